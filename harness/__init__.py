@@ -1,0 +1,1 @@
+"""Did this fine-tune make the model invent less, on topics it has never seen?"""

@@ -1,0 +1,5 @@
+"""`python -m harness`."""
+
+from harness.cli.main import main
+
+main(prog_name="harness")

@@ -1,0 +1,1 @@
+"""One small protocol, and the tensor code behind it for MLX and torch."""

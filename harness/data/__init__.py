@@ -1,0 +1,1 @@
+"""Cases and where they come from: files, the vault, splits and lint."""

@@ -1,0 +1,40 @@
+"""A case: one request with its evidence, and maybe an answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    id: str
+    messages: tuple[Message, ...]
+    """The prompt: every turn before the answer."""
+    evidence: str
+    """What an answer may rest on, parsed from the messages. Source spans index this text."""
+    topic: str | None = None
+    split: Literal["seen", "unseen"] | None = None
+    output: str | None = None
+    """The text that is judged."""
+    reference: str | None = None
+    """The wanted answer."""
+    sections: tuple[str, ...] = ()
+    markers: tuple[str, ...] = ()
+    """The task's block markers, evidence first. Empty means the usual ones."""
+    finish_reason: str | None = None
+    grounded: bool = True
+    """False for calculations and knowledge questions, whose answers are not meant to stand in the input."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Every other field of the row, carried through to the outputs."""
+    origin: str = field(default="", compare=False)
+    """Where the row was read, as FILE:LINE."""
+
+    @property
+    def target(self) -> str | None:
+        """What training teaches: the reference, or else the row's own answer."""
+        return self.output if self.reference is None else self.reference

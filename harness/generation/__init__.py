@@ -1,0 +1,1 @@
+"""Greedy decoding and its guards, for every backend."""

@@ -1,0 +1,1 @@
+"""Rates, paired tests and the verdict."""
