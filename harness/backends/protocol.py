@@ -1,11 +1,14 @@
 """What a backend provides. Arrays cross this boundary as numpy, so everything above it is written once."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
+
+from harness.files import digest
 
 Arrays = dict[str, np.ndarray]
 Precision = Literal["4bit", "full"]
@@ -30,6 +33,10 @@ class Lora:
     @property
     def first_layer(self) -> int:
         return min(layer_of(module)[0] for module in self.modules)
+
+    def digest(self) -> str:
+        hashes = {name: hashlib.sha256(weight.tobytes()).hexdigest() for name, weight in self.weights.items()}
+        return digest(hashes, self.scale)
 
 
 def layer_of(module: str) -> tuple[int, str]:
@@ -69,10 +76,11 @@ class Model(Protocol):
     sliceable: bool
     """Whether running it layer by layer was checked against its full forward pass. If not, depth is always 0
     and states are never rewound."""
-    free_rows: int
-    """How many rows a decoding pass holds at about the price of the rows it needs anyway; 0 on a CPU."""
-    identity: dict[str, str]
-    """Everything but the weights that decides its arithmetic: backend, device, quantization, dtype, versions."""
+    quantization: str
+    """How its weights are stored, as adapters record it: "mlx affine 4-bit, groups of 64", "nf4" or "none"."""
+
+    def pass_cost(self, rows: int) -> float:
+        """The relative time of a decoding pass with this many rows, which decides how many tokens are drafted."""
 
     def linears(self) -> dict[str, tuple[int, int]]:
         """The (inputs, outputs) of each linear module inside a layer, by its full name."""
@@ -112,5 +120,11 @@ class Backend(Protocol):
     def memory(self) -> int:
         """The bytes that a model and its work may take on the device."""
 
-    def load(self, folder: Path, precision: Precision, cache: Path, trust_remote_code: bool) -> Model:
-        """Load safetensors weights. `cache` is a folder for this model alone, to keep a quantized copy in."""
+    def repository(self, name: str) -> str:
+        """The hub repository of this model that the backend can load."""
+
+    def load(self, folder: Path, precision: Precision, cache: Path, *, expand: bool, trust_remote_code: bool) -> Model:
+        """Load safetensors weights. `cache` is a folder for this model alone, to keep a quantized copy in.
+
+        With `expand`, the same rounded weights are held and computed in float32, which a CPU does far faster.
+        """

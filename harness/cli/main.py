@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from harness.errors import HarnessError
+from harness.progress import printable
 
 GROUPS = {
     "Everyday": {
@@ -42,7 +43,7 @@ class Refusal(click.ClickException):
     exit_code = 2
 
     def format_message(self) -> str:
-        return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in self.message)
+        return printable(self.message)
 
 
 class Commands(click.Group):

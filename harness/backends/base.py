@@ -1,0 +1,60 @@
+"""A base model on a backend. Its tokenizer and weights load on first use, so finished work costs nothing."""
+
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+from harness.backends.encoding import Encoder
+from harness.backends.hub import locate
+from harness.backends.memory import Planner
+from harness.backends.protocol import Backend, Model, Precision
+from harness.cache import ArrayStore, Records
+from harness.files import digest
+
+FROZEN_GB = 8.0
+
+
+class Base:
+    def __init__(
+        self,
+        name: str,
+        backend: Backend,
+        cache: Path,
+        precision: Precision = "4bit",
+        *,
+        trust_remote_code: bool = False,
+        frozen_gb: float = FROZEN_GB,
+        expand: bool | None = None,
+    ) -> None:
+        self.backend, self.cache, self.precision = backend, cache, precision
+        self.checkpoint = locate(name if Path(name).is_dir() else backend.repository(name), trust_remote_code)
+        self.name, self.revision = self.checkpoint.name, self.checkpoint.revision(cache)
+        self.machine = backend.describe()
+        self.expand = self.machine["device"] == "cpu" if expand is None else expand
+        self.planner = Planner.of(self.checkpoint, precision, self.expand, backend.memory())
+        self.layers = self.planner.layers
+        self.weights_key = digest(self.revision, precision, self.machine["backend"])
+        """Names the weights that are computed with."""
+        self.key = digest(self.weights_key, self.machine, self.expand, version("grounding-harness"))
+        """Names the arithmetic too: the number type, the chip and the versions."""
+        self.frozen = ArrayStore(cache / "frozen", int(frozen_gb * 1e9))
+        self.answers = Records(cache / "answers")
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.checkpoint)
+
+    @cached_property
+    def model(self) -> Model:
+        self.planner.require_weights()
+        return self.backend.load(
+            self.checkpoint.fetch_weights(),
+            self.precision,
+            self.cache / "models" / self.revision,
+            expand=self.expand,
+            trust_remote_code=self.checkpoint.trust_remote_code,
+        )
+
+    def close(self) -> None:
+        if model := self.__dict__.pop("model", None):
+            model.close()

@@ -1,0 +1,67 @@
+"""Run the layers below every adapter once for each text, and once in all for the prefix that texts share."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from harness.backends.base import Base
+from harness.backends.protocol import Arrays, Segment, State
+from harness.files import digest
+
+SHORTEST_PREFIX = 8
+
+
+class FrozenLayers:
+    """The lowest `depth` layers of a base model. No adapter in use may touch them, so none is part of a key."""
+
+    def __init__(
+        self, base: Base, depth: int, prompts: Sequence[Sequence[int]], cache: Literal["keep", "read", "off"]
+    ) -> None:
+        self.base, self.cache = base, cache
+        self.depth = depth if base.model.sliceable else 0
+        shared = list(os.path.commonprefix([list(prompt[:-2]) for prompt in prompts]))  # type: ignore[type-var]  # noqa: RUF071
+        worthwhile = base.model.sliceable and len(prompts) > 1 and len(shared) >= SHORTEST_PREFIX
+        self.prefix: list[int] = shared if worthwhile else []
+
+    def for_training(self, tokens: Sequence[int]) -> Segment:
+        """`tokens` go on from one of the prompts."""
+        if not self.depth:
+            return Segment(tokens)
+        hidden = self._rest(tokens, ["hidden"])["hidden"]
+        if self._opening.frozen:
+            hidden = np.concatenate([self._opening.frozen["hidden"], hidden])
+        return Segment(tokens, self.depth, {"hidden": hidden})
+
+    def prefill(self, tokens: Sequence[int]) -> State:
+        """The state after `tokens`, which start with the prefix, under the adapter in use at the first call."""
+        rest = tokens[len(self.prefix) :]
+        if not (self.depth and rest):
+            return self.base.model.prefill(Segment(rest), self._opened)
+        frozen = self._rest(tokens, ["hidden", "keys", "values"])
+        return self.base.model.prefill(Segment(rest, self.depth, frozen), self._opened)
+
+    @cached_property
+    def _opening(self) -> Segment:
+        if not (self.depth and self.prefix):
+            return Segment(self.prefix)
+        return Segment(self.prefix, self.depth, self._frozen([], self.prefix, None, ["hidden", "keys", "values"]))
+
+    @cached_property
+    def _opened(self) -> State | None:
+        return self.base.model.prefill(self._opening) if self.prefix else None
+
+    def _rest(self, tokens: Sequence[int], parts: list[str]) -> Arrays:
+        return self._frozen(self.prefix, tokens[len(self.prefix) :], self._opening.frozen, parts)
+
+    def _frozen(self, prefix: list[int], tokens: Sequence[int], before: Arrays | None, parts: list[str]) -> Arrays:
+        key = digest(self.base.key, self.depth, prefix, list(tokens), parts)
+        if self.cache != "off" and (arrays := self.base.frozen.get(key)) and list(arrays) == parts:
+            return arrays
+        computed = self.base.model.freeze(tokens, self.depth, before)
+        arrays = {part: computed[part] for part in parts}
+        if self.cache == "keep":
+            self.base.frozen.put(key, arrays)
+        return arrays

@@ -1,0 +1,102 @@
+"""Estimate peak memory from a model's configuration, before loading it, and fit the work to the machine."""
+
+from dataclasses import dataclass
+
+from harness.backends.hub import Checkpoint
+from harness.backends.protocol import Precision
+from harness.errors import HarnessError
+
+OVERHEAD = 900 << 20
+"""The interpreter, the libraries, the tokenizer and the allocator's cache."""
+LOSS_ROWS = 128
+PACKED_TOKENS = 2048
+"""The most tokens that short rows are packed to in one training pass."""
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    tokens: int
+    """The most tokens in one pass."""
+    checkpointing: bool
+    peak: int
+
+
+@dataclass(frozen=True)
+class Planner:
+    name: str
+    layers: int
+    width: int
+    inner: int
+    heads: int
+    kv_width: int
+    vocabulary: int
+    context: int
+    weights: int
+    """Bytes of the weights."""
+    number: int
+    """Bytes of one activation."""
+    available: int
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, precision: Precision, expand: bool, available: int) -> "Planner":
+        config = checkpoint.config | checkpoint.config.get("text_config", {})
+        try:
+            layers, width = config["num_hidden_layers"], config["hidden_size"]
+            heads, vocabulary = config["num_attention_heads"], config["vocab_size"]
+        except KeyError as missing:
+            raise HarnessError(
+                f"{checkpoint.name}: config.json has no {missing}. Name a Qwen, Mistral or Llama chat model."
+            ) from None
+        inner, head = config.get("intermediate_size") or 4 * width, config.get("head_dim") or width // heads
+        kv_width = head * (config.get("num_key_value_heads") or heads)
+        experts = config.get("num_local_experts") or config.get("num_experts") or 1
+        mlp = 3 * experts * (config.get("moe_intermediate_size") or inner)
+        count = layers * width * (2 * heads * head + 2 * kv_width + mlp)
+        count += vocabulary * width * (1 if config.get("tie_word_embeddings", True) else 2)
+        size = 4 if expand else 4.5 / 8 if precision == "4bit" else 2
+        context = config.get("max_position_embeddings") or 1 << 20
+        shape = (layers, width, inner, heads, kv_width, vocabulary, context)
+        return cls(checkpoint.name, *shape, int(count * size), 4 if expand else 2, available)
+
+    def training_peak(self, tokens: int, layers: int, checkpointing: bool) -> int:
+        """For a pass of `tokens` through `layers` adapted layers."""
+        wide = self.inner * (5 * self.number + 4) + self.width * (10 * self.number + 8)
+        layer = tokens * (wide + self.heads * tokens * self.number)
+        kept = layers * tokens * self.width * self.number + 2 * layer if checkpointing else (layers + 0.5) * layer
+        return int(OVERHEAD + self.weights + kept + 4 * LOSS_ROWS * self.vocabulary * 4)
+
+    def generation_peak(self, sequences: int, prompt: int, answer: int) -> int:
+        caches = 2 * self.layers * self.kv_width * self.number * (sequences * (prompt + answer + 256) + 2 * prompt)
+        prefill = prompt * (4 * self.inner + 8 * self.width) * self.number
+        return OVERHEAD + self.weights + caches + prefill + 3 * max(sequences, 32) * self.vocabulary * 4
+
+    def require_weights(self) -> None:
+        self._require(OVERHEAD + self.weights, "Loading", "Name a smaller model")
+
+    def training(self, longest: int, batch: int, layers: int, checkpointing: bool | None) -> TrainingPlan:
+        """The fastest way that fits, which never changes what a step computes. None leaves checkpointing open."""
+        self.require_weights()
+        plans = [
+            TrainingPlan(tokens, saving, self.training_peak(tokens, layers, saving))
+            for saving in ((False, True) if checkpointing is None else (checkpointing,))
+            for tokens in (max(longest, min(batch * longest, PACKED_TOKENS)), longest)
+        ]
+        plan = next((plan for plan in plans if plan.peak <= 0.9 * self.available), plans[-1])
+        remedy = "Shorten the longest rows, lower train.layers, leave train.gradient_checkpointing unset, or name a smaller model"
+        self._require(plan.peak, f"Training on rows of {longest:,} tokens with", remedy)
+        return plan
+
+    def batch_size(self, wanted: int, prompt: int, answer: int) -> int:
+        self.require_weights()
+        remedy = "Lower generate.max_tokens, shorten the evidence, or name a smaller model"
+        self._require(self.generation_peak(1, prompt, answer), f"Answering prompts of {prompt:,} tokens with", remedy)
+        while wanted > 1 and self.generation_peak(wanted, prompt, answer) > 0.9 * self.available:
+            wanted -= 1
+        return wanted
+
+    def _require(self, peak: int, work: str, remedy: str) -> None:
+        if peak > self.available:
+            raise HarnessError(
+                f"{work} {self.name} needs about {peak / 1e9:.1f} GB, and this machine offers "
+                f"{self.available / 1e9:.1f} GB. {remedy}."
+            )

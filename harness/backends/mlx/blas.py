@@ -1,0 +1,19 @@
+"""Give MLX on Linux a fast BLAS. Its wheel bundles the reference one, which is some 80 times slower."""
+
+import ctypes
+import ctypes.util
+import sys
+from importlib.metadata import distributions
+
+
+def preload() -> str:
+    """Load MKL, or else the system's OpenBLAS, so that MLX binds to it on import. Returns the one in use."""
+    if sys.platform != "linux":
+        return "accelerate"
+    files = [file for package in distributions(name="mkl") for file in package.files or ()]
+    mkl = next((str(file.locate()) for file in files if file.name.startswith("libmkl_rt.so")), None)
+    library = mkl or ctypes.util.find_library("openblas")
+    if library is None or ("mlx.core" in sys.modules and not hasattr(ctypes.CDLL(None), "cblas_sgemm")):
+        return "reference"
+    ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
+    return "mkl" if mkl else "openblas"

@@ -1,0 +1,1 @@
+"""The one experiment runner, and the stages that it calls."""

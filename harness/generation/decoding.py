@@ -1,0 +1,100 @@
+"""Greedy decoding of one batch. Drafted tokens are kept only where they equal the greedy choice."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from harness.backends.protocol import Model, State
+from harness.errors import HarnessError
+from harness.generation.drafting import Drafter, Ngrams
+
+Chooser = Callable[[Sequence[int], Sequence[np.ndarray]], int]
+"""Picks the next token from the answer so far and the logits under each of the job's prompts, which it must not change."""
+
+
+def greedy(_: Sequence[int], logits: Sequence[np.ndarray]) -> int:
+    return int(logits[0].argmax())
+
+
+@dataclass(frozen=True)
+class Job:
+    prompts: Sequence[Sequence[int]]
+    """The prompt, then any others that the same answer is fed to (contrastive decoding has one)."""
+    choose: Chooser = greedy
+    probabilities: bool = False
+    """Whether to record the probability of each chosen token under the first prompt."""
+
+
+@dataclass
+class Answer:
+    tokens: list[int] = field(default_factory=list)
+    """Without the stop token."""
+    finish_reason: Literal["stop", "length"] | None = None
+    probabilities: list[float] = field(default_factory=list)
+
+
+def decode(
+    model: Model,
+    prefill: Callable[[Sequence[int]], State],
+    jobs: Sequence[Job],
+    stops: frozenset[int],
+    max_tokens: int,
+    corpus: Ngrams | None,
+    report: Callable[[float], None],
+) -> list[Answer]:
+    """Answer the jobs together. Without a corpus nothing is drafted. `report` hears roughly how many are done."""
+    states: dict[int, list[State]] = {}
+    for index, job in enumerate(jobs):
+        states[index] = [prefill(prompt[:-1]) for prompt in job.prompts]
+        report(len(states) / 3)
+    drafter = Drafter([job.prompts[0] for job in jobs], corpus) if corpus and model.sliceable else None
+    answers = [Answer() for _ in jobs]
+    while states:
+        drafts: dict[int, list[int]] = {index: [] for index in states}
+        if drafter:
+            room = {index: max_tokens - len(answers[index].tokens) - 1 for index in states}
+            drafts = drafter.propose(room, {index: len(own) for index, own in states.items()}, model.pass_cost)
+        feeds = [
+            [(answers[index].tokens or prompt)[-1], *drafts[index]]
+            for index in states
+            for prompt in jobs[index].prompts
+        ]
+        logits = model.advance([state for own in states.values() for state in own], feeds)
+        blocks = iter(np.split(logits, np.cumsum([len(feed) for feed in feeds[:-1]], dtype=int)))
+        for index, own in list(states.items()):
+            answer, before = answers[index], len(answers[index].tokens)
+            _extend(answer, jobs[index], [next(blocks) for _ in own], drafts[index], stops, max_tokens)
+            if answer.finish_reason:
+                del states[index]
+            elif drafter:
+                for token in answer.tokens[before:]:
+                    drafter.observe(index, token)
+                for state in own:
+                    state.rewind(len(drafts[index]) + 1 - (len(answer.tokens) - before))
+        report(len(jobs) - sum(1 - len(answers[index].tokens) / max_tokens for index in states) * 2 / 3)
+    return answers
+
+
+def _extend(
+    answer: Answer, job: Job, blocks: list[np.ndarray], draft: list[int], stops: frozenset[int], max_tokens: int
+) -> None:
+    """Take a token from each row of logits for as long as the rows rest on the tokens taken."""
+    for logits, drafted in zip(zip(*blocks, strict=True), [*draft, None], strict=True):
+        token = job.choose(answer.tokens, logits)
+        if not np.isfinite(logits[0][token]):
+            raise HarnessError(
+                "The model's logits are not finite. Its weights or its adapter are damaged; make them anew."
+            )
+        if token in stops:
+            answer.finish_reason = "stop"
+            return
+        answer.tokens.append(token)
+        if job.probabilities:
+            weights = np.exp(logits[0] - logits[0].max())
+            answer.probabilities.append(round(float(weights[token] / weights.sum()), 4))
+        if len(answer.tokens) == max_tokens:
+            answer.finish_reason = "length"
+        if answer.finish_reason or token != drafted:
+            return

@@ -1,0 +1,1 @@
+"""Guards: ways to keep an arm from stating what its evidence lacks."""

@@ -1,0 +1,53 @@
+"""Progress and notices on stderr: bars with the time left on a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+SECONDS_BETWEEN_LINES = 20
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(title: str, total: float, done: float = 0) -> Iterator[Callable[[float, str], None]]:
+    """Yields a function that takes how much is done, and a remark."""
+    title = printable(title)
+    if sys.stderr.isatty():
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TimeRemainingColumn(elapsed_when_finished=True),
+            bars.TextColumn("{task.fields[remark]}", markup=False),
+        )
+        with bars.Progress(
+            *columns, console=Console(stderr=True), refresh_per_second=2, speed_estimate_period=600
+        ) as bar:
+            task = bar.add_task(title, total=total, completed=done, remark="")
+            yield lambda now, remark: bar.update(task, completed=now, remark=remark)
+        return
+    started = printed = time.monotonic()
+
+    def update(now: float, remark: str) -> None:
+        nonlocal printed
+        if now > done and time.monotonic() - printed > SECONDS_BETWEEN_LINES:
+            printed = time.monotonic()
+            say(
+                f"{title}: {now / total:.0%}, {remark}, about {(printed - started) * (total - now) / (now - done):.0f} s left"
+            )
+
+    say(f"{title}...")
+    yield update
+    say(f"{title}: done in {time.monotonic() - started:.0f} s")
