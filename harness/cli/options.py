@@ -1,0 +1,40 @@
+"""Options that several commands share, so that each has one name and one meaning."""
+
+from pathlib import Path
+
+import click
+
+
+def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [value.partition("=") for value in values]
+    if not all(field.strip() and column.strip() for field, _, column in pairs):
+        raise click.BadParameter("write FIELD=COLUMN, as in topic=category.")
+    return {field.strip().lower(): column.strip() for field, _, column in pairs}
+
+
+CASES = click.Path(allow_dash=True, path_type=Path)
+"""The type of an argument that goes to the reader, which has its own messages for a bad path."""
+
+column_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    callback=_pairs,
+    help="Read a field from a column of another name, as in topic=category. Repeatable.",
+)
+marker_option = click.option(
+    "--marker",
+    "markers",
+    multiple=True,
+    metavar="TEXT",
+    help="A block marker in place of [evidence] and [computed]; the evidence's first. Repeatable.",
+)
+vocabulary_option = click.option(
+    "--vocabulary",
+    "vocabularies",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file of your field's words for the scorer. Repeatable.",
+)

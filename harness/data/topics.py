@@ -1,0 +1,22 @@
+"""Topic names: which spellings are one topic."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+
+@lru_cache(maxsize=4096)
+def topic_key(topic: str) -> str:
+    """Equal for names that differ only in case, Unicode form, spacing, hyphens or underscores."""
+    spaced = re.sub(r"[\s_\u200b\ufeff-]+", " ", unicodedata.normalize("NFKC", topic).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
+
+
+class Spellings:
+    """Gives every spelling of a topic the first one that was met."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def __call__(self, topic: str) -> str:
+        return self._first.setdefault(topic_key(topic), " ".join(unicodedata.normalize("NFC", topic).split()))
