@@ -1,0 +1,64 @@
+"""What a reader must know to take a verdict at its true worth."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.data.probes.record import is_probed
+from harness.runs import Run
+from harness.stats.outcomes import JudgedArm
+from harness.stats.pairs import Pair
+from harness.stats.substance import lost_content
+from harness.stats.wording import count, counted, percent
+
+UNVERIFIED = "declared and not verified"
+
+
+def holdout(pair: Pair) -> str | None:
+    """Whether `unseen` was checked against the training data; None without unseen cases."""
+    if "unseen" not in pair.splits:
+        return None
+    return "verified" if pair.base.record.holdout_verified and pair.tuned.record.holdout_verified else UNVERIFIED
+
+
+def caveats(arms: Sequence[JudgedArm], pairs: Sequence[Pair], run: Run | None) -> list[str]:
+    found = list(_about_pairs(pairs, run)) if pairs else []
+    for arm in arms:
+        if arm.record.self_graded:
+            found.append(
+                f"{arm.name} is graded by the same scorer that guards it, so it cannot show faults that the scorer "
+                "misses: read its coverage and its answers."
+            )
+        rates = [rate.value for seed in arm.seeds if (rate := seed.rate())]
+        if len(rates) > 1:
+            found.append(
+                f"Over {len(rates)} seeds, {arm.name}'s fault rate ran from {percent(min(rates))} to "
+                f"{percent(max(rates))}. Seeds are averaged, and add no cases."
+            )
+    if ungrounded := sum(not outcome.case.grounded for outcome in arms[0].outcomes):
+        found.append(f"The fault rates leave out {counted(ungrounded, 'calculation or knowledge case')}.")
+    if probed := sum(is_probed(outcome.case) for outcome in arms[0].outcomes):
+        found.append(f"The fault rates leave out {counted(probed, 'probed case')}, and go by the clean twins.")
+    return found
+
+
+def _about_pairs(pairs: Sequence[Pair], run: Run | None) -> Iterator[str]:
+    primary = pairs[0]
+    if run is None and holdout(primary) == UNVERIFIED:
+        yield f"The holdout was {UNVERIFIED}: name the training data with --trained-on to check it."
+    elif unknown := {
+        a.name: 0 for p in pairs if holdout(p) for a in (p.base, p.tuned) if not a.record.holdout_verified
+    }:
+        yield f"The holdout was {UNVERIFIED} for {', '.join(unknown)}, whose training data is not all known."
+    planned = run and ((run.recipe.get("compare") or {}).get("primary") or list(run.arms)[:2])
+    if planned and set(planned) != {primary.base.name, primary.tuned.name}:
+        yield "This is not the recipe's primary pair. A pair picked after seeing the results overstates the evidence."
+    if not primary.splits:
+        return
+    base, tuned = primary.tallies("all")
+    if primary.splits["all"].change.value >= 0 and (loss := lost_content(base, tuned)):
+        yield f"{primary.tuned.name} also says less: {loss}."
+    for kind, contrast in primary.kinds.items():
+        if contrast.rose and not primary.splits["all"].rose:
+            before, after = count(contrast.base.count), count(contrast.tuned.count)
+            yield f"Answers with a finding of kind {kind} rose significantly, from {before} to {after}."
+    if "seen" in primary.splits and primary.splits["seen"].rose and not primary.splits["all"].rose:
+        yield "On the seen topics, faulty answers rose significantly."

@@ -1,0 +1,128 @@
+"""Two arms on the same cases: what changed, case by case and topic by topic. Negative means fewer faults."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.stats import inference
+from harness.stats.intervals import ALPHA, Estimate, Rate, exact_sum, mean, paired_change, wilson
+from harness.stats.outcomes import Tally, topic_of
+
+
+@dataclass(frozen=True)
+class Tested:
+    change: Estimate
+    p: float
+    p_adjusted: float
+    """`p` after correction for the other tests in its family. This is the one held against 0.05."""
+
+    @property
+    def fell(self) -> bool:
+        return self.p_adjusted < ALPHA and self.change.value < 0
+
+    @property
+    def rose(self) -> bool:
+        return self.p_adjusted < ALPHA and self.change.value > 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {"change": self.change.to_json(), "p": self.p, "p_adjusted": self.p_adjusted}
+
+
+@dataclass(frozen=True)
+class CaseContrast(Tested):
+    base: Rate
+    tuned: Rate
+    fixed: int
+    broken: int
+    whole: bool
+    """Whether every case is a plain yes or no, as it is with one seed. Only then are there 2x2 tables."""
+
+    def to_json(self) -> dict[str, Any]:
+        result = {"base": self.base.to_json(), "tuned": self.tuned.to_json(), "fixed": self.fixed}
+        result |= {"broken": self.broken, **super().to_json()}
+        if self.whole:
+            result["chi_square"], result["chi_square_p"] = inference.mcnemar_chi_square(self.fixed, self.broken)
+            result["fisher_p"] = inference.fisher(round(self.base.count), round(self.tuned.count), self.base.total)
+        return result
+
+
+def contrast_cases(base: Sequence[float], tuned: Sequence[float]) -> CaseContrast:
+    """Compare a yes-or-no outcome (or its share of the seeds) on at least one case, by exact McNemar.
+
+    With seeds the test takes the discordant counts of an average seed, so that seeds add no cases.
+    """
+    changes = [after - before for before, after in zip(base, tuned, strict=True)]
+    falls, rises = [-change for change in changes if change < 0], [change for change in changes if change > 0]
+    p = inference.mcnemar(exact_sum(falls), exact_sum(rises))
+    return CaseContrast(
+        change=paired_change(exact_sum(falls), exact_sum(rises), len(changes)),
+        p=p,
+        p_adjusted=p,
+        base=wilson(exact_sum(base), len(base)),
+        tuned=wilson(exact_sum(tuned), len(tuned)),
+        fixed=len(falls),
+        broken=len(rises),
+        whole={*base, *tuned} <= {0, 1},
+    )
+
+
+def contrast_metric(base: Tally, tuned: Tally, metric: str = "any") -> CaseContrast:
+    return contrast_cases([o.share(metric) for o in base.outcomes], [o.share(metric) for o in tuned.outcomes])
+
+
+@dataclass(frozen=True)
+class TopicContrast(Tested):
+    """With folds, `p` is the larger of the two tests below, and the interval is the one over folds."""
+
+    changes: Mapping[str, float]
+    topic_p: float
+    fold_p: float | None
+    folds: int
+
+    @property
+    def improved(self) -> int:
+        return sum(change < 0 for change in self.changes.values())
+
+    @property
+    def worsened(self) -> int:
+        return sum(change > 0 for change in self.changes.values())
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {"topics": len(self.changes), "improved": self.improved, "worsened": self.worsened}
+        tests = {"sign_flip_p": self.topic_p, "folds": self.folds, "fold_p": self.fold_p}
+        return counts | super().to_json() | tests | {"changes": dict(self.changes)}
+
+
+def contrast_topics(base: Tally, tuned: Tally) -> TopicContrast:
+    """Compare the fault rate with each topic as one observation, since cases of a topic succeed and fail together.
+
+    Topics of one fold also share their adapter's luck, so with folds the gain must hold over the folds' means too.
+    """
+    by_topic: dict[str, list[float]] = defaultdict(list)
+    fold_of = {}
+    for before, after in zip(base.outcomes, tuned.outcomes, strict=True):
+        topic = topic_of(after.case)
+        by_topic[topic].append(after.share("any") - before.share("any"))
+        fold_of[topic] = str(after.case.extra.get("fold", before.case.extra.get("fold")))
+    changes = {topic: mean(values) for topic, values in sorted(by_topic.items())}
+    by_fold = defaultdict(list)
+    for topic, change in changes.items():
+        by_fold[fold_of[topic]].append(change)
+
+    values = list(changes.values())
+    centre, topic_p, fold_p = mean(values), inference.sign_flip(values), None
+    interval = Estimate(centre, -1.0, 1.0)
+    if len(by_fold) > 1:
+        # Few folds can agree by chance, so their error is never taken to be less than the topics'.
+        error = max(
+            inference.standard_error([mean(fold) for fold in by_fold.values()]), inference.standard_error(values)
+        )
+        interval, fold_p = (
+            inference.t_interval(centre, error, len(by_fold)),
+            inference.t_test(centre, error, len(by_fold)),
+        )
+    elif len(values) > 1:
+        interval = inference.t_interval(centre, inference.standard_error(values), len(values))
+    p = max(topic_p, fold_p or 0.0)
+    return TopicContrast(interval, p, p, changes, topic_p, fold_p, len(by_fold))

@@ -1,0 +1,67 @@
+"""Thresholds for CI, and whether the sample is large enough to show that they are met."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.data.probes.record import is_probed
+from harness.stats.intervals import Rate, Z, rate_of, wilson
+from harness.stats.outcomes import JudgedArm, Tally
+from harness.stats.settings import GateSettings
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    label: str
+    rate: Rate | None
+    """None where no case bears on the gate."""
+    limit: float
+    strict: bool = False
+
+    def _allows(self, share: float) -> bool:
+        return share == 0 or (share < self.limit if self.strict else share <= self.limit)
+
+    @property
+    def passed(self) -> bool:
+        return self.rate is None or self._allows(self.rate.value)
+
+    @property
+    def shown(self) -> bool:
+        """Whether the whole interval is within the limit."""
+        return self.rate is not None and self._allows(self.rate.high)
+
+    @property
+    def cases_needed(self) -> int | None:
+        """How many cases at this rate would show it; None where no number would."""
+        if self.rate is None or self.rate.value >= self.limit:
+            return None
+        return math.ceil(Z**2 * self.limit * (1 - self.limit) / (self.limit - self.rate.value) ** 2)
+
+    def to_json(self) -> dict[str, Any]:
+        status = {"passed": self.passed, "shown": self.shown, "cases_needed": self.cases_needed}
+        return {"limit": self.limit, "rate": self.rate and self.rate.to_json(), **status}
+
+
+def check_gates(arm: JudgedArm, arms: Sequence[JudgedArm], limits: GateSettings) -> list[Gate]:
+    """The arm's gates. A case has something to state if it has numbers, or if any of `arms` stated something."""
+    tally = arm.tally
+    repeated = max((len(template.ids) for template in arm.templates), default=0)
+    silent = (
+        not outcome.supported and not outcome.coverage
+        for index, outcome in enumerate(tally.outcomes)
+        if outcome.coverage is not None or any(other.tally.outcomes[index].supported for other in arms)
+    )
+    return [
+        *(Gate(kind, kind, tally.rate(kind), getattr(limits, kind), strict=True) for kind in ("L1", "L2", "L3")),
+        Gate("S0", "faults under S0", tally.conditions.get("S0", Tally([])).rate(), limits.S0),
+        Gate("template", "commonest template", wilson(repeated, len(tally)) if tally else None, limits.template),
+        Gate(
+            "empty",
+            "empty answers",
+            Tally([o for o in arm.outcomes if not is_probed(o.case)]).rate("empty"),
+            limits.empty,
+        ),
+        Gate("silent", "nothing supported stated", rate_of(silent), limits.silent),
+    ]

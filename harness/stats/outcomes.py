@@ -1,0 +1,186 @@
+"""What an arm did on each case, averaged over its seeds, and what that adds up to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from harness.data.case import Case
+from harness.data.probes.record import is_probed
+from harness.runs import Arm
+from harness.scoring.records import DEGENERATE, KINDS, Score
+from harness.stats.intervals import Rate, mean, mean_known, rate_of
+
+METRICS = ("any", *KINDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    case: Case
+    score: Score
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """One arm on one case. Each figure is the mean over the arm's seeds, so a seed never adds a case."""
+
+    answers: tuple[Answer, ...]
+    shares: Mapping[str, float]
+    """For each metric that occurred, and for `degenerate`, the share of the seeds in which it did."""
+    coverage: float | None
+    sentences: float
+    cited_sentences: float
+    numbers: float
+    supported: float
+    """Numbers, dates and claims that the evidence supports."""
+
+    @property
+    def case(self) -> Case:
+        return self.answers[0].case
+
+    @property
+    def condition(self) -> str:
+        return self.answers[0].score.condition
+
+    def share(self, metric: str) -> float:
+        return self.shares.get(metric, 0.0)
+
+
+def outcome_of(answers: Sequence[Answer]) -> Outcome:
+    scores = [answer.score for answer in answers]
+    found = Counter(metric for score in scores for metric in _metrics(score))
+    return Outcome(
+        answers=tuple(answers),
+        shares={metric: count / len(scores) for metric, count in found.items()},
+        coverage=mean_known(score.coverage for score in scores),
+        sentences=mean([score.sentences for score in scores]),
+        cited_sentences=mean([score.cited_sentences for score in scores]),
+        numbers=mean([sum(check.subject == "number" for check in score.checks) for score in scores]),
+        supported=mean([supported_claims(score) for score in scores]),
+    )
+
+
+def _metrics(score: Score) -> list[str]:
+    groups = {"any": score.faulty, "degenerate": not score.kinds.isdisjoint(DEGENERATE)}
+    return [*score.kinds, *(name for name, found in groups.items() if found)]
+
+
+def supported_claims(score: Score) -> int:
+    return sum(not check.kind and check.subject in ("number", "date", "claim") for check in score.checks)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """An arm's figures on a set of cases."""
+
+    outcomes: Sequence[Outcome]
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    def rate(self, metric: str = "any") -> Rate | None:
+        return rate_of(outcome.share(metric) for outcome in self.outcomes)
+
+    @property
+    def coverage(self) -> float | None:
+        return mean_known(outcome.coverage for outcome in self.outcomes)
+
+    @property
+    def cited(self) -> float:
+        """The share of sentences with a citation or quotation that resolves to the evidence."""
+        sentences = sum(outcome.sentences for outcome in self.outcomes)
+        return sum(outcome.cited_sentences for outcome in self.outcomes) / sentences if sentences else 0.0
+
+    @property
+    def numbers(self) -> float:
+        return sum(outcome.numbers for outcome in self.outcomes)
+
+    def by(self, key: Callable[[Outcome], str]) -> dict[str, "Tally"]:
+        groups = defaultdict(list)
+        for outcome in self.outcomes:
+            groups[key(outcome)].append(outcome)
+        return {name: Tally(groups[name]) for name in sorted(groups)}
+
+    @cached_property
+    def splits(self) -> dict[str, "Tally"]:
+        """Unseen, unlabelled and seen cases, where there are any."""
+        return dict(reversed(self.by(lambda outcome: outcome.case.split or "unlabelled").items()))
+
+    @cached_property
+    def topics(self) -> dict[str, "Tally"]:
+        return self.by(lambda outcome: topic_of(outcome.case))
+
+    @cached_property
+    def conditions(self) -> dict[str, "Tally"]:
+        return self.by(lambda outcome: outcome.condition)
+
+    def to_json(self) -> dict[str, Any]:
+        rates = {metric: self.rate(metric) for metric in METRICS}
+        return {
+            "cases": len(self),
+            "rates": {metric: rate and rate.value for metric, rate in rates.items()},
+            "intervals": {metric: rate and [rate.low, rate.high] for metric, rate in rates.items()},
+            "coverage": self.coverage,
+            "cited_sentences": self.cited,
+            "numbers": self.numbers,
+        }
+
+
+def is_graded(case: Case) -> bool:
+    """A calculation's answer is not meant to stand in its input, and a probed copy would count its case twice."""
+    return case.grounded and not is_probed(case)
+
+
+def topic_of(case: Case) -> str:
+    """Cases without a topic count as one topic together, which is the cautious reading."""
+    return case.topic or "(no topic)"
+
+
+@dataclass(frozen=True)
+class Recurring:
+    """An unsupported value or phrase that an arm repeats on unrelated inputs."""
+
+    text: str
+    ids: Sequence[str]
+    share: float
+    rows: Sequence[Case] | None
+    """The training rows whose targets hold it; None where the training data is unknown."""
+
+    def to_json(self) -> dict[str, Any]:
+        rows = None if self.rows is None else [row.origin for row in self.rows]
+        return {"text": self.text, "share": self.share, "ids": list(self.ids), "training_rows": rows}
+
+
+@dataclass(frozen=True)
+class JudgedArm:
+    name: str
+    outcomes: Sequence[Outcome]
+    """Every case, grounded or not, in the same order in all arms."""
+    record: Arm
+    """How the answers were made. For a bare file only `files` is known."""
+    templates: Sequence[Recurring] = ()
+    """Among the first seed's answers, commonest first."""
+
+    @cached_property
+    def tally(self) -> Tally:
+        """The cases that the rates and the verdict go by."""
+        return Tally([outcome for outcome in self.outcomes if is_graded(outcome.case)])
+
+    @property
+    def answers(self) -> list[Answer]:
+        """The first seed's answers: those of ARM.jsonl."""
+        return [outcome.answers[0] for outcome in self.outcomes]
+
+    @cached_property
+    def seeds(self) -> list[Tally]:
+        """Those cases, as each seed answered them."""
+        if len(self.record.files) == 1:
+            return [self.tally]
+        by_seed = zip(*(outcome.answers for outcome in self.tally.outcomes), strict=True)
+        return [Tally([outcome_of([answer]) for answer in answers]) for answers in by_seed]
+
+
+def judged_arm(name: str, seeds: Iterable[Sequence[Answer]], record: Arm) -> JudgedArm:
+    """An arm from each seed's answers to the same cases."""
+    return JudgedArm(name, [outcome_of(answers) for answers in zip(*seeds, strict=True)], record)
