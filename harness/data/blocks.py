@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -42,7 +42,8 @@ _DIRECTIVE = re.compile(
       | (?:reminder|instructions?|task|question|질문|지시(?:[ ]?사항)?|요청)\**[ ]?[:：]
       | (?:{_ANSWER}|답변?|요약|보고서)\**[ ]?[:：][\s*]*$
       | .*\b(?:under|within|at[ ]most|no[ ]more[ ]than|not[ ]exceed|in)[ ]\d+[ ](?:words|sentences|bullets?)\b
-      | .*(?:작성|요약|정리|서술|설명|인용|답변?|기술|표기)(?:하세요|하십시오|하시오|하라|해라|할[ ]것|해[ ]?주세요|해[ ]?줘)
+      | .*(?:작성|요약|정리|서술|설명|인용|답변?|기술|표기)
+          (?:하세요|하십시오|하시오|하라|해라|할[ ]것|해[ ]?주세요|해[ ]?줘)
       | .*(?:쓰세요|쓰십시오|쓰시오|쓸[ ]것|(?:쓰지|지어내지|만들지|추측하지|작성하지)[ ](?:마|말))
     )""",
     re.VERBOSE | re.IGNORECASE,
@@ -89,12 +90,12 @@ def parse_blocks(messages: Sequence[Message], markers: Sequence[str] = ()) -> li
     return blocks
 
 
-def join_blocks(blocks: Sequence[Block]) -> str:
-    """The evidence as the scorer reads it: the documents, then each further block under a bracketed marker."""
-    parts = [blocks[0].text]
-    for block in blocks[1:]:
-        if block.text:
-            parts += [block.marker if _DOCUMENT.fullmatch(block.marker) else ENGLISH[1], block.text]
+def join_blocks(documents: str, others: Iterable[tuple[str, str]]) -> str:
+    """The evidence as the scorer reads it: the documents, then each further block's text under a bracketed marker."""
+    parts = [documents]
+    for marker, text in others:
+        if text:
+            parts += [marker if _DOCUMENT.fullmatch(marker) else ENGLISH[1], text]
     return "\n".join(parts)
 
 

@@ -38,3 +38,8 @@ class Case:
     def target(self) -> str | None:
         """What training teaches: the reference, or else the row's own answer."""
         return self.output if self.reference is None else self.reference
+
+    @property
+    def place(self) -> str:
+        """How a message names the row."""
+        return self.origin or self.id

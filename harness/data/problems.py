@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from harness.data.case import Case
 from harness.errors import HarnessError
 
 SHOWN = 200
@@ -54,3 +55,8 @@ def name_places(places: Sequence[str], limit: int = 10) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def about(what: str, cases: Sequence[Case]) -> str:
+    """A sentence that says something of some rows, and where they are."""
+    return f"{what}: {counted(len(cases), 'row')}, at {name_places([case.place for case in cases])}."

@@ -11,9 +11,11 @@ from harness.errors import HarnessError
 
 PROMPT_FIELDS = ("messages", "conversations", "prompt", "instruction", "input", "source", "evidence")
 ANSWER_FIELDS = ("output", "completion", "reference")
+WITHHELD = ("excluded", "prohibited")
+"""Lists of strings that support nothing, though they stand in the prompt."""
 FIELDS = (
     *("id", "topic", "split", "system", *PROMPT_FIELDS, *ANSWER_FIELDS),
-    *("sections", "markers", "finish_reason", "grounded", "excluded"),
+    *("sections", "markers", "finish_reason", "grounded", *WITHHELD),
 )
 SYNONYMS = {
     "question": ("instruction", ("messages", "conversations", "prompt", "instruction")),
@@ -150,13 +152,12 @@ def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: S
         raise RowError(_no_prompt(fields, extra))
     output, wanted, *_ = [answer for answer in answers if answer is not None] + [None, None]
     markers = _strings(fields, "markers") or tuple(markers)
-    if excluded := _strings(fields, "excluded"):
-        extra["excluded"] = list(excluded)
+    extra |= {name: list(texts) for name in WITHHELD if name in fields and (texts := _strings(fields, name))}
     evidence = stated if stated or (stated == "" and "messages" in fields) else _evidence(messages, markers, document)
     return Case(
         id=_label(fields, "id") or default_id,
         messages=tuple(messages),
-        evidence=_blank(evidence or "", excluded),
+        evidence=blank_withheld(evidence or "", extra),
         topic=_label(fields, "topic"),
         split=_split(fields, extra),
         output=output,
@@ -216,20 +217,20 @@ def _evidence(messages: Sequence[Message], markers: Sequence[str], document: str
     if blocks := parse_blocks(messages, markers):
         if not blocks[0].text:
             raise RowError(f"there is no evidence under {blocks[0].marker}. Put it there, or remove the marker.")
-        return join_blocks(blocks)
+        return join_blocks(blocks[0].text, [(block.marker, block.text) for block in blocks[1:]])
     return document or "\n\n".join(message["content"] for message in messages if message["role"] != "assistant")
 
 
 def _parses_back(case: Case) -> bool:
     try:
-        return _blank(_evidence(case.messages, case.markers, ""), case.extra.get("excluded", ())) == case.evidence
+        return blank_withheld(_evidence(case.messages, case.markers, ""), case.extra) == case.evidence
     except RowError:
         return False
 
 
-def _blank(evidence: str, excluded: Sequence[str]) -> str:
-    """Overwrite the excluded strings with spaces, but never a part of a longer number."""
-    for text in sorted(excluded, key=len, reverse=True):
+def blank_withheld(evidence: str, extra: Mapping[str, Any]) -> str:
+    """Overwrite the excluded and prohibited strings with spaces, but never a part of a longer number."""
+    for text in sorted((text for name in WITHHELD for text in extra.get(name, ())), key=len, reverse=True):
         before = r"(?<!\d)(?<!\d[.,])" if text[:1].isdigit() else ""
         after = r"(?![.,]?\d)" if text[-1:].isdigit() else ""
         evidence = re.sub(before + re.escape(text) + after, " " * len(text), evidence)
@@ -279,7 +280,7 @@ def _decoded(value: object) -> object:
 def _strings(fields: Mapping[str, Any], name: str) -> tuple[str, ...]:
     value = _decoded(fields.get(name) or [])
     if isinstance(value, str) and not value.lstrip().startswith(("['", '["')):
-        value = [value] if name == "excluded" else [item.strip() for item in re.split(r"[;|,\n]", value)]
+        value = [value] if name in WITHHELD else [item.strip() for item in re.split(r"[;|,\n]", value)]
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise RowError(f'`{name}` is not a list of strings. Write ["first", "second"].')
     return tuple(item for item in value if item.strip())

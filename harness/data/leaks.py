@@ -1,0 +1,86 @@
+"""The proof of a holdout: no unseen case's topic, note or text is in training."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.data.blocks import ENGLISH, KOREAN
+from harness.data.case import Case
+from harness.data.problems import Problems
+from harness.data.similar import NearIndex, plain
+from harness.data.tasks import OTHER_TOPICS
+from harness.data.topics import topic_key
+from harness.errors import HarnessError
+
+SHORTEST_NOTE = 20
+SHORTEST_ANSWER = 200
+"""Shorter notes and answers, in characters, recur by chance: 'No findings.'"""
+_DOCUMENT = re.compile(r"^(\[[^\[\]\n]{1,80}\])", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Leak:
+    row: Case
+    held_out: Case
+    shared: str
+    """What the two have in common: 'the note [API-01]'."""
+    is_exact: bool = True
+
+    def __str__(self) -> str:
+        place = f" ({self.held_out.origin})" if self.held_out.origin else ""
+        return f"shares {self.shared} with {self.held_out.id!r}{place}"
+
+
+def find_leaks(rows: Sequence[Case], held_out: Sequence[Case], *, near: bool = False) -> list[Leak]:
+    """For each row that gives away something of a held-out case, the first such thing."""
+    if not held_out:
+        return []
+    topics = {topic_key(case.topic): case for case in reversed(held_out) if case.topic}
+    texts: dict[str, Case] = {}
+    similar: NearIndex[Case] = NearIndex()
+    for case in held_out:
+        for _, text in _texts(case):
+            if near and text not in texts:
+                similar.add(text, case)
+            texts.setdefault(text, case)
+
+    def leaks(row: Case) -> Iterator[Leak]:
+        others = row.extra.get(OTHER_TOPICS)
+        for topic in (row.topic, *(others if isinstance(others, list) else ())):
+            if topic and topic_key(str(topic)) in topics:
+                yield Leak(row, topics[topic_key(str(topic))], f"the topic {topic!r}")
+        own = list(_texts(row))
+        yield from (Leak(row, texts[text], name) for name, text in own if text in texts)
+        for name, text in own if near else ():
+            if case := similar.find(text):
+                yield Leak(row, case, f"nearly all of {name}", is_exact=False)
+
+    return [leak for row in rows if (leak := next(leaks(row), None))]
+
+
+def check_holdout(train: Sequence[Case], evaluation: Sequence[Case]) -> None:
+    """Raise where the topic, a note or the text of an `unseen` case is in training."""
+    refuse(find_leaks(train, [case for case in evaluation if case.split == "unseen"]))
+
+
+def refuse(leaks: Sequence[Leak]) -> None:
+    problems = Problems()
+    for leak in leaks:
+        problems.add(leak.row.place, f"this training row {leak}, which is unseen.")
+    try:
+        problems.raise_any()
+    except HarnessError as error:
+        remedy = "Take those rows out of training, mark those cases as seen, or give rows that share text one topic."
+        raise HarnessError(f"The holdout leaks.\n{error}\n{remedy}") from None
+
+
+def _texts(case: Case) -> Iterator[tuple[str, str]]:
+    """The texts by which a case could be recognised, each with its name. A note's id is no part of its text."""
+    _, *pieces = _DOCUMENT.split(case.evidence)
+    for name, body in zip(pieces[::2], pieces[1::2], strict=True):
+        if name not in (ENGLISH[1], KOREAN[1], *case.markers) and len(text := plain(body)) >= SHORTEST_NOTE:
+            yield f"the note {name}", text
+    if text := plain(case.evidence):
+        yield "its evidence", text
+    if len(case.target or "") >= SHORTEST_ANSWER and len(text := plain(case.target or "")) >= SHORTEST_ANSWER:
+        yield "its answer", text
