@@ -1,1 +1,57 @@
-"""Did this fine-tune make the model invent less, on topics it has never seen?"""
+"""Did this fine-tune make the model invent less, on topics it has never seen?
+
+`score` checks one answer, `compare` gives the verdict on files of answers, and `run` goes from a recipe to a verdict.
+Each imports what it needs when it is called, and raises `HarnessError` on bad input.
+"""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import HarnessError
+
+if TYPE_CHECKING:
+    from harness.scoring import Score
+    from harness.stats.comparison import Comparison
+
+__all__ = ["HarnessError", "compare", "run", "score"]
+
+File = str | PathLike[str]
+
+
+def score(
+    output: str,
+    source: str,
+    *,
+    reference: str | None = None,
+    sections: Sequence[str] = (),
+    vocabulary: Sequence[File] = (),
+) -> "Score":
+    """Check an answer against its source, which is the evidence or a whole prompt with its block markers."""
+    from harness.data.judging import score_case
+    from harness.data.rows import case_from_row
+    from harness.scoring import load_vocabulary
+
+    case = case_from_row({"source": source, "output": output, "reference": reference, "sections": list(sections)})
+    return score_case(case, load_vocabulary([Path(path) for path in vocabulary]))
+
+
+def compare(*paths: File, trained_on: Sequence[File] = (), vocabulary: Sequence[File] = ()) -> "Comparison":
+    """Judge a run's folder, or files of answers with the base arm first."""
+    from harness.experiment.judging import compare_files, judge_run
+
+    files, words = [Path(path) for path in paths], [Path(path) for path in vocabulary]
+    if len(files) == 1 and files[0].is_dir():
+        return judge_run(files[0], vocabulary=words)
+    return compare_files(files, trained_on=[Path(path) for path in trained_on], vocabulary=words)
+
+
+def run(
+    recipe: File, out: File, overrides: Mapping[str, Any] | None = None, *, check_determinism: bool = False
+) -> "Comparison":
+    """Run a recipe into the folder `out`. `overrides` has dotted keys, as in {"train.steps": 60}."""
+    from harness.experiment.runner import run_recipe
+    from harness.recipe import load_recipe
+
+    return run_recipe(load_recipe(Path(recipe), overrides), Path(out), check_determinism=check_determinism)

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from harness.errors import HarnessError
+
 
 @contextmanager
 def atomic(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
@@ -23,6 +25,20 @@ def atomic(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(lock: Path, busy: str) -> Iterator[None]:
+    """Hold a lock that dies with its process, or say that another holds it."""
+    from filelock import FileLock, Timeout
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock, blocking=False).acquire()
+    except Timeout:
+        raise HarnessError(f"{busy}. Wait for it to end, or choose another folder.") from None
+    with held:
+        yield
 
 
 def write_text(path: Path, text: str) -> None:

@@ -44,9 +44,8 @@ def progress(title: str, total: float, done: float = 0) -> Iterator[Callable[[fl
         nonlocal printed
         if now > done and time.monotonic() - printed > SECONDS_BETWEEN_LINES:
             printed = time.monotonic()
-            say(
-                f"{title}: {now / total:.0%}, {remark}, about {(printed - started) * (total - now) / (now - done):.0f} s left"
-            )
+            left = (printed - started) * (total - now) / (now - done)
+            say(f"{title}: {now / total:.0%}, {remark}, about {left:.0f} s left")
 
     say(f"{title}...")
     yield update

@@ -3,6 +3,7 @@
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Self
 
 from harness.backends.encoding import Encoder
 from harness.backends.hub import locate
@@ -55,6 +56,10 @@ class Base:
             trust_remote_code=self.checkpoint.trust_remote_code,
         )
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Give the model's memory back, so that one is in memory at a time."""
         if model := self.__dict__.pop("model", None):
             model.close()

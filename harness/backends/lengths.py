@@ -14,7 +14,7 @@ def encode_prompt(encoder: Encoder, case: Case) -> list[int]:
     try:
         return encoder.prompt(case.messages)
     except HarnessError as error:
-        raise HarnessError(f"{case.origin or case.id}: {error}") from None
+        raise HarnessError(f"{case.place}: {error}") from None
 
 
 def encode_prompts(base: Base, cases: Sequence[Case]) -> list[list[int]]:

@@ -82,7 +82,7 @@ class Planner:
             for tokens in (max(longest, min(batch * longest, PACKED_TOKENS)), longest)
         ]
         plan = next((plan for plan in plans if plan.peak <= 0.9 * self.available), plans[-1])
-        remedy = "Shorten the longest rows, lower train.layers, leave train.gradient_checkpointing unset, or name a smaller model"
+        remedy = "Shorten the longest rows, lower train.layers, allow gradient checkpointing, or name a smaller model"
         self._require(plan.peak, f"Training on rows of {longest:,} tokens with", remedy)
         return plan
 

@@ -1,7 +1,7 @@
 """Decode any number of jobs in fixed batches, each of which is kept, so that a resume repeats none."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 from harness.backends.base import Base
@@ -23,13 +23,17 @@ class Speaker:
     settings: GenerateSettings
     lora: Lora | None = None
     depth: int = 0
-    """How many of the lowest layers are frozen in every arm, so that arms can share their work on the prompts."""
+    """Without an adapter: how many layers lie below the other arms' adapters, whose work on the prompts it shares."""
     targets: Sequence[str] = ()
     """The answers that the adapter was trained on, to draft from. Never the references of the evaluation."""
     cached: bool = True
     """False neither reads nor writes any cache."""
-    batches: list[list[int]] = field(default_factory=list)
-    """The indexes of the jobs that the last call decoded together."""
+    batches: list[list[str]] = field(default_factory=list)
+    """The names of the jobs that were decoded together."""
+
+    def under(self, lora: Lora | None, targets: Sequence[str] = ()) -> "Speaker":
+        """The same model under another adapter, or under none."""
+        return replace(self, lora=lora, targets=targets, batches=[])
 
     @cached_property
     def key(self) -> str:
@@ -38,19 +42,20 @@ class Speaker:
     def decode(self, jobs: Sequence[Job], steering: object = None) -> list[Answer]:
         """`steering` is a JSON value that names everything, beyond the prompts, that the jobs' choosers depend on."""
         base, settings = self.base, self.settings
-        self.batches[:] = self._plan(jobs)
+        planned = self._plan(jobs)
+        self.batches.extend([jobs[index].name for index in batch] for batch in planned)
         prompts = [prompt for job in jobs for prompt in job.prompts]
         everything = digest(self.key, steering, prompts, [job.probabilities for job in jobs])
         answers: dict[int, Answer] = {}
         waiting = []
-        for batch in self.batches:
+        for batch in planned:
             if self.cached and (stored := base.answers.get(digest(everything, batch))):
                 answers |= {index: Answer(**fields) for index, fields in zip(batch, stored, strict=True)}
             else:
                 waiting.append(batch)
         if waiting:
             base.model.use(self.lora)
-            depth = min(self.depth, self.lora.first_layer) if self.lora else self.depth
+            depth = self.lora.first_layer if self.lora else self.depth
             frozen = FrozenLayers(base, depth, prompts, cache="keep" if self.cached else "off")
             corpus = corpus_of(map(base.encoder.answer, self.targets)) if settings.drafts else None
             with progress(f"Generating {self.title}", len(jobs), len(answers)) as update:
@@ -62,7 +67,7 @@ class Speaker:
                         base.encoder.stops,
                         settings.max_tokens,
                         corpus,
-                        lambda more: update(len(answers) + more, f"{len(jobs)} cases"),
+                        lambda more: update(len(answers) + more, f"{len(jobs)} cases"),  # noqa: B023
                     )
                     if self.cached:
                         base.answers.put(digest(everything, batch), [asdict(answer) for answer in done])

@@ -11,7 +11,10 @@ from harness.errors import HarnessError
 from harness.generation.drafting import Drafter, Ngrams
 
 Chooser = Callable[[Sequence[int], Sequence[np.ndarray]], int]
-"""Picks the next token from the answer so far and the logits under each of the job's prompts, which it must not change."""
+"""Picks the next token from the answer so far and the logits under each prompt, which it must not change.
+
+It is asked only about tokens that stand in the answer, never about drafts. Returning -n takes the last n tokens back.
+"""
 
 
 def greedy(_: Sequence[int], logits: Sequence[np.ndarray]) -> int:
@@ -25,6 +28,7 @@ class Job:
     choose: Chooser = greedy
     probabilities: bool = False
     """Whether to record the probability of each chosen token under the first prompt."""
+    name: str = ""
 
 
 @dataclass
@@ -33,6 +37,8 @@ class Answer:
     """Without the stop token."""
     finish_reason: Literal["stop", "length"] | None = None
     probabilities: list[float] = field(default_factory=list)
+    withdrawn: list[list[int]] = field(default_factory=list)
+    """Each run of tokens that the chooser took back."""
 
 
 def decode(
@@ -68,11 +74,15 @@ def decode(
             _extend(answer, jobs[index], [next(blocks) for _ in own], drafts[index], stops, max_tokens)
             if answer.finish_reason:
                 del states[index]
-            elif drafter:
-                for token in answer.tokens[before:]:
-                    drafter.observe(index, token)
+                continue
+            if drafter:
+                drafter.follow(index, answer.tokens, before)
+            surplus = len(drafts[index]) + 1 - (len(answer.tokens) - before)
+            if model.sliceable:
                 for state in own:
-                    state.rewind(len(drafts[index]) + 1 - (len(answer.tokens) - before))
+                    state.rewind(surplus)
+            elif surplus:
+                states[index] = [prefill([*prompt, *answer.tokens][:-1]) for prompt in jobs[index].prompts]
         report(len(jobs) - sum(1 - len(answers[index].tokens) / max_tokens for index in states) * 2 / 3)
     return answers
 
@@ -83,6 +93,10 @@ def _extend(
     """Take a token from each row of logits for as long as the rows rest on the tokens taken."""
     for logits, drafted in zip(zip(*blocks, strict=True), [*draft, None], strict=True):
         token = job.choose(answer.tokens, logits)
+        if token < 0:
+            answer.withdrawn.append(answer.tokens[token:])
+            del answer.tokens[token:], answer.probabilities[token:]
+            return
         if not np.isfinite(logits[0][token]):
             raise HarnessError(
                 "The model's logits are not finite. Its weights or its adapter are damaged; make them anew."

@@ -48,6 +48,13 @@ class Drafter:
         for table, text in zip(self.tables, self.texts, strict=True):
             table.add(text)
 
+    def follow(self, index: int, answer: Sequence[int], before: int) -> None:
+        """Catch up with an answer that was `before` tokens long, and has since grown or been cut back."""
+        if len(answer) < before:
+            del self.texts[index][len(answer) - before :]
+        for token in answer[before:]:
+            self.observe(index, token)
+
     def observe(self, index: int, token: int) -> None:
         text = self.texts[index]
         if guess := self._guess(index, tuple(text[-ORDERS[0] :])):

@@ -1,0 +1,63 @@
+"""`harness generate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli.options import CASES, column_option, marker_option
+from harness.cli.overrides import RECIPE, override_options
+from harness.errors import HarnessError
+
+
+@click.command("generate")
+@click.argument("cases", type=CASES)
+@click.option(
+    "--adapter", type=click.Path(path_type=Path), help="Ours, mlx-lm's or PEFT's. Its base is the default model."
+)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: standard output]")
+@click.option("--recipe", type=RECIPE, help="Take the model and [generate] from this recipe.")
+@override_options("model", "backend", "generate.max_tokens", "generate.batch_size")
+@click.option("--any-base", is_flag=True, help="Accept the adapter although it names another base model.")
+@column_option
+@marker_option
+@click.option("--overwrite", is_flag=True, help="Replace a file of other answers.")
+def command(
+    cases: Path,
+    adapter: Path | None,
+    out: Path | None,
+    recipe: Path | None,
+    overrides: dict[str, Any],
+    any_base: bool,
+    columns: dict[str, str],
+    markers: tuple[str, ...],
+    overwrite: bool,
+) -> None:
+    """Answer CASES greedily, as rows that `score` and `compare` read. A row's own answer becomes its reference.
+
+    The same command gives the same bytes, also after an interruption.
+
+    \b
+    Example:
+      harness generate data/test.jsonl --adapter adapters/reports --out tuned.jsonl
+    """
+    import json
+
+    from harness.data.reader import read_cases
+    from harness.data.rows import case_to_row
+    from harness.experiment.stages import generate_answers, recipe_with_adapter
+    from harness.files import write_text
+
+    if out and out.exists() and cases.exists() and out.samefile(cases):
+        raise HarnessError(f"{out}: this is the input. Write the answers to another file.")
+    settings, taught = recipe_with_adapter(recipe, overrides, adapter)
+    answers = generate_answers(settings, list(read_cases(cases, columns, markers)), taught, any_base=any_base)
+    text = "".join(json.dumps(case_to_row(case), ensure_ascii=False) + "\n" for case in answers)
+    if out is None:
+        click.echo(text, nl=False)
+    elif out.exists() and not overwrite and out.read_bytes() != text.encode():
+        raise HarnessError(
+            f"{out}: holds other answers. Choose another file, or pass --overwrite; the new ones are cached."
+        )
+    else:
+        write_text(out, text)

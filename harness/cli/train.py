@@ -1,0 +1,56 @@
+"""`harness train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli.options import CASES, column_option, vocabulary_option
+from harness.cli.overrides import RECIPE, override_options
+
+TRAINING = ("steps", "epochs", "rank", "layers", "learning_rate", "batch_size", "max_length")
+
+
+@click.command("train")
+@click.argument("data", type=CASES)
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), help="The adapter's folder. [default: adapters/NAME]"
+)
+@click.option("--recipe", type=RECIPE, help="Take the model and [train] from this recipe.")
+@override_options("model", "backend", "seed", *(f"train.{key}" for key in TRAINING), "data.unsupported")
+@click.option(
+    "--ungrounded", is_flag=True, help="The rows are calculations or knowledge questions, so do not lint them."
+)
+@column_option
+@vocabulary_option
+@click.option("--overwrite", is_flag=True, help="Replace an adapter that was trained from other inputs.")
+def command(
+    data: Path,
+    out: Path | None,
+    recipe: Path | None,
+    overrides: dict[str, Any],
+    ungrounded: bool,
+    columns: dict[str, str],
+    vocabularies: tuple[Path, ...],
+    overwrite: bool,
+) -> None:
+    """Lint DATA, train a LoRA adapter on it, and print the adapter's folder.
+
+    DATA is a file of rows, a folder from `harness split` or for mlx-lm, or a recipe. The same command goes on
+    after an interruption.
+
+    \b
+    Example:
+      harness train data --out adapters/reports --steps 200
+    """
+    from harness.experiment.stages import train_adapter
+    from harness.recipe import load_recipe
+
+    if data.suffix == ".toml":
+        recipe = data
+    else:
+        overrides = {"data": {"train": [{"path": data.resolve(), "grounded": not ungrounded}]}} | overrides
+    given = {"data.columns": columns, "vocabulary": [path.resolve() for path in vocabularies]}
+    settings = load_recipe(recipe, overrides | {key: value for key, value in given.items() if value})
+    folder = out or settings.adapters / (settings.name if recipe else data.resolve().stem)
+    click.echo(train_adapter(settings, folder.resolve(), overwrite=overwrite))

@@ -1,0 +1,74 @@
+"""The whole pipeline: cases, split, lint, train, generate, score, compare, report."""
+
+import platform
+from collections.abc import Sequence
+from importlib.metadata import version
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from harness.backends.adapters import write_card
+from harness.cache import default_folder
+from harness.data.dataset import Split
+from harness.data.rows import case_to_row
+from harness.errors import HarnessError
+from harness.experiment.arms import Adapters, answer_arm, train_arm, turns_by_file
+from harness.experiment.determinism import check_again
+from harness.experiment.folder import claim
+from harness.experiment.judging import publish
+from harness.experiment.planning import Plan, plan_arms, split_cases
+from harness.files import digest
+from harness.recipe import Recipe
+from harness.runs import Run
+from harness.scoring import load_vocabulary
+from harness.stats.comparison import Comparison
+
+
+def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_determinism: bool = False) -> Comparison:
+    """Do whatever of the recipe is not yet done in `out`, and judge the result."""
+    vocabulary = load_vocabulary(recipe.vocabulary)
+    with claim(out, recipe.arms) as folder:
+        splits = split_cases(recipe)
+        if not all(split.evaluation for split in splits):
+            raise HarnessError("There are no cases to evaluate on. Give [data] an `eval` file, or `cases` to be split.")
+        plans = plan_arms(recipe, splits, vocabulary, cache or default_folder())
+        adapters: dict[str, Adapters] = {}
+        arms, determinism = {}, None
+        for base, its_plans in groupby(plans, lambda plan: plan.base):
+            with base:
+                for plan in its_plans:
+                    adapters[plan.name] = train_arm(plan, recipe, adapters)
+                    files = turns_by_file(plan, adapters[plan.name], splits, recipe)
+                    arms[plan.name] = answer_arm(plan, adapters[plan.name], files, recipe, vocabulary, folder)
+                    if check_determinism:
+                        name, turns = next(iter(files.items()))
+                        determinism = check_again(turns[0], folder.path / name, vocabulary, determinism)
+        arms = {name: arms[name] for name in recipe.arms}
+        folder.finish(Run(folder.path, recipe.model_dump(mode="json"), arms, _provenance(plans, splits), determinism))
+        comparison = publish(out)
+        _note_verdicts(comparison, {plan.name: adapters[plan.name] for plan in plans if plan.lessons})
+    return comparison
+
+
+def _note_verdicts(comparison: Comparison, trained: dict[str, Adapters]) -> None:
+    """Put each trained arm's verdict on its adapters' model cards."""
+    verdicts = {
+        pair.tuned.name: verdict.name
+        for pair, verdict in zip(comparison.pairs[::-1], comparison.verdicts[::-1], strict=True)
+    }
+    for name, adapters in trained.items():
+        for taught in adapters.values():
+            write_card(taught.adapter.folder, verdicts.get(name))
+
+
+def _provenance(plans: Sequence[Plan], splits: Sequence[Split]) -> dict[str, Any]:
+    parts = ("train", "validation", "evaluation")
+    return plans[0].base.machine | {
+        "harness": version("grounding-harness"),
+        "python": platform.python_version(),
+        "decoding": "greedy, thinking off",
+        "models": {plan.base.name: plan.base.revision for plan in plans},
+        "data": {
+            part: digest([case_to_row(case) for split in splits for case in getattr(split, part)]) for part in parts
+        },
+    }

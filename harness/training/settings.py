@@ -1,0 +1,66 @@
+"""A recipe's [train] table. The defaults are mlx-lm's way of training, at a size that suits a 16 GB Mac."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from harness.settings import Settings
+
+PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+STEPS, SCALE = 120, 20.0
+ALTERNATIVES = (("steps", "epochs"), ("scale", "alpha"))
+
+
+class TrainSettings(Settings):
+    rank: int = Field(8, ge=1, description="The rank of the adapter.")
+    layers: Annotated[int, Field(ge=1)] | Literal["all"] = Field(
+        8, description="How many of the last layers to adapt, or all."
+    )
+    modules: list[str] = Field(PROJECTIONS, min_length=1, description="The linear modules to adapt.")
+    scale: float | None = Field(
+        None, gt=0, description=f"The adapter's multiplier, as in MLX; {SCALE:g} unless alpha is set."
+    )
+    alpha: float | None = Field(None, gt=0, description="The same as in PEFT: scale is alpha / rank.")
+    dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on the adapter's input.")
+    steps: int | None = Field(None, ge=1, description=f"Optimizer updates; {STEPS} unless epochs is set.")
+    epochs: float | None = Field(None, gt=0, description="Passes over the data, in place of steps.")
+    batch_size: int = Field(1, ge=1, description="Rows in a batch.")
+    accumulation: int = Field(1, ge=1, description="Batches in an update, averaged by token.")
+    learning_rate: float = Field(1e-4, gt=0, description="Adam's learning rate.")
+    schedule: Literal["constant", "linear", "cosine"] = Field("constant", description="How the rate falls to zero.")
+    warmup: int = Field(0, ge=0, description="Steps over which the rate rises first.")
+    bias_correction: bool = Field(False, description="Adam's bias correction: off in mlx-lm, on in torch.")
+    weight_decay: float = Field(0.0, ge=0, description="Decoupled weight decay, which makes it AdamW.")
+    clip: float | None = Field(None, gt=0, description="The largest gradient norm.")
+    max_length: int = Field(2048, ge=2, description="The most tokens in a row; a longer one is an error.")
+    gradient_checkpointing: bool | None = Field(None, description="Recompute to save memory; unset, only if needed.")
+    validate_every: int = Field(60, ge=1, description="Steps between validations, besides the first and the last.")
+    validation_rows: int = Field(25, ge=0, description="The most rows in a validation.")
+    checkpoint_every: int = Field(10, ge=1, description="Steps between checkpoints.")
+
+    @model_validator(mode="after")
+    def _one_of_each(self) -> Self:
+        for first, second in ALTERNATIVES:
+            if getattr(self, first) is not None and getattr(self, second) is not None:
+                raise ValueError(f"set {first} or {second}, not both")
+        return self
+
+    @property
+    def multiplier(self) -> float:
+        return self.alpha / self.rank if self.alpha else self.scale or SCALE
+
+    @property
+    def rows_per_step(self) -> int:
+        return self.batch_size * self.accumulation
+
+    def total_steps(self, rows: int) -> int:
+        return math.ceil(self.epochs * math.ceil(rows / self.rows_per_step)) if self.epochs else self.steps or STEPS
+
+    def first_layer(self, depth: int) -> int:
+        return 0 if self.layers == "all" else max(depth - self.layers, 0)
+
+    def deciding(self) -> dict[str, object]:
+        """The settings that the trained weights depend on."""
+        aside = {"max_length", "gradient_checkpointing", "validate_every", "validation_rows", "checkpoint_every"}
+        return self.model_dump(exclude=aside)

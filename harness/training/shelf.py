@@ -1,0 +1,142 @@
+"""Adapters on disk. One that is finished is found again by the hash of its inputs, and is never overwritten unasked."""
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from harness.backends.adapters import Adapter, read_adapter, write_adapter, write_card
+from harness.backends.base import Base
+from harness.data.case import Case
+from harness.data.reader import read_cases
+from harness.data.rows import case_to_row
+from harness.errors import HarnessError
+from harness.files import digest, exclusive, write_rows
+from harness.training.loop import Trainer
+from harness.training.settings import TrainSettings
+
+
+@dataclass(frozen=True)
+class Taught:
+    """An adapter, with the rows that it and its parents were trained on, as far as they are known."""
+
+    adapter: Adapter
+    rows: Sequence[Case]
+    complete: bool
+
+    @property
+    def targets(self) -> list[str]:
+        return [row.target for row in self.rows if row.target]
+
+
+def rows_file(folder: Path) -> Path:
+    """The training rows lie beside an adapter and not in it, so that sharing the folder shares no data."""
+    return folder.with_name(f"{folder.name}.train.jsonl")
+
+
+def open_adapter(folder: Path) -> Taught:
+    adapter = read_adapter(folder)
+    if not (adapter.record and rows_file(folder).is_file()):
+        return Taught(adapter, [], False)
+    rows = list(read_cases(rows_file(folder)))
+    intact = _content(rows) == adapter.record.get("rows_hash")
+    return Taught(adapter, rows, intact and bool(adapter.record.get("holdout_verified")))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What to train on and how: everything but the seed and the parent."""
+
+    base: Base
+    settings: TrainSettings
+    train: Sequence[Case]
+    validation: Sequence[Case]
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        return Trainer(self.base, self.settings, self.train, self.validation)
+
+    def key(self, seed: int, parent: Taught | None) -> str:
+        inherited = parent and parent.adapter.lora.digest()
+        return digest(self.base.weights_key, self.settings.deciding(), _content(self.train), seed, inherited)
+
+    def place(self, wanted: Path, seed: int, parent: Taught | None = None) -> Path:
+        """The first of NAME, NAME-2, ... that holds this very adapter, or else the first that is free."""
+        siblings = [folder for folder in wanted.parent.glob("*") if folder.name.startswith(wanted.name)]
+        key = self.key(seed, parent)
+        found = next((folder for folder in sorted(siblings) if stored_key(folder) == key), None)
+        return found or next(folder for folder in _numbered(wanted) if not folder.exists())
+
+    def teach(
+        self, folder: Path, seed: int, parent: Taught | None = None, *, shared: bool = False, overwrite: bool = False
+    ) -> Taught:
+        """The adapter in `folder`, trained now unless it is already there."""
+        key = self.key(seed, parent)
+        rows = [*self.train, *(parent.rows if parent else ())]
+        complete = parent.complete if parent else True
+        with exclusive(folder.with_name(f".{folder.name}.lock"), f"{folder} is being trained by another process"):
+            if stored_key(folder) != key:
+                _require_free(folder, overwrite)
+                checkpoint = folder.with_name(f".{key}.checkpoint")
+                lora, curves = self.trainer.fit(
+                    folder.name, seed, checkpoint, parent and parent.adapter.lora, shared=shared
+                )
+                partial = folder.with_name(f".{folder.name}.partial")
+                shutil.rmtree(partial, ignore_errors=True)
+                record = self._record(key, seed, parent) | {"rows_hash": _content(rows), "holdout_verified": complete}
+                write_adapter(partial, lora, self.base, record | asdict(curves))
+                shutil.rmtree(folder, ignore_errors=True)
+                write_rows(rows_file(folder), numbered_rows(rows))
+                partial.rename(folder)
+                write_card(folder)
+                checkpoint.unlink(missing_ok=True)
+        return Taught(read_adapter(folder), rows, complete)
+
+    def _record(self, key: str, seed: int, parent: Taught | None) -> dict[str, Any]:
+        return {
+            "key": key,
+            "recipe": self.settings.model_dump(exclude_none=True) | {"steps": self.trainer.steps, "seed": seed},
+            "data_hash": _content(self.train),
+            "parent": parent and parent.adapter.folder.name,
+            "machine": self.base.machine,
+            "thinking": False,
+        }
+
+
+def stored_key(folder: Path) -> str | None:
+    try:
+        return json.loads((folder / "training.json").read_bytes())["key"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def numbered_rows(cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
+    """The rows, with an id that comes twice (in a parent's data and its child's) told apart by its line."""
+    ids: set[str] = set()
+    for line, case in enumerate(cases, 1):
+        yield case_to_row(case) | ({"id": f"{case.id}#{line}"} if case.id in ids else {})
+        ids.add(case.id)
+
+
+def _require_free(folder: Path, overwrite: bool) -> None:
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / "adapter_config.json").is_file():
+        raise HarnessError(f"{folder}: exists and is not an adapter. Choose another name.")
+    if not overwrite:
+        raise HarnessError(
+            f"{folder}: holds an adapter trained from other inputs. Choose another name, or pass --overwrite."
+        )
+
+
+def _content(cases: Sequence[Case]) -> str:
+    return digest([(case.messages, case.target) for case in cases])
+
+
+def _numbered(folder: Path) -> Iterator[Path]:
+    yield folder
+    yield from (folder.with_name(f"{folder.name}-{number}") for number in count(2))
