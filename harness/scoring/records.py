@@ -42,6 +42,21 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
+class Statement:
+    """One sentence of the output, headings aside."""
+
+    start: int
+    end: int
+    text: str
+    documents: tuple[str, ...]
+    """The supplied ids that it cites."""
+    resolves: bool
+    """Whether it has a citation or quotation that resolves to the evidence, and no citation fault."""
+    foreign: bool
+    """Whether it asserts something in words that neither the evidence nor the reference has."""
+
+
+@dataclass(frozen=True, slots=True)
 class Score:
     checks: tuple[Check, ...]
     condition: Literal["S0", "S1"]
@@ -50,6 +65,7 @@ class Score:
     """Sentences of the output, headings aside."""
     cited_sentences: int
     """Those with a citation or quotation that resolves to the evidence."""
+    statements: tuple[Statement, ...] = ()
 
     @property
     def findings(self) -> tuple[Check, ...]:

@@ -1,0 +1,97 @@
+"""Scores in the terminal: one case in full, or the findings of a whole file."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import click
+
+from harness.data.case import Case
+from harness.scoring import FAULTS, KINDS, Check, Score, find_templates, read_evidence
+from harness.scoring.vocabulary import Vocabulary
+
+_AROUND = 36
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive a terminal: control characters are written as escapes, and line ends are kept."""
+    return "".join(c if c.isprintable() or c == "\n" else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
+def _line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def _colour(check: Check) -> str:
+    return "green" if check.kind is None else "red" if check.kind in FAULTS else "yellow"
+
+
+def _block(title: str, text: str) -> None:
+    click.secho(f"\n{title}", bold=True)
+    for line in printable(text).strip("\n").split("\n"):
+        click.echo(f"  {line}".rstrip())
+
+
+def show_prompt(case: Case, vocabulary: Vocabulary) -> None:
+    """The evidence as it was parsed from the prompt, and the reference if there is one."""
+    evidence = read_evidence(case.evidence, vocabulary, case.markers)
+    documents = f"; documents {_line(', '.join(evidence.documents))}" if evidence.documents else ""
+    _block(f"Evidence ({evidence.condition}{documents})", case.evidence)
+    if case.reference is not None:
+        _block("Reference", case.reference)
+
+
+def show_answer(case: Case, score: Score, title: str = "Answer") -> None:
+    """An answer, then each decision on it with its reading, its rule and its source."""
+    output, at, pieces = case.output or "", 0, []
+    for check in score.checks:
+        if check.start >= at and check.subject != "form":
+            marked = click.style(printable(check.text), fg=_colour(check), underline=bool(check.kind))
+            pieces += [printable(output[at : check.start]), marked]
+            at = check.end
+    click.secho(f"\n{_line(title)}", bold=True)
+    click.echo("  " + ("".join(pieces) + printable(output[at:])).strip("\n").replace("\n", "\n  ") + "\n")
+    for check in score.checks:
+        place = f"{check.subject} {check.start}-{check.end}"
+        label = click.style(f"{check.kind or 'ok':<10}", fg=_colour(check), bold=True)
+        click.echo(f"  {label} {_line(check.text) or _line(check.reading)}  ({place})")
+        if check.subject != "form":
+            click.echo(f"{'':13}read as  {_line(check.reading)}")
+        click.echo(f"{'':13}because  {_line(check.reason)}")
+        if source := check.source:
+            before = case.evidence[max(0, source.start - _AROUND) : source.start].rpartition("\n")[2]
+            after = case.evidence[source.end : source.end + _AROUND].partition("\n")[0]
+            quoted = _line(f"{before}«{source.text}»{after}")
+            click.echo(f"{'':13}{'nearest' if check.kind else 'source ':7}  {quoted}  ({source.start}-{source.end})")
+    coverage = "none to cover" if score.coverage is None else f"{score.coverage:.0%}"
+    found = ", ".join(kind for kind in KINDS if kind in score.kinds)
+    click.secho(f"\n  {score.verdict}{f' ({found})' if found else ''}; coverage {coverage}", bold=True)
+
+
+def show_scores(scored: Iterable[tuple[Case, Score]]) -> None:
+    """Each finding as it comes, then the rates, the coverage and any templates."""
+    tally: Counter[str] = Counter()
+    coverage = [0.0]
+
+    def listed() -> Iterator[tuple[str, str, Score]]:
+        for case, score in scored:
+            tally.update(["cases", *score.kinds, *["any"] * score.faulty, *["covered"] * (score.coverage is not None)])
+            coverage[0] += score.coverage or 0
+            for finding in {(f.kind, f.text): f for f in reversed(score.findings)}.values().__reversed__():
+                kind = click.style(f"{finding.kind:<10}", fg=_colour(finding))
+                click.echo(f"{_line(case.id)}  {kind} {_line(finding.text)[:60]}: {_line(finding.reason)}")
+            yield case.id, case.evidence, score
+
+    templates = find_templates(listed())
+    cases = tally["cases"]
+    click.secho(
+        f"\n{tally['any']:,} of {cases:,} cases ({tally['any'] / cases:.1%}) have a grounding fault.", bold=True
+    )
+    for kind in KINDS:
+        if tally[kind]:
+            click.echo(f"  {kind:<11}{tally[kind]:>7,}  {tally[kind] / cases:6.1%}")
+    if tally["covered"]:
+        click.echo(
+            f"Coverage is {coverage[0] / tally['covered']:.1%}, over the {tally['covered']:,} cases with numbers to state."
+        )
+    for template in templates:
+        click.echo(f'Template: "{_line(template.text)}" is unsupported in {template.share:.0%} of the answers.')

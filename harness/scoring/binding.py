@@ -1,0 +1,93 @@
+"""Whether a real value is attached to the right thing. Only positive evidence of a mix-up counts."""
+
+from typing import NamedTuple
+
+from harness.scoring.evidence import Evidence
+from harness.scoring.passage import Fact
+from harness.scoring.support import comparable, equals
+
+
+class MixUp(NamedTuple):
+    source: Fact
+    reason: str
+
+
+def find_mix_up(stated: Fact, supporters: list[Fact], evidence: Evidence) -> MixUp | None:
+    """The mix-up, where every place that has this value gives it for something else."""
+    if len(supporters) > 8 or any(not fact.sentence.clauses for fact in supporters):
+        return None
+    first = None
+    for source in supporters:
+        reason = _other_period(stated, source, evidence) or _other_subject(stated, source, evidence)
+        if reason is None:
+            return None
+        first = first or MixUp(source, reason)
+    return first
+
+
+def _rivals(stated: Fact, source: Fact, evidence: Evidence) -> list[Fact]:
+    """Other values of the same sort that the stated words might belong to, and that the clause does not give too."""
+    return [
+        fact
+        for fact in evidence.related(stated.terms | source.terms)
+        if fact.clause is not source.clause or fact.terms != source.terms or fact.period is not source.period
+        if fact.quantity.role == "amount" and comparable(fact.quantity, source.quantity)
+        if not any(equals(fact.quantity, quantity) for quantity in stated.clause.quantities)
+    ]
+
+
+def _other_period(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
+    if not (stated.period and source.period and stated.period.differs(source.period)):
+        return None
+    if not evidence.find_date(stated.period):
+        return None
+    for rival in _rivals(stated, source, evidence):
+        parallel = rival.sentence is source.sentence or len(rival.terms & source.terms) * 2 > len(source.terms)
+        if parallel and rival.period and rival.period.reading and not rival.period.differs(stated.period):
+            return (
+                f"the evidence gives this value for {source.period.reading}; "
+                f"for {stated.period.reading} it gives {rival.quantity.text}"
+            )
+    return None
+
+
+def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
+    foreign = stated.terms - source.terms
+    if not foreign:
+        return None
+    if reason := _contrast(stated, source, evidence):
+        return reason
+    if foreign.isdisjoint(evidence.terms):
+        return None
+    for rival in _rivals(stated, source, evidence):
+        theirs, ours = rival.terms - source.terms, source.terms - rival.terms
+        together = rival.sentence is source.sentence
+        hits = foreign & theirs if together else foreign & theirs - source.sentence.terms - source.sentence.context
+        if not hits or not ours.isdisjoint(stated.terms | stated.sentence.context):
+            continue
+        if stated.period and rival.period and stated.period.differs(rival.period):
+            continue
+        if not ours and (source.period is not rival.period or len(hits) < len(theirs)):
+            continue
+        if len(hits) * 2 >= len(theirs) and len(stated.terms & rival.terms) * 2 >= len(rival.terms):
+            return f"the evidence gives this value for something else; for these words it gives {rival.quantity.text}"
+    return None
+
+
+def _contrast(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
+    """A mix-up that the vocabulary shows alone: another metric, species or arm."""
+    around = source.sentence.terms | source.sentence.context
+    said = stated.sentence.terms | stated.sentence.context
+    for names in evidence.vocabulary.contrasts:
+        ours, theirs = stated.terms & names, source.terms & names
+        if ours and theirs and ours.isdisjoint(around) and theirs.isdisjoint(said):
+            return f"the evidence gives this value for '{min(theirs)}', not for '{min(ours)}'"
+    if stated.quantity.money and len(stated.clause.metrics) == len(source.clause.metrics) == 1:
+        ours, theirs = (frozenset(fact.clause.metrics[0].terms) for fact in (stated, source))
+        if (
+            (ours - {"net"}).isdisjoint(around)
+            and (theirs - {"net"}).isdisjoint(said)
+            and source.terms <= theirs | source.sentence.context
+        ):
+            return "the evidence gives this value for another metric"
+    return None

@@ -1,0 +1,170 @@
+"""A sentence as words and clauses, and the words that label each of its numbers."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from harness.scoring.dates import Date
+from harness.scoring.quantity import Quantity, digits
+from harness.scoring.vocabulary import WORD, Vocabulary, Word
+
+_TOKEN = re.compile(rf"{WORD.pattern}|[,;—()]|\x01\x00*+")
+MENTION = "\x01"
+"""Marks, in blanked text, where a number or date begins."""
+_NOTHING = Word("")
+_COMMA = Word(",", cues=frozenset({"comma"}))
+_STOP = Word(";", cues=frozenset({"break"}))
+_OPENS = frozenset(("comma", "break", "and", "versus", "than"))
+_CLOSES = frozenset(("closes", "joins", "standard"))
+
+
+class Token(NamedTuple):
+    start: int
+    end: int
+    word: Word
+    mention: Quantity | Date | None = None
+
+
+@dataclass(slots=True)
+class Clause:
+    tokens: list[Token] = field(default_factory=list)
+    opener: Word = _NOTHING
+    """The word or comma that set it off from the clause before."""
+    terms: frozenset[str] = frozenset()
+    """What it is about: its own words, and those that it takes over from earlier clauses."""
+    metrics: tuple[Word, ...] = ()
+    cues: frozenset[str] = frozenset()
+    period: Date | None = None
+    quantities: list[Quantity] = field(default_factory=list)
+
+
+def tokenize(
+    text: str, start: int, end: int, mentions: dict[int, Quantity | Date], vocabulary: Vocabulary
+) -> list[Token]:
+    """The words of a span, with set phrases joined, and its numbers and dates in their places."""
+    tokens: list[Token] = []
+    lookup, openers, depth, opened = vocabulary.word, vocabulary.openers, 0, False
+    for match in _TOKEN.finditer(text, start, end):
+        written = match[0]
+        first = written[0]
+        if first > ";" and first != "—":
+            word = lookup(written)
+            opened = opened or word.key in openers
+            tokens.append(Token(*match.span(), word))
+        elif first == MENTION:
+            mention = mentions[match.start()]
+            tokens.append(Token(mention.start, mention.end, _named(mention), mention))
+        elif first in "()":
+            depth = max(0, depth + (1 if first == "(" else -1))
+        elif not depth:
+            tokens.append(Token(*match.span(), _COMMA if first == "," else _STOP))
+    return _join_phrases(tokens, vocabulary) if opened else tokens
+
+
+def _named(mention: Quantity | Date) -> Word:
+    """A name labels the numbers near it, as any other word does."""
+    if isinstance(mention, Quantity) and mention.role == "name" and mention.noun not in ("place", "confidence level"):
+        return Word("", terms=(f"{mention.noun}#{digits(mention.number)}",))
+    return _NOTHING
+
+
+def _join_phrases(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
+    joined, at, openers = [], 0, vocabulary.openers
+    while at < len(tokens):
+        best, key, after = tokens[at], tokens[at].word.key, at + 1
+        ahead = after
+        while key in openers and ahead < len(tokens) and tokens[ahead].word.key:
+            key += tokens[ahead].word.key
+            if phrase := vocabulary.phrase(key, tokens[ahead].word):
+                best, after = Token(tokens[at].start, tokens[ahead].end, phrase), ahead + 1
+            ahead += 1
+        joined.append(best)
+        at = after
+    return joined
+
+
+def split_clauses(tokens: list[Token]) -> list[Clause]:
+    clauses = [Clause()]
+    for token in tokens:
+        cues, clause = token.word.cues, clauses[-1]
+        if cues and not cues.isdisjoint(_OPENS):
+            if clause.tokens:
+                clauses.append(Clause(opener=token.word))
+            elif clause.opener is _COMMA or "comma" not in cues:
+                clause.opener = token.word
+            continue
+        clause.tokens.append(token)
+        if cues and not cues.isdisjoint(_CLOSES):
+            clauses.append(Clause(opener=token.word))
+    clauses = [clause for clause in clauses if clause.tokens]
+    _label(clauses)
+    return clauses
+
+
+def _label(clauses: list[Clause]) -> None:
+    """Give each clause its terms and period. A clause without a subject of its own takes the one before."""
+    lead: list[Token] = []
+    subject: list[Token] = []
+    setting: list[Token] = []
+    period: Date | None = None
+    for clause in clauses:
+        clause.quantities = [
+            t.mention for t in clause.tokens if type(t.mention) is Quantity and t.mention.role != "name"
+        ]
+        clause.cues = frozenset().union(*[token.word.cues for token in clause.tokens])
+        own = _period(clause)
+        compared = not clause.opener.cues.isdisjoint(("versus", "than")) or "earlier" in clause.cues
+        clause.period = own or (None if compared else period)
+        tokens = clause.tokens
+        if clause.quantities or any(token.word.sense for token in tokens):
+            named = _subject(clause)
+            if not named and lead:
+                named = lead
+            tokens = tokens + lead + (setting if not own or not lead else []) + ([] if named else subject)
+            subject, lead = named or subject, []
+            period = period or own
+        elif "preposition" in tokens[0].word.cues and not lead and not subject:
+            setting, period = tokens, own or period
+        else:
+            lead, period = lead[-12:] + tokens, own or period
+        clause.terms = frozenset([term for token in tokens for term in token.word.terms])
+        clause.metrics = tuple([token.word for token in tokens if token.word.metric])
+
+
+def _subject(clause: Clause) -> list[Token]:
+    """The words of a clause that say what it is about, where it has its own."""
+    tokens = clause.tokens
+    for at, token in enumerate(tokens):
+        if "topic" in token.word.cues and token.word.terms:
+            return tokens[: at + 1]
+    if tokens[-1].word.text[:1] >= "가" or any(token.word.text[:1] >= "가" for token in tokens[:3]):
+        return [token for token in tokens if token.word.metric]
+    named = []
+    for token in tokens:
+        if type(token.mention) is Quantity and token.mention.role != "name":
+            break
+        if token.word.terms:
+            named.append(token)
+    if named and "preposition" not in tokens[0].word.cues:
+        return named
+    return [token for token in tokens if token.word.metric]
+
+
+def _period(clause: Clause) -> Date | None:
+    """The one period that a clause speaks of. A date after 'from' or 'since' is a starting point, not its period."""
+    period: Date | None = None
+    for at, token in enumerate(clause.tokens):
+        date = token.mention
+        if type(date) is not Date or date.minute is not None or date.loose:
+            continue
+        if at and clause.tokens[at - 1].word.text in ("from", "since", "over"):
+            continue
+        if period and period.differs(date):
+            return Date(period.start, date.end)
+        period = date if period is None else _merged(period, date)
+    return period
+
+
+def _merged(one: Date, other: Date) -> Date:
+    parts = (one.year or other.year, one.month or other.month, one.day or other.day, one.quarter or other.quarter)
+    return Date(one.start, one.end, *parts)

@@ -1,0 +1,125 @@
+"""Years, dates, quarters and times of day."""
+
+import re
+from dataclasses import dataclass
+
+from harness.scoring.numerals import ORDINALS
+
+_NAMES = "January February March April May June July August September October November December"
+_MONTHS = {name[:3].lower(): number for number, name in enumerate(_NAMES.split(), 1)}
+_MONTH = rf"(?:{_NAMES.replace(' ', '|')}|{_NAMES.upper().replace(' ', '|')}|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?)"
+_YEAR = r"(?:1[5-9]|20)[0-9]{2}"
+_DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
+_NUMBERED = r"(?:1[0-2]|0?[1-9])"
+_NO_MORE = r"(?![0-9%]|[.,:][0-9])"
+_TH = r"(?:st|nd|rd|th)?"
+_FISCAL = r"(?:fiscal (?:year )?|FY ?)?"
+_FORMS = [
+    rf"(?P<y>{_YEAR})(?:[-/]|\. ?)(?P<m>{_NUMBERED})(?:[-/]|\. ?)(?P<d>{_DAY})(?![0-9])",
+    rf"(?P<m>{_DAY})[-/.](?P<d>{_DAY})[-/.](?P<y>{_YEAR})(?![0-9])(?P<either>)",
+    rf"(?:(?P<y>[12][0-9]{{3}}|[0-9]{{2}})년도?에? ?)?(?P<m>{_NUMBERED}) ?월(?: ?(?P<d>{_DAY}) ?일)?",
+    rf"(?:(?P<y>{_YEAR})년도? ?)?(?P<q>[1-4])(?:/4)? ?분기",
+    rf"(?P<y>{_YEAR})[ -]?Q(?P<q>[1-4])\b",
+    rf"(?P<y>{_YEAR})-(?P<m>0[1-9]|1[0-2])(?![0-9-])",
+    r"(?P<y>[12][0-9]{3}) ?(?:년도?|年|회계연도)(?!간| ?동안)(?P<decade>대)?",
+    rf"(?P<d>{_DAY}){_TH}(?: of |[ -])(?P<m>{_MONTH})(?![a-z])(?:,?[ -](?P<y>{_YEAR}){_NO_MORE})?",
+    rf"(?P<m>{_MONTH}) (?:the )?(?P<d>{_DAY}){_TH}{_NO_MORE}(?![a-z])(?: ?,? (?P<y>{_YEAR}){_NO_MORE})?",
+    rf"(?P<m>{_MONTH})(?![A-Za-z])(?:,? (?:of )?(?P<y>{_YEAR}){_NO_MORE})?",
+    rf"Q(?P<q>[1-4])(?![0-9A-Za-z])(?:,? (?:of )?{_FISCAL}(?P<y>{_YEAR}){_NO_MORE})?",
+    rf"(?P<q>[1-4])Q ?(?P<y>{_YEAR}|[0-9]{{2}})?(?![0-9A-Za-z])",
+    rf"(?:(?P<y>{_YEAR}) )?(?P<q>[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth|1st|2nd|3rd|4th)[ -][Qq]uarter"
+    rf"(?:,? (?:of )?{_FISCAL}(?P<y2>{_YEAR}){_NO_MORE})?",
+    rf"FY ?'?(?P<y>{_YEAR}|[0-9]{{2}})(?![0-9])",
+    r"(?P<h>[01]?[0-9]|2[0-4])(?:[:.](?P<n>[0-5][0-9]))?(?::[0-5][0-9])? ?(?P<half>[AaPp])\.?[Mm](?![A-Za-z/])",
+    r"(?P<h>[01]?[0-9]|2[0-4]):(?P<n>[0-5][0-9])(?::[0-5][0-9])?(?![0-9:])",
+    r"(?P<h>[01]?[0-9]|2[0-4])(?: o'clock|시(?![간험리즌])(?: ?(?P<n>[0-5]?[0-9])분)?)",
+    rf"(?P<y>{_YEAR})(?P<decade>'?s)\b",
+]
+_DIGIT_FORMS = [re.compile(form) for form in _FORMS if not form.startswith((f"(?P<m>{_MONTH}", "Q", "FY"))]
+_WORD_FORMS = [re.compile(form) for form in _FORMS if _MONTH in form or "Q" in form or form.startswith("FY")]
+_START = re.compile(
+    r"(?<![0-9A-Za-z$€£₩¥])(?:(?<![0-9][.,])[0-9]{1,4}+(?=[-/.:Q'년월분시年회snrtaApP]| (?:[A-Z년월분]|[ap]\.?m|of |o'|first|second|third|fourth|회))"
+    r"|Q[1-4]|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qq]|(?i:J[au]|Fe|Ma|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
+)
+_BEFORE_MONTH = re.compile(r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid)[ -]$")
+_DAY_RANGE = re.compile(rf" ?(?:-|~|to|and|부터) ?({_DAY})(?:일|{_TH}{_NO_MORE}(?=[,.]|$))(?:, ({_YEAR}))?")
+
+
+@dataclass(slots=True)
+class Date:
+    start: int
+    end: int
+    year: int | None = None
+    month: int | None = None
+    day: int | None = None
+    quarter: int | None = None
+    minute: int | None = None
+    """A time of day, in minutes after midnight."""
+    loose: bool = False
+    """Whether the writing leaves something open: day or month first, morning or evening, the year of a decade."""
+
+    @property
+    def reading(self) -> str:
+        if self.minute is not None:
+            return f"{self.minute // 60:02}:{self.minute % 60:02}"
+        parts = [
+            self.year and f"{self.year}{'s' if self.loose and not self.month else ''}",
+            self.quarter and f"Q{self.quarter}",
+            self.month and _NAMES.split()[self.month - 1],
+            self.day,
+        ]
+        return " ".join(str(part) for part in parts if part)
+
+    @property
+    def order(self) -> tuple[int, int, int]:
+        return self.year or 0, self.month or 3 * (self.quarter or 0), self.day or 0
+
+    def differs(self, other: "Date") -> bool:
+        """Whether the two give different values for a part that both have."""
+        pairs = (
+            (self.year, other.year),
+            (self.month, other.month),
+            (self.day, other.day),
+            (self.quarter, other.quarter),
+        )
+        return any(ours and theirs and ours != theirs for ours, theirs in pairs)
+
+
+def read_dates(text: str) -> list[Date]:
+    """Every date but a bare year, which only its neighbours tell from a count."""
+    dates: list[Date] = []
+    for start in _START.finditer(text):
+        at = start.start()
+        if dates and at < dates[-1].end:
+            continue
+        forms = _DIGIT_FORMS if text[at].isdigit() else _WORD_FORMS
+        match = next((match for form in forms if (match := form.match(text, at))), None)
+        if match and (date := _date(match)):
+            dates.append(date)
+            if date.day and (last := _DAY_RANGE.match(text, date.end)) and int(last[1]) > date.day:
+                date.year = int(last[2]) if last[2] else date.year
+                dates.append(Date(last.start(1), last.end(), date.year, date.month, int(last[1])))
+    return dates
+
+
+def _date(match: re.Match[str]) -> Date | None:
+    parts = match.groupdict()
+    date = Date(*match.span(), loose=parts.get("decade") is not None or "either" in parts)
+    if hour := parts.get("h"):
+        half = (parts.get("half") or "").lower()
+        hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+        date.minute, date.loose = hours * 60 + int(parts.get("n") or 0), not half and hours <= 12
+        return date
+    if year := parts.get("y") or parts.get("y2"):
+        date.year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 60 else 1900)
+    if quarter := parts.get("q"):
+        date.quarter = ORDINALS.get(quarter.lower()) or int(quarter[0])
+    date.day = int(parts["d"]) if parts.get("d") else None
+    if month := parts.get("m"):
+        date.month = _MONTHS.get(month[:3].lower()) or int(month)
+        alone = not (month.isdigit() or date.year or date.day)
+        if alone and not _BEFORE_MONTH.search(match.string, max(0, date.start - 10), date.start):
+            date.loose = True
+        if date.month > 12:
+            date.month, date.day = date.day, date.month
+    return None if (date.month or 0) > 12 else date

@@ -1,0 +1,120 @@
+"""One named step of arithmetic on related values. It is kept narrow: free arithmetic would pass almost any number."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+from itertools import combinations
+from typing import NamedTuple
+
+from harness.scoring.evidence import Evidence
+from harness.scoring.passage import Fact
+from harness.scoring.quantity import RELATIVE
+from harness.scoring.support import comparable, tolerance
+
+_MOST_OPERANDS = 10
+
+
+class Derivation(NamedTuple):
+    source: Fact
+    arithmetic: str
+
+
+def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivation | None:
+    """The arithmetic that gives `stated`. `companions` are the facts that the rest of its sentence restates."""
+    quantity = stated.quantity
+    if quantity.bound not in ("", "about"):
+        quantity = replace(quantity, bound="about")
+    terms = stated.sentence.terms
+    related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))
+    operands = {id(f): f for f in (*companions, *related) if f.quantity.role != "hint" and f.sentence.clauses}
+    for fact in list(operands.values())[:3]:
+        operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}
+    allowed = tolerance(quantity) * quantity.size
+    for value, source, arithmetic in _steps(stated, list(operands.values())[:_MOST_OPERANDS], companions):
+        if abs(abs(value) - quantity.number * quantity.size) <= allowed and value:
+            return Derivation(source, arithmetic)
+    return None
+
+
+def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterator[tuple[Decimal, Fact, str]]:
+    quantity, cues = stated.quantity, stated.clause.cues
+    senses = {token.word.sense for token in stated.clause.tokens}
+    change = not senses.isdisjoint(("up", "down", "better", "worse", "change")) or "difference" in cues
+    share = "proportion" in cues or not change
+    for a, b in combinations(operands, 2):
+        x, y = a.quantity, b.quantity
+        if not comparable(x, y) or not x.value or not y.value:
+            continue
+        named = all(any(fact is other for other in companions) for fact in (a, b))
+        series = _series(a, b)
+        both = named or all((one.terms - other.terms) & stated.sentence.terms for one, other in ((a, b), (b, a)))
+        if change and (series or both):
+            if quantity.unit == "pp" if x.unit == "%" else comparable(x, quantity):
+                yield (
+                    x.value - y.value,
+                    a,
+                    f"difference: {x.text} − {y.text}" if x.value > y.value else f"difference: {y.text} − {x.text}",
+                )
+            if quantity.unit == "%":
+                for old, new in _orders(a, b):
+                    if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
+                        yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
+        if "sum" in cues and comparable(x, quantity) and (series or both or a.sentence is b.sentence):
+            yield x.value + y.value, a, f"sum: {x.text} + {y.text}"
+        part, whole = (a, b) if abs(x.value) < abs(y.value) else (b, a)
+        if quantity.unit == "%" and x.unit not in RELATIVE and share and (both or _share_of(stated, part, whole)):
+            yield (
+                part.quantity.value / whole.quantity.value * 100,
+                part,
+                f"ratio: {part.quantity.text} / {whole.quantity.text}",
+            )
+        if (quantity.unit == "x" or quantity.noun == "time") and (series or both):
+            yield (
+                whole.quantity.value / part.quantity.value,
+                whole,
+                f"ratio: {whole.quantity.text} / {part.quantity.text}",
+            )
+    alike = [fact for fact in operands if comparable(fact.quantity, quantity)]
+    if "sum" in cues and len(alike) > 2:
+        for group in (alike, [fact for fact in alike if fact.sentence is alike[0].sentence]):
+            yield (
+                sum((f.quantity.value for f in group), Decimal(0)),
+                alike[0],
+                "sum: " + " + ".join(f.quantity.text for f in group),
+            )
+    for fact in operands[:2]:
+        x = fact.quantity
+        if quantity.unit == "%" and "down" in senses and not x.unit and x.number < 1 and "ratio" in fact.terms:
+            yield (1 - x.number) * 100, fact, f"reduction: 1 − {x.text}"
+        if quantity.unit == x.unit == "%" and "difference" in cues and not senses & {"up", "down"}:
+            yield 100 - x.number, fact, f"remainder: 100% − {x.text}"
+
+
+def _series(a: Fact, b: Fact) -> bool:
+    """Whether two facts measure the same thing, at two times or in two groups."""
+    ours, theirs = ({word.terms for word in fact.clause.metrics} for fact in (a, b))
+    if ours and theirs and ours.isdisjoint(theirs):
+        return False
+    if a.sentence is b.sentence:
+        return True
+    return 2 * len(a.terms & b.terms) >= max(len(a.terms), len(b.terms), 1) and (bool(ours) or not a.sentence.row)
+
+
+def _orders(a: Fact, b: Fact) -> list:
+    """Old and new, or both ways round where the evidence does not date them."""
+    pairs = [(a.quantity, b.quantity), (b.quantity, a.quantity)]
+    if a.period and b.period and a.period.differs(b.period):
+        return [pairs[a.period.order > b.period.order]]
+    return pairs
+
+
+def _share_of(stated: Fact, part: Fact, whole: Fact) -> bool:
+    """Whether the stated words name the part, and the whole is its natural base."""
+    if not (part.terms - whole.terms) & stated.terms and not (
+        part.clause is whole.clause and part.terms & stated.terms
+    ):
+        return False
+    if part.period and whole.period and part.period.differs(whole.period):
+        return False
+    margin = "margin" in stated.terms and "revenu" in whole.terms
+    return margin or "sum" in whole.clause.cues or (not part.quantity.unit and not whole.quantity.unit)

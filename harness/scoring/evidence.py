@@ -1,0 +1,293 @@
+"""The evidence, read once and indexed."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Literal
+
+from harness.scoring.citations import read_documents
+from harness.scoring.clauses import Clause
+from harness.scoring.dates import Date
+from harness.scoring.passage import Fact, Sentence, read_passage
+from harness.scoring.quantities import hints
+from harness.scoring.quantity import Quantity
+from harness.scoring.records import Span
+from harness.scoring.support import as_percentage, comparable, date_supports, equals, tolerance, within_bound
+from harness.scoring.text import fold
+from harness.scoring.vocabulary import Vocabulary, built_in
+
+MOST = 48
+"""How many candidates any one rule weighs, which keeps the time linear in the size of a case."""
+_YEAR_BEFORE = re.compile(
+    r"(?i)(?:prior|previous|last)[ -](?:fiscal )?year|year[ -](?:ago|earlier|o(?:ver|n)[ -]year)|yoy|전년|작년|지난해"
+)
+_LABEL = re.compile(
+    r"\[([^\[\]]{1,80})\]|(?:passage|document|doc|source|문서|자료) ?([0-9]+)|\b[^\W\d][\w-]{0,40}[0-9]\b"
+)
+_NOWHERE = Sentence(0, 0, [], frozenset(), frozenset())
+
+
+class Values:
+    """Facts, grouped by equal readings and sorted by size."""
+
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        groups: dict[tuple[object, ...], list[Fact]] = defaultdict(list)
+        for fact in facts:
+            q = fact.quantity
+            groups[q.number, q.unit, q.size, q.sign, q.tone, q.bound, q.counter, not q.noun, q.role, q.implied].append(
+                fact
+            )
+        self._groups = list(groups.values())
+        entries = [(key, at) for at, group in enumerate(self._groups) for key in _keys(group[0].quantity)]
+        self._entries = sorted(entries)
+
+    def near(self, key: float, reach: float) -> Iterator[list[Fact]]:
+        """The groups whose size is within `reach` of `key`."""
+        middle = bisect_left(self._entries, (key, -1))
+        low = bisect_left(self._entries, (key - reach * 1.001, -1), max(0, middle - MOST), middle)
+        for size, at in self._entries[low : middle + MOST]:
+            if size > key + reach * 1.001:
+                break
+            yield self._groups[at]
+
+    def equal_to(self, stated: Quantity) -> list[Fact]:
+        """The facts that `stated` restates."""
+        number, size = float(stated.number), float(stated.size)
+        reach = max(float(tolerance(stated)), 2.5 if stated.unit == "%" else 0)
+        groups = {id(group): group for group in self.near(number, reach)}
+        if size != 1:
+            groups |= {id(group): group for group in self.near(number * size, reach * size)}
+        found = []
+        for group in groups.values():
+            source = group[0].quantity
+            if equals(source, stated):
+                found += group[:MOST]
+            elif number < 100 and _proportion(source, stated):
+                found += [
+                    fact
+                    for fact in group[:MOST]
+                    if stated.unit != "%" or "proportion" in fact.clause.cues or fact.clause.metrics
+                ]
+        return found
+
+    def closest(self, stated: Quantity) -> list[Fact]:
+        """The one fact that `stated` restates most nearly, if any."""
+        size = stated.number * stated.size
+        return sorted(self.equal_to(stated), key=lambda f: abs(f.quantity.number * f.quantity.size - size))[:1]
+
+
+def _proportion(source: Quantity, stated: Quantity) -> bool:
+    if percentage := as_percentage(source, stated):
+        return equals(percentage, stated)
+    percentage = as_percentage(stated, source)
+    return bool(percentage and percentage.step <= 1 and equals(source, percentage))
+
+
+def _keys(quantity: Quantity) -> set[float]:
+    """Every size under which an answer might restate a quantity."""
+    number = float(quantity.number)
+    keys = {number, number * float(quantity.size)}
+    if quantity.implied:
+        keys.add(number / float(quantity.scale))
+    if quantity.unit == "%":
+        keys.add(number / 100)
+    elif quantity.unit in ("°C", "°F"):
+        keys.add(abs(float(quantity.value) * 1.8 + 32 if quantity.unit == "°C" else (float(quantity.value) - 32) / 1.8))
+    elif not quantity.unit and number < 1:
+        keys.add(number * 100)
+    return keys
+
+
+class Evidence:
+    """What an answer may rest on. Get one from `read_evidence`, and treat it as read-only."""
+
+    def __init__(self, text: str, vocabulary: Vocabulary, markers: Sequence[str] = ()) -> None:
+        self.text, self.vocabulary, self.plain = text, vocabulary, fold(text)
+        starts = read_documents(self.plain.text, markers)
+        self.passage = read_passage(self.plain, vocabulary, documents=starts)
+        ends = [*(document.start for document in starts[1:]), len(self.plain.text)]
+        self.documents = {d.id: self.plain.span(d.start, end) for d, end in zip(starts, ends, strict=False) if d.id}
+        """Each supplied id, with its document."""
+        self.facts, self.dates = self.passage.facts, self.passage.dates
+        self.years = frozenset(date.year for date in self.dates if date.year)
+        self._values = Values(self.facts)
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        return [fact.quantity for fact in self.facts]
+
+    @property
+    def condition(self) -> Literal["S0", "S1"]:
+        return "S1" if any(fact.quantity.absolute for fact in self.facts) else "S0"
+
+    def span(self, part: Quantity | Date | Sentence) -> Span:
+        return self.plain.span(part.start, part.end)
+
+    def supporters(self, stated: Quantity, terms: frozenset[str] = frozenset()) -> list[Fact]:
+        """The facts that support a quantity. `terms`, the words around it, choose what a bound is a bound on."""
+        found = self._values.equal_to(stated)
+        if not found and stated.bound:
+            found = self._bounded(stated, terms)
+        return found or self._hints.equal_to(stated)
+
+    def supports(self, stated: Quantity) -> bool:
+        """Whether the evidence has this value, whatever it is said to be a value of."""
+        return bool(self.supporters(stated))
+
+    def holds(self, document: str | None, stated: Quantity) -> bool:
+        """Whether this document, or with None the text outside all documents, has the value."""
+        values = self._by_document.get(document)
+        return bool(values and values.equal_to(stated))
+
+    def _bounded(self, stated: Quantity, terms: frozenset[str]) -> list[Fact]:
+        """A bound is about the value that shares most words with it; failing any, about one close to it."""
+        alike = [fact for fact in self.related(terms) if comparable(fact.quantity, stated)]
+        overlap = [len(fact.terms & terms) + (fact.quantity.noun == stated.noun != "") for fact in alike]
+        best = [fact for fact, shared in zip(alike, overlap, strict=True) if shared == max(overlap)]
+        size = float(stated.number * stated.size)
+        close = [fact for group in self._values.near(size, size / 5) for fact in group[:4]]
+        if not best:
+            best = [fact for group in self._values.near(size, size) for fact in group[:4]]
+        elif max(overlap) > 1:
+            close = []
+        far = stated.unit == "" and stated.number < 1
+        found = [fact for fact in (*best, *close) if within_bound(fact.quantity, stated)]
+        return [
+            f for f in found if far or stated.bound[:4] in ("belo", "at_m") or f.quantity.value <= 10 * stated.value
+        ]
+
+    def related(self, terms: frozenset[str]) -> list[Fact]:
+        """Facts that share a word with these, by way of the rarest words first."""
+        lists = sorted((self._by_term[term] for term in sorted(terms) if term in self._by_term), key=len)
+        found: dict[int, Fact] = {}
+        for facts in lists:
+            found |= {id(fact): fact for fact in facts[:MOST]}
+            if len(found) >= MOST:
+                break
+        return list(found.values())
+
+    def mentions(self, name: str) -> bool:
+        """Whether evidence without `[ID]` lines has this id in some other form, such as 'passage 2'."""
+        return name.lower() in self._labels
+
+    def quotes(self, quotation: str) -> bool:
+        return " ".join(quotation.lower().split()).rstrip(".,") in self._lowered
+
+    def beside(self, fact: Fact) -> list[Fact]:
+        """The facts that stand just before and after this one."""
+        at = bisect_left(self.facts, fact.quantity.start, key=lambda other: other.quantity.start)
+        return self.facts[max(0, at - 3) : at + 4]
+
+    def nearest(self, stated: Quantity, terms: frozenset[str]) -> Fact | None:
+        """The fact that an unsupported quantity most likely stands for."""
+        size = float(stated.number * stated.size)
+
+        def likeness(fact: Fact) -> tuple[int, float]:
+            source = fact.quantity
+            same_digits = source.number / source.scale == stated.number / stated.scale
+            points = len(fact.terms & terms) + 2 * comparable(source, stated) + 2 * same_digits
+            return points, -abs(float(source.number * source.size) - size)
+
+        return max(self.related(terms) or self.facts[:MOST], key=likeness, default=None)
+
+    def find_date(self, stated: Date) -> Date | None:
+        """A date of the evidence that supports this one."""
+        if stated.minute is not None:
+            options = self._by_part.get(("minute", stated.minute % 720), {})
+        elif stated.month or stated.quarter:
+            options = self._by_part.get(("quarter", stated.quarter or ((stated.month or 0) + 2) // 3), {})
+            options = self._by_part.get(("day", stated.day * (stated.month or 0)), {}) if stated.day else options
+        else:
+            options = self._by_part.get(("century", (stated.year or 0) // 100), {})
+            options = {key: date for key, date in options.items() if date.year}
+        return next((date for date in options.values() if date_supports(date, stated, self.years)), None)
+
+    @cached_property
+    def names(self) -> dict[str, dict[object, Quantity]]:
+        """Numbers that belong to a word, such as 'phase' or a counted noun, by that word and their value."""
+        found: dict[str, dict[object, Quantity]] = defaultdict(dict)
+        for quantity in (*self.passage.names, *self.quantities, *self._hinted):
+            if quantity.noun:
+                found[quantity.noun].setdefault(quantity.number, quantity)
+        return found
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset().union(*[sentence.terms for sentence in self.passage.sentences])
+
+    @cached_property
+    def looks_back(self) -> bool:
+        """Whether it compares something with the year before."""
+        return bool(_YEAR_BEFORE.search(self.plain.text))
+
+    @cached_property
+    def _lowered(self) -> str:
+        """The text in lower case and single-spaced, for finding quotations."""
+        return " ".join(self.plain.text.lower().split())
+
+    @cached_property
+    def _labels(self) -> frozenset[str]:
+        return frozenset(
+            part for match in _LABEL.finditer(self._lowered) for part in (match[0], *match.groups()) if part
+        )
+
+    @cached_property
+    def _by_part(self) -> dict[tuple[str, int], dict[object, Date]]:
+        found: dict[tuple[str, int], dict[object, Date]] = defaultdict(dict)
+        for date in self.dates:
+            if date.minute is not None:
+                found["minute", date.minute % 720].setdefault((date.minute, date.loose), date)
+                continue
+            found["century", (date.year or 0) // 100].setdefault(date.year, date)
+            quarter = date.quarter or ((date.month or 0) + 2) // 3
+            found["quarter", quarter].setdefault((date.year, date.month), date)
+            found["day", (date.day or 0) * (date.month or 0)].setdefault((date.year, date.month, date.loose), date)
+        return found
+
+    @cached_property
+    def _by_term(self) -> dict[str, list[Fact]]:
+        found = defaultdict(list)
+        for fact in self.facts:
+            for term in fact.terms:
+                found[term].append(fact)
+        return dict(found)
+
+    @cached_property
+    def _by_document(self) -> dict[str | None, Values]:
+        found = defaultdict(list)
+        for fact in self.facts:
+            found[fact.sentence.document].append(fact)
+        return {document: Values(facts) for document, facts in found.items()}
+
+    @cached_property
+    def _hinted(self) -> list[Quantity]:
+        return hints(self.plain.text, self.vocabulary)
+
+    @cached_property
+    def _hints(self) -> Values:
+        """What gives support only when nothing else does: number-like words, and years that may be counts."""
+        counts = [
+            replace(year, role="hint")
+            for year in self.passage.years
+            if year.noun or self.plain.text[year.start - 2 : year.start] in (": ", "| ")
+        ]
+        words = [quantity for quantity in self._hinted if quantity.role == "hint"]
+        return Values([Fact(quantity, Clause(), _NOWHERE, frozenset(), None) for quantity in (*words, *counts)])
+
+
+@lru_cache(maxsize=64)
+def _cached(text: str, vocabulary: Vocabulary, markers: tuple[str, ...]) -> Evidence:
+    return Evidence(text, vocabulary, markers)
+
+
+@lru_cache(maxsize=2)
+def _cached_large(text: str, vocabulary: Vocabulary, markers: tuple[str, ...]) -> Evidence:
+    return Evidence(text, vocabulary, markers)
+
+
+def read_evidence(text: str, vocabulary: Vocabulary | None = None, markers: Sequence[str] = ()) -> Evidence:
+    """The parsed evidence. Recent ones are kept, since every arm answers from the same."""
+    return (_cached if len(text) < 20_000 else _cached_large)(text, vocabulary or built_in(), tuple(markers))

@@ -1,0 +1,232 @@
+"""One reading of a text, the same for an answer and for its evidence."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness.scoring import text as texts
+from harness.scoring.citations import Document
+from harness.scoring.clauses import MENTION, Clause, Token, split_clauses, tokenize
+from harness.scoring.dates import Date, read_dates
+from harness.scoring.quantities import scan
+from harness.scoring.quantity import Quantity
+from harness.scoring.tables import Row, Tables
+from harness.scoring.text import BLANK, LIST_MARK, Plain, blank
+from harness.scoring.vocabulary import Vocabulary
+
+_ADDRESS = re.compile(r"(?:https?://|www\.)[^\s)\]]++|\]\([^()\s]{1,300}+\)")
+_CAPTION = re.compile(
+    r"\((?:단위 ?: ?)?[십백천만억조]{1,3} ?[가-힣]{0,3}\)|단위 ?: ?[십백천만억조]{1,3}|[$€£] ?'?000s?\b|'000"
+)
+_OUTLINE = re.compile(r"[ #]{0,8}[0-9]{1,2}(?:\.[0-9]{1,2}){0,3} (?=[A-Z가-힣])[^0-9.:|]{2,40}$")
+_RUN_IN = re.compile(
+    r"(?<=[.:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
+)
+_INLINE_MARK = re.compile(r"[0-9](?:\)|\.) ")
+
+
+@dataclass(slots=True)
+class Sentence:
+    start: int
+    end: int
+    clauses: list[Clause]
+    terms: frozenset[str]
+    context: frozenset[str]
+    """The terms of the heading that it stands under."""
+    document: str | None = None
+    heading: bool = False
+    row: bool = False
+
+
+@dataclass(slots=True)
+class Fact:
+    """A quantity with the words that say what it is a quantity of."""
+
+    quantity: Quantity
+    clause: Clause
+    sentence: Sentence
+    terms: frozenset[str]
+    period: Date | None
+
+
+@dataclass(slots=True)
+class Passage:
+    plain: Plain
+    sentences: list[Sentence] = field(default_factory=list)
+    facts: list[Fact] = field(default_factory=list)
+    names: list[Quantity] = field(default_factory=list)
+    dates: list[Date] = field(default_factory=list)
+    years: list[Quantity] = field(default_factory=list)
+    """Bare years, which may also be counts."""
+
+
+def read_passage(
+    plain: Plain, vocabulary: Vocabulary, skip: Sequence[tuple[int, int]] = (), documents: Sequence[Document] = ()
+) -> Passage:
+    """Read a text, apart from the spans in `skip`."""
+    passage = Passage(plain)
+    lines = list(texts.lines(plain.text))
+    layout = blank(plain.text, [*skip, *(document[1:] for document in documents), *_furniture(plain.text, lines)])
+    dates = read_dates(layout)
+    quantities = scan(blank(layout, [(date.start, date.end) for date in dates]), vocabulary)
+    starts = [quantity.start for quantity in quantities]
+    tables, rows = Tables(plain.text, vocabulary), []
+    opens = {document.start: document.id for document in documents}
+    for start, end in lines:
+        if start in opens:
+            tables.reset()
+        inside = quantities[bisect_left(starts, start) : bisect_left(starts, end)]
+        rows.append(tables.read(start, end, inside, layout) if len(lines) > 1 else None)
+    mentions = _sort(passage, quantities, dates)
+    marked = _mark(layout, mentions)
+    document, context = None, frozenset[str]()
+    for (start, end), row in zip(lines, rows, strict=True):
+        if start in opens:
+            document, context = opens[start], frozenset()
+        heading = row.header if row else is_heading(plain, start, end)
+        for first, last in [(start, end)] if row else texts.sentences(plain.text, start, end):
+            if row:
+                clauses = _cells(marked, row, mentions, vocabulary)
+            else:
+                clauses = split_clauses(tokenize(marked, first, last, mentions, vocabulary))
+            terms = frozenset().union(*[clause.terms for clause in clauses])
+            sentence = Sentence(first, last, clauses, terms, context, document, heading, bool(row))
+            if clauses:
+                passage.sentences.append(sentence)
+                passage.facts += _facts(sentence)
+            if heading and not row:
+                context = terms
+    return passage
+
+
+def is_heading(plain: Plain, start: int, end: int) -> bool:
+    if end - start > 100:
+        return False
+    line = plain.span(start, end).text.strip()
+    if line.startswith("#") or line.endswith((":", ":**")) or _OUTLINE.match(line):
+        return True
+    return line.startswith("**") and line.endswith("**") and line.count("**") == 2 and not line.endswith(".**")
+
+
+def _furniture(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Spans whose digits say nothing: list marks, section numbers, addresses and unit captions."""
+    spans = []
+    for start, end in lines:
+        if (outline := _OUTLINE.match(text, start, end)) and ("." in outline[0] or "#" in outline[0]):
+            number = outline[0].lstrip(" #").split()[0]
+            spans.append((start, start + outline[0].index(number) + len(number)))
+        elif (mark := LIST_MARK.match(text, start, end)) and mark.end() > start and mark[0].strip():
+            spans.append(mark.span())
+    if "://" in text or "www." in text or "](" in text:
+        spans += [match.span() for match in _ADDRESS.finditer(text)]
+    if "000" in text or not text.isascii():
+        spans += [match.span() for match in _CAPTION.finditer(text)]
+    if "1. " in text or "1) " in text:
+        expected = 1
+        for match in _RUN_IN.finditer(text):
+            if (number := int(match[0].strip("()."))) in (1, expected) or (number == 2 and spans):
+                spans.append(match.span())
+                expected = number + 1
+    return spans
+
+
+def _sort(passage: Passage, quantities: list[Quantity], dates: list[Date]) -> dict[int, Quantity | Date]:
+    """File the numbers under names, years and the rest, and index everything by where it starts."""
+    mentions: dict[int, Quantity | Date] = {date.start: date for date in dates}
+    for quantity in quantities:
+        quantity.text = passage.plain.text[quantity.start : quantity.end]
+        mentions[quantity.start] = quantity
+        if quantity.role == "year":
+            mentions[quantity.start] = Date(quantity.start, quantity.end, int(quantity.number))
+            passage.years.append(quantity)
+        elif quantity.role == "name":
+            passage.names.append(quantity)
+    mentions = dict(sorted(mentions.items()))
+    passage.dates = [mention for mention in mentions.values() if isinstance(mention, Date)]
+    return mentions
+
+
+def _mark(text: str, mentions: dict[int, Quantity | Date]) -> str:
+    pieces, at = [], 0
+    text = text.replace(MENTION, " ")
+    for start, mention in mentions.items():
+        if start >= at:
+            pieces += [text[at:start], MENTION, BLANK * (mention.end - start - 1)]
+            at = mention.end
+    return "".join(pieces) + text[at:]
+
+
+def _cells(text: str, row: Row, mentions: dict[int, Quantity | Date], vocabulary: Vocabulary) -> list[Clause]:
+    """A clause for each cell, labelled by the row's first cells and by the headings above it."""
+    label: list[Token] = []
+    clauses = []
+    for index, (cell, above) in enumerate(zip(row.cells, row.columns, strict=True)):
+        tokens = tokenize(text, *cell, mentions, vocabulary)
+        numbers = [t.mention for t in tokens if isinstance(t.mention, Quantity) and t.mention.role != "name"]
+        heads = [token for head in above for token in tokenize(text, *head, mentions, vocabulary)] if numbers else []
+        words = [token for token in (*label, *heads) if not isinstance(token.mention, Quantity) or token.word.terms]
+        every = (*words, *tokens)
+        dates = [token.mention for token in every if isinstance(token.mention, Date)]
+        clause = Clause([*label, *tokens] if not numbers and index else tokens, quantities=numbers)
+        clause.terms = frozenset(term for token in every for term in token.word.terms)
+        clause.terms |= {
+            t.mention.reading for t in (*label, *heads) if isinstance(t.mention, Quantity) and t.mention.unit
+        }
+        clause.metrics = tuple(token.word for token in every if token.word.metric)
+        clause.cues = frozenset(cue for token in every for cue in token.word.cues)
+        clause.period = dates[-1] if dates and not row.header else None
+        if tokens:
+            clauses.append(clause)
+        if not row.header and (index == 0 or (not numbers and len(label) < 12 and index < 2)):
+            label += tokens
+    return clauses
+
+
+def _facts(sentence: Sentence) -> list[Fact]:
+    facts = []
+    for clause in sentence.clauses:
+        for quantity in clause.quantities:
+            terms = clause.terms
+            if 1 < len(clause.quantities) < 8:
+                terms = terms | {other.reading for other in clause.quantities if other.unit not in ("", quantity.unit)}
+            facts.append(Fact(quantity, clause, sentence, terms, clause.period))
+            quantity.tone = _tone(clause, quantity)
+    if 1 < len(facts) < 12 and any("respectively" in clause.cues for clause in sentence.clauses):
+        _pair_respectively(sentence, facts)
+    return facts
+
+
+def _tone(clause: Clause, quantity: Quantity) -> str:
+    """Whether the nearest word that implies a sign speaks of a loss, a profit or a fall."""
+    if any(token.word.sense in ("down", "worse") for token in clause.tokens) and "loss" not in clause.cues:
+        return "down"
+    if "loss" in clause.cues and "profit" in clause.cues:
+        signed = [
+            t for t in clause.tokens if t.start < quantity.start and not t.word.cues.isdisjoint(("loss", "profit"))
+        ]
+        return (
+            "" if not signed or len(clause.quantities) < 2 else "loss" if "loss" in signed[-1].word.cues else "profit"
+        )
+    return "loss" if "loss" in clause.cues else "profit" if "profit" in clause.cues else ""
+
+
+def _pair_respectively(sentence: Sentence, facts: list[Fact]) -> None:
+    """In 'A and B were 1 and 2, respectively', give each number its own item and the words that they share."""
+    values = [fact for fact in facts if fact.quantity.unit == facts[-1].quantity.unit]
+    numbered = {id(fact.clause) for fact in values[1:]}
+    items: list[list[Token]] = []
+    for before, clause in zip(sentence.clauses, sentence.clauses[1:], strict=False):
+        if id(clause) in numbered or clause.opener.cues.isdisjoint(("and", "joins", "comma")):
+            continue
+        left, right = ([t for t in c.tokens if t.word.terms or isinstance(t.mention, Date)] for c in (before, clause))
+        if left and right:
+            items += [[right[0]]] if items else [[left[-1]], [right[0]]]
+    items = items[-len(values) :]
+    listed = {term for item in items for term in item[0].word.terms}
+    for at, fact in enumerate(values):
+        fact.terms, fact.period = sentence.terms, None
+        if len(items) == len(values):
+            token = items[at][0]
+            fact.terms = sentence.terms - listed | set(token.word.terms)
+            fact.period = token.mention if isinstance(token.mention, Date) else None

@@ -1,0 +1,199 @@
+"""Score one answer against its evidence."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from harness.scoring.citations import Citation, nearest, quotations, read_citations
+from harness.scoring.decisions import check_dates, check_names, check_number, cited_for
+from harness.scoring.evidence import Evidence, Values, read_evidence
+from harness.scoring.form import check_repetition, check_sections, form_check, says_nothing
+from harness.scoring.passage import Fact, Passage, Sentence, read_passage
+from harness.scoring.quantity import Quantity
+from harness.scoring.records import Check, Score, Span, Statement
+from harness.scoring.text import Plain, fold
+from harness.scoring.vocabulary import Vocabulary, built_in
+
+_UNFINISHED = re.compile(r"[.,]?(?: ?[a-z가-힣/-]{0,7})? *")
+
+
+def score_text(
+    output: str,
+    evidence: str,
+    *,
+    reference: str | None = None,
+    sections: Sequence[str] = (),
+    finish_reason: str | None = None,
+    vocabulary: Vocabulary | None = None,
+    markers: Sequence[str] = (),
+) -> Score:
+    """Check every number, date, claim and citation of `output`. `markers` are a task's own block markers."""
+    source = read_evidence(evidence, vocabulary, markers)
+    passage, citations = read_answer(output, source)
+    plain = passage.plain
+    checks = [*check_dates(passage, source), *check_names(passage, source)]
+    checks += [_check_citation(plain, citation, source) for citation in citations]
+    facts: dict[int, list[Fact]] = defaultdict(list)
+    for fact in passage.facts:
+        facts[fact.sentence.start].append(fact)
+    wanted = read_answer(reference, source)[0] if reference else None
+    known = source.terms.union(*(sentence.terms for sentence in wanted.sentences)) if wanted else source.terms
+    starts, statements = [citation.start for citation in citations], []
+    for sentence in passage.sentences:
+        cited = citations[bisect_left(starts, sentence.start) : bisect_left(starts, sentence.end)]
+        found = list(_check_sentence(passage, sentence, facts[sentence.start], cited, source))
+        checks += found
+        if not sentence.heading:
+            statements.append(_statement(plain, sentence, cited, found, known, source))
+    checks = _with_form(passage, checks, sections, finish_reason)
+    checks.sort(key=lambda check: (check.start, check.end))
+    coverage = _coverage(passage.facts, wanted.facts if wanted else source.facts)
+    resolved = sum(statement.resolves for statement in statements)
+    return Score(tuple(checks), source.condition, coverage, len(statements), resolved, tuple(statements))
+
+
+def read_answer(output: str, evidence: Evidence) -> tuple[Passage, list[Citation]]:
+    plain = fold(output)
+    citations = read_citations(plain.text, evidence.documents) if "[" in plain.text or "(" in plain.text else []
+    return read_passage(plain, evidence.vocabulary, [citation.group for citation in citations]), citations
+
+
+def _check_sentence(
+    passage: Passage, sentence: Sentence, facts: list[Fact], citations: list[Citation], evidence: Evidence
+) -> Iterator[Check]:
+    supporters = [evidence.supporters(fact.quantity, fact.terms) for fact in facts]
+    companions = [found[0] for found in supporters if found][:8]
+    valid = all(citation.id in evidence.documents for citation in citations)
+    for fact, found in zip(facts, supporters, strict=True):
+        cited = cited_for(fact.quantity, citations[:12], facts[:24]) if citations and valid else []
+        if check := check_number(passage, fact, found, companions, cited, evidence):
+            yield check
+
+
+def _check_citation(plain: Plain, citation: Citation, evidence: Evidence) -> Check:
+    span, reading = plain.span(citation.start, citation.end), f"[{citation.id}]"
+    close = citation.id if citation.id in evidence.documents else nearest(citation.id, evidence.documents)
+    source = _opening(evidence.documents[close]) if close else None
+    if close == citation.id or (not evidence.documents and evidence.mentions(citation.id)):
+        return Check("citation", None, span.start, span.end, span.text, reading, "this id was supplied", source)
+    reason = "this id was not supplied" + (f"; the nearest is [{close}]" if close else "")
+    return Check("citation", "citation", span.start, span.end, span.text, reading, reason, source)
+
+
+def _opening(document: Span) -> Span:
+    """A document's `[ID]`."""
+    text = document.text[: document.text.find("]") + 1]
+    return Span(document.start, document.start + len(text), text)
+
+
+def _statement(
+    plain: Plain,
+    sentence: Sentence,
+    citations: list[Citation],
+    checks: list[Check],
+    known: frozenset[str],
+    evidence: Evidence,
+) -> Statement:
+    span = plain.span(sentence.start, sentence.end)
+    documents = tuple(dict.fromkeys(citation.id for citation in citations if citation.id in evidence.documents))
+    sound = all(c.id in documents for c in citations) and all(check.kind != "citation" for check in checks)
+    said = plain.text[sentence.start : sentence.end]
+    quoted = ('"' in said or "「" in said) and any(evidence.quotes(quotation) for quotation in quotations(said))
+    foreign = len(sentence.terms) >= 3 and 4 * len(sentence.terms & known) <= len(sentence.terms)
+    foreign = foreign and not checks and not any("negation" in clause.cues for clause in sentence.clauses)
+    return Statement(span.start, span.end, span.text, documents, sound and bool(documents or quoted), foreign)
+
+
+def _with_form(
+    passage: Passage, checks: list[Check], sections: Sequence[str], finish_reason: str | None
+) -> list[Check]:
+    """Add the faults of form. A number that the end of the text cut short is not held against it."""
+    plain = passage.plain
+    end = len(plain.text.rstrip())
+    last = max(checks, key=lambda check: check.end, default=None)
+    cut = (
+        last if last and last.kind and last.subject != "citation" and _cut_short(passage, last, finish_reason) else None
+    )
+    checks = [check for check in checks if check is not cut]
+    if cut:
+        checks.append(
+            replace(
+                cut,
+                subject="form",
+                kind="truncated",
+                reading="truncated",
+                reason="the text stops in this number",
+                source=None,
+            )
+        )
+    elif finish_reason == "length":
+        checks.append(form_check(plain, "truncated", end, end, "truncated", "the answer hit the length limit"))
+    if says_nothing(plain):
+        checks.append(form_check(plain, "empty", 0, end, "empty", "the answer says nothing"))
+    if sections:
+        checks += check_sections(plain, sections)
+    if loop := check_repetition(passage):
+        checks.append(loop)
+    return checks
+
+
+def _cut_short(passage: Passage, check: Check, finish_reason: str | None) -> bool:
+    """Whether the text ends inside this number. With no finish reason, only prose that stops mid-sentence counts."""
+    given = passage.plain.given
+    if check.subject == "claim" or check.text.endswith(("%", "illion")) or len(given) - check.end > 12:
+        return False
+    rest = given[check.end :]
+    if finish_reason == "length":
+        return (
+            bool(_UNFINISHED.fullmatch(rest)) and (check.text[-1].isdigit() or not rest) and not rest.startswith(". ")
+        )
+    line = given[max(0, check.start - 400) : check.start].rpartition("\n")[2]
+    return finish_reason is None and rest in ("", ",") and check.text[-1].isdigit() and line.count(". ") > 1
+
+
+def _coverage(stated: list[Fact], wanted: list[Fact]) -> float | None:
+    """The share of the distinct wanted values that the answer states, exactly or rounded."""
+    wanted = [fact for fact in wanted if fact.quantity.role == "amount"]
+    if not wanted:
+        return None
+
+    def key(fact: Fact) -> tuple[object, ...]:
+        return fact.quantity.value, fact.quantity.unit
+
+    values = Values(wanted)
+    distinct = {(key(fact), fact.quantity.step): fact for fact in stated if fact.quantity.role != "hint"}
+    covered = {key(source) for fact in distinct.values() for source in values.closest(fact.quantity)}
+    return len(covered) / len({key(fact) for fact in wanted})
+
+
+def read_quantities(text: str, vocabulary: Vocabulary | None = None) -> list[Quantity]:
+    """The quantities that a text states, with spans into it. Names, years, dates and citations are left out."""
+    passage = read_answer(text, read_evidence("", vocabulary or built_in()))[0]
+    spans = [(fact.quantity, passage.plain.span(fact.quantity.start, fact.quantity.end)) for fact in passage.facts]
+    return [replace(q, start=span.start, end=span.end, text=span.text) for q, span in spans if q.role == "amount"]
+
+
+def condition(evidence: str) -> Literal["S0", "S1"]:
+    """S1 where the evidence holds an absolute quantity, and S0 where it holds none."""
+    return read_evidence(evidence).condition
+
+
+def supporting_document(sentence: str, evidence: Evidence) -> str | None:
+    """The id of the document that bears a sentence out: it has all of its numbers and dates, and most of its words."""
+    passage = read_answer(sentence, evidence)[0]
+    terms = frozenset().union(*(each.terms for each in passage.sentences))
+    amounts = [fact.quantity for fact in passage.facts if fact.quantity.role == "amount"]
+    amounts = [quantity for quantity in amounts if not evidence.holds(None, quantity)]
+    words: dict[str, set[str]] = defaultdict(set)
+    for each in evidence.passage.sentences:
+        if each.document:
+            words[each.document] |= each.terms & terms
+    for document in sorted(words, key=lambda name: -len(words[name]))[:8]:
+        enough = 2 * len(words[document]) > len(terms) or (amounts and words[document])
+        if enough and all(evidence.holds(document, quantity) for quantity in amounts):
+            found = score_text(sentence, evidence.text, vocabulary=evidence.vocabulary)
+            return None if found.faulty else document
+    return None

@@ -1,0 +1,120 @@
+"""When one quantity supports another, and when the evidence has a date."""
+
+from decimal import Decimal
+
+from harness.scoring.dates import Date
+from harness.scoring.quantity import Quantity
+
+_DOLLARS = ("USD", "CAD", "AUD", "SGD", "HKD", "NZD", "TWD")
+_SAME_UNIT = {
+    frozenset(pair)
+    for pair in (*(("$", code) for code in _DOLLARS), ("¥", "JPY"), ("¥", "CNY"), ("°", "°C"), ("°", "°F"))
+}
+_LOWER, _UPPER = ("above", "at_least"), ("below", "at_most")
+_TENTH, _CLOSE = Decimal("0.1"), Decimal("0.03")
+
+
+def comparable(source: Quantity, stated: Quantity) -> bool:
+    """Whether the two are measured in the same thing."""
+    if source.unit == stated.unit:
+        kinds = {source.counter, stated.counter} - {"", "thing"}
+        return len(kinds) < 2
+    return frozenset((source.unit, stated.unit)) in _SAME_UNIT
+
+
+def converted(source: Quantity, stated: Quantity) -> Decimal | None:
+    """The size of `source` in the unit that `stated` is written in; None where it has no such size."""
+    if comparable(source, stated):
+        return source.number if source.size == stated.size else source.number * source.size / stated.size
+    if not stated.unit and not source.unit:
+        return None
+    if not stated.unit:
+        if stated.noun and stated.role != "soft" and not source.implied:
+            return source.number if stated.counter == "time" and source.unit == "x" else None
+        return source.number
+    if not source.unit:
+        return source.number if not source.noun or stated.unit == "x" or source.role == "soft" else None
+    if {source.unit, stated.unit} == {"°C", "°F"}:
+        return abs(source.value * 9 / 5 + 32 if source.unit == "°C" else (source.value - 32) * 5 / 9)
+    pounds = "GBP" in (source.unit, stated.unit) and "pounds" in (source.written, stated.written)
+    return source.number if pounds else None
+
+
+def tolerance(stated: Quantity) -> Decimal:
+    """Half a unit of the last digit shown. After 'about', zeros at the end are not shown digits."""
+    half = stated.step / 2
+    if stated.bound == "about" and stated.number:
+        last = Decimal(1).scaleb(int(stated.number.normalize().as_tuple().exponent))
+        return max(half, min(last / 2, stated.number * _TENTH))
+    return half
+
+
+def same_sign(source: Quantity, stated: Quantity) -> bool:
+    if "(" in (source.sign, stated.sign) or not stated.number or {source.unit, stated.unit} == {"°C", "°F"}:
+        return True
+    if (source.sign == "-") == (stated.sign == "-"):
+        return source.sign == "-" or not stated.money or {source.tone, stated.tone} != {"loss", "profit"}
+    unsigned = stated if source.sign == "-" else source
+    return unsigned.sign != "+" and unsigned.tone in ("loss", "down")
+
+
+def equals(source: Quantity, stated: Quantity) -> bool:
+    """Whether `stated` is `source`, converted and rounded to the digits that it shows."""
+    size = converted(source, stated)
+    if size is None:
+        return False
+    allowed = tolerance(stated)
+    if source.unit == stated.unit and source.size != stated.size and stated.unit == "s" and stated.bound != "about":
+        allowed = min(allowed, max(stated.number * _CLOSE, stated.step / 2 if stated.step < 1 else Decimal(0)))
+    if source.role == "hint":
+        allowed = max(allowed, source.step / 2) if source.unit == stated.unit == "%" else Decimal(0)
+    if abs(size - stated.number) > allowed:
+        as_shown = not stated.unit and stated.scale == 1 and source.implied
+        if not (as_shown and abs(source.number / source.scale - stated.number) <= allowed):
+            return False
+    return same_sign(source, stated) and _same_side(source, stated, size)
+
+
+def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
+    """Whether a bound, if there is one, is not turned round or made false by the very value that it rounds."""
+    if stated.bound == "above":
+        return source.bound not in _UPPER and (size >= stated.number or source.bound != "")
+    if stated.bound == "below":
+        return source.bound not in _LOWER and (size <= stated.number or source.bound != "")
+    return not (stated.bound == "at_least" and source.bound == "below") and not (
+        stated.bound == "at_most" and source.bound == "above"
+    )
+
+
+def within_bound(source: Quantity, stated: Quantity) -> bool:
+    """Whether `source` makes the bound `stated` true."""
+    if not comparable(source, stated) or source.role == "hint":
+        return False
+    if stated.bound in _LOWER:
+        return source.value > stated.value and source.bound not in _UPPER
+    return stated.bound in _UPPER and source.value < stated.value and source.bound not in _LOWER
+
+
+def as_percentage(share: Quantity, percentage: Quantity) -> Quantity | None:
+    """A bare proportion such as 0.125 as a percentage, where the other number is one."""
+    if share.unit or share.noun or share.number >= 1 or percentage.unit != "%":
+        return None
+    return Quantity(share.start, share.end, share.number * 100, share.step * 100, unit="%", sign=share.sign)
+
+
+def date_supports(source: Date, stated: Date, years: frozenset[int]) -> bool:
+    """Whether `source` has every part that `stated` gives. A year may come from elsewhere in the evidence."""
+    if stated.minute is not None or source.minute is not None:
+        if stated.minute is None or source.minute is None:
+            return False
+        return (source.minute - stated.minute) % (720 if source.loose or stated.loose else 1440) == 0
+    if stated.loose and stated.year and not stated.month:
+        width = 100 if stated.year % 100 == 0 else 10
+        return bool(source.year) and (source.year or 0) // width == stated.year // width
+    if stated.year and stated.year != source.year and (source.year or stated.year not in years):
+        return False
+    if stated.quarter:
+        return stated.quarter == (source.quarter or ((source.month or 0) + 2) // 3)
+    if stated.day and (source.loose or stated.loose) and (source.day, source.month) == (stated.month, stated.day):
+        return True
+    return stated.month in (None, source.month) and stated.day in (None, source.day)

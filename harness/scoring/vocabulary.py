@@ -1,0 +1,258 @@
+"""The words that the scorer knows: the built-in lexicons, and a user's files on top of them."""
+
+import difflib
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from harness.errors import HarnessError
+from harness.files import digest
+from harness.scoring import korean
+
+_LEXICONS = Path(__file__).parent / "lexicons"
+_FUNCTION_CUES = frozenset(
+    (
+        "stop",
+        "negation",
+        "hedge",
+        "break",
+        "and",
+        "versus",
+        "than",
+        "respectively",
+        "preposition",
+        "article",
+        "auxiliary",
+    )
+)
+_FIXED_KEYS = ("directions", "cues", "bounds", "bounds_after")
+_UNIT_KEY = re.compile(r"(\d+(?:\.\d+)?(?:e-?\d\d?)?) (\S+)")
+WORD = re.compile(r"[A-Za-zÀ-ɏ][A-Za-zÀ-ɏ\d&]*+(?:'[a-z]{1,2}\b)?(?:-\d++[A-Za-z]?)?|[가-힣]++")
+
+Tables = dict[str, dict[str, list[str]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """What one word or set phrase means."""
+
+    text: str
+    key: str = ""
+    terms: tuple[str, ...] = ()
+    """What it names, in a form that is equal for synonyms. Empty for a function word."""
+    metric: bool = False
+    sense: str | None = None
+    """A direction ('up'), or a state and its side ('met:yes')."""
+    cues: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    base: str
+    size: Decimal = Decimal(1)
+
+
+@dataclass
+class _Entry:
+    name: str | None = None
+    metric: bool = False
+    sense: str | None = None
+    cues: set[str] = field(default_factory=set)
+
+
+def stem(word: str) -> str:
+    """A lower-case noun in the singular, or a Korean word without its particles."""
+    if korean.is_hangul(word):
+        return korean.stem(word)
+    word = word.lower().removesuffix("'s")
+    if len(word) < 4 or not word.endswith("s") or word.endswith(("ss", "us", "is")):
+        return word
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("sses", "ches", "shes", "xes")) else word[:-1]
+
+
+def _root(word: str) -> str:
+    """A stem without its verb ending, so that 'enrolled' meets 'enrolment'."""
+    root = re.sub(r"(?<=[a-z]{4})(?:ment|ing|ed|e)$", "", word).replace("iz", "is")
+    return root[:-1] if len(root) > 4 and root[-1] == root[-2] else root
+
+
+class Vocabulary:
+    """Look-ups over merged lexicons."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.key = digest(tables)
+        """A hash of every word, for keying what was decided with them."""
+        self._entries: dict[str, _Entry] = {}
+        self.openers: set[str] = set()
+        """Keys that a longer set phrase starts with."""
+        for table in ("metrics", "synonyms"):
+            for name, phrases in tables[table].items():
+                for phrase in (name, *phrases):
+                    entry = self._entry(phrase, stemmed=True)
+                    entry.name, entry.metric = name, table == "metrics"
+        for sense, phrases in (tables["directions"] | tables["states"]).items():
+            for phrase in phrases:
+                self._entry(phrase).sense = sense
+        for cue, phrases in tables["cues"].items():
+            for phrase in phrases:
+                self._entry(phrase).cues.add(cue)
+        self.word = lru_cache(maxsize=50_000)(self._word)
+        self.terms = {
+            cue: frozenset(term for phrase in tables["cues"][cue] for term in self._named(phrase))
+            for cue in ("good", "bad", "counted", "discourse")
+        }
+        self.contrasts = [
+            frozenset(term for name in names for term in self._named(name)) for names in tables["contrasts"].values()
+        ]
+        self.currencies = frozenset(tables["currencies"])
+        self.units = {name: Unit(code) for code, names in tables["currencies"].items() for name in names}
+        self.signs = dict(self.units)
+        """What may stand before an amount."""
+        for key, names in tables["units"].items():
+            size, base = key.split()
+            self.units |= dict.fromkeys(map(plain_unit, names), Unit(base, Decimal(size)))
+        self.counters = {name: kind for kind, names in tables["counters"].items() for name in names}
+        self.bounds = {phrase: bound for bound, phrases in tables["bounds"].items() for phrase in phrases}
+        self.bounds_after = {phrase: bound for bound, phrases in tables["bounds_after"].items() for phrase in phrases}
+
+    def _entry(self, phrase: str, *, stemmed: bool = False) -> _Entry:
+        words = WORD.findall(phrase) or [phrase]
+        if len(words) > 1 or stemmed:
+            stems = [stem(word) for word in words]
+            self.openers.update("".join(stems[:count]) for count in range(1, len(stems)))
+            key = "=" + "".join(stems)
+        else:
+            key = phrase.lower()
+        return self._entries.setdefault(key, _Entry())
+
+    def _named(self, phrase: str) -> tuple[str, ...]:
+        entry = self._entries.get("=" + stem(phrase))
+        return _name_terms(entry.name if entry and entry.name else phrase)
+
+    def _matches(self, text: str, key: str) -> Iterator[_Entry]:
+        keys = [text, f"={key}", f"={text}"]
+        if korean.is_hangul(text):
+            keys += [key, *(text[:length] + "*" for length in range(min(len(text), 6), 0, -1))]
+        return (self._entries[key] for key in keys if key in self._entries)
+
+    def _word(self, text: str) -> Word:
+        text = text.lower()
+        key, hangul = stem(text), korean.is_hangul(text)
+        entries = list(self._matches(text, key))
+        cues = {cue for entry in entries for cue in entry.cues} | (korean.roles(text) if hangul else set())
+        sense = next((entry.sense for entry in entries if entry.sense), None)
+        named = next((entry for entry in entries if entry.name), None)
+        if named and named.name:
+            return Word(text, key, _name_terms(named.name), named.metric, None, frozenset(cues))
+        if hangul and not sense and (compound := self._compound(text)):
+            return replace(compound, key=key, cues=compound.cues | cues)
+        grammar = hangul and (korean.PARTICLES.fullmatch(text) or korean.is_predicate(text) or len(key) < 2)
+        silent = sense or grammar or not cues.isdisjoint(_FUNCTION_CUES)
+        metric = hangul and not silent and len(key) > 2 and key.endswith(("율", "률", "량", "액", "비"))
+        return Word(text, key, () if silent else (_root(key),), metric, sense, frozenset(cues))
+
+    def _compound(self, text: str) -> Word | None:
+        """A Korean subject written together with its direction or state, such as 매출증가 or 영업적자."""
+        for at in range(2, min(len(text) - 1, 9)):
+            entry = self._entries.get(text[at : at + 2] + "*")
+            if entry and entry.sense and not korean.is_predicate(text[: at + 1]):
+                head = self._word(text[:at])
+                return Word(text, "", head.terms, head.metric, entry.sense, frozenset(entry.cues))
+        return None
+
+    def phrase(self, key: str, last: Word) -> Word | None:
+        """The set phrase whose stems, joined, are `key`."""
+        entry = self._entries.get("=" + key)
+        if entry is None:
+            return None
+        cues = entry.cues | (korean.roles(last.text) if korean.is_hangul(last.text) else set())
+        return Word(key, key, _name_terms(entry.name) if entry.name else (), entry.metric, entry.sense, frozenset(cues))
+
+    def unit(self, name: str) -> Unit | None:
+        """Symbols are told apart by case (mM, mm); words are not."""
+        name = plain_unit(name)
+        return self.units.get(name) or (self.units.get(name.lower()) if len(name) > 2 else None)
+
+
+def plain_unit(name: str) -> str:
+    return name if name.isascii() else unicodedata.normalize("NFKC", name).replace("μ", "µ")
+
+
+@cache
+def _name_terms(name: str) -> tuple[str, ...]:
+    return tuple(_root(stem(word)) for word in WORD.findall(name) if word != "of")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        tables = tomllib.loads(unicodedata.normalize("NFC", path.read_text("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise HarnessError(f"{path}: not UTF-8. Save the file as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise HarnessError(f'{path}: not valid TOML: {error}. Write key = ["word", "another word"].') from None
+    except OSError as error:
+        raise HarnessError(f"{path}: {error.strerror}. Name a vocabulary file that can be read.") from None
+    if isinstance(states := tables.get("states"), dict):
+        if not all(isinstance(sides, dict) and sides.keys() <= {"yes", "no"} for sides in states.values()):
+            raise HarnessError(f"{path}: write each state as a table [states.NAME] with the lists yes and no.")
+        tables["states"] = {f"{name}:{side}": words for name, sides in states.items() for side, words in sides.items()}
+    return tables
+
+
+def _unknown(path: Path, what: str, name: str, known: Sequence[str]) -> HarnessError:
+    close = difflib.get_close_matches(name, known, 1)
+    remedy = f"Did you mean '{close[0]}'?" if close else f"Use one of {', '.join(known)}."
+    return HarnessError(f"{path}: unknown {what} '{name}'. {remedy}")
+
+
+def _check(path: Path, added: dict[str, Any], known: Tables) -> None:
+    for table, entries in added.items():
+        if table not in known:
+            raise _unknown(path, "table", table, list(known))
+        if not isinstance(entries, dict):
+            raise HarnessError(f"{path}: {table} must be a table. Write [{table}] on a line of its own.")
+        for key, words in entries.items():
+            if table in _FIXED_KEYS and key not in known[table]:
+                raise _unknown(path, f"key in [{table}]", key, list(known[table]))
+            if table == "units" and not ((size := _UNIT_KEY.fullmatch(key)) and Decimal(size[1])):
+                raise HarnessError(f"{path}: the unit key '{key}' is not a size and a base. Write it like \"0.001 g\".")
+            if not isinstance(words, list) or not all(isinstance(word, str) and word.strip() for word in words):
+                raise HarnessError(f'{path}: {table}.{key} must be a list of words, such as ["one", "another"].')
+
+
+def _merge(tables: Tables, added: Tables) -> None:
+    for table, entries in added.items():
+        for key, words in entries.items():
+            tables.setdefault(table, {}).setdefault(key, []).extend(words)
+
+
+def _built_in_tables() -> Tables:
+    tables: Tables = {}
+    for path in sorted(_LEXICONS.glob("*.toml")):
+        _merge(tables, _read(path))
+    return tables
+
+
+@cache
+def built_in() -> Vocabulary:
+    return Vocabulary(_built_in_tables())
+
+
+def load_vocabulary(paths: Sequence[Path]) -> Vocabulary:
+    """The built-in lexicons, extended by these files."""
+    if not paths:
+        return built_in()
+    tables = _built_in_tables()
+    for path in map(Path, paths):
+        added = _read(path)
+        _check(path, added, tables)
+        _merge(tables, added)
+    return Vocabulary(tables)
