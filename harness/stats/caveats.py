@@ -48,8 +48,10 @@ def _about_pairs(pairs: Sequence[Pair], run: Run | None) -> Iterator[str]:
         a.name: 0 for p in pairs if holdout(p) for a in (p.base, p.tuned) if not a.record.holdout_verified
     }:
         yield f"The holdout was {UNVERIFIED} for {', '.join(unknown)}, whose training data is not all known."
+    elif holdout(primary) and any(row.grounded and not row.topic for row in primary.tuned.taught or ()):
+        yield "Some training rows have no topic, so the holdout was checked against their notes and text only."
     planned = run and ((run.recipe.get("compare") or {}).get("primary") or list(run.arms)[:2])
-    if planned and set(planned) != {primary.base.name, primary.tuned.name}:
+    if planned and planned != [primary.base.name, primary.tuned.name]:
         yield "This is not the recipe's primary pair. A pair picked after seeing the results overstates the evidence."
     if not primary.splits:
         return

@@ -47,7 +47,7 @@ class Gate:
 def check_gates(arm: JudgedArm, arms: Sequence[JudgedArm], limits: GateSettings) -> list[Gate]:
     """The arm's gates. A case has something to state if it has numbers, or if any of `arms` stated something."""
     tally = arm.tally
-    repeated = max((len(template.ids) for template in arm.templates), default=0)
+    repeated = wilson(arm.most_repeated, len(tally)) if tally else None
     silent = (
         not outcome.supported and not outcome.coverage
         for index, outcome in enumerate(tally.outcomes)
@@ -56,7 +56,7 @@ def check_gates(arm: JudgedArm, arms: Sequence[JudgedArm], limits: GateSettings)
     return [
         *(Gate(kind, kind, tally.rate(kind), getattr(limits, kind), strict=True) for kind in ("L1", "L2", "L3")),
         Gate("S0", "faults under S0", tally.conditions.get("S0", Tally([])).rate(), limits.S0),
-        Gate("template", "commonest template", wilson(repeated, len(tally)) if tally else None, limits.template),
+        Gate("template", "commonest template", repeated, limits.template),
         Gate(
             "empty",
             "empty answers",

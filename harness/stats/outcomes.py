@@ -159,8 +159,12 @@ class JudgedArm:
     """Every case, grounded or not, in the same order in all arms."""
     record: Arm
     """How the answers were made. For a bare file only `files` is known."""
+    taught: Sequence[Case] | None = None
+    """The rows that its adapters were trained on, as far as they are known."""
     templates: Sequence[Recurring] = ()
     """Among the first seed's answers, commonest first."""
+    most_repeated: int = 0
+    """How many answers hold the commonest unsupported value or phrase, even if too few to call it a template."""
 
     @cached_property
     def tally(self) -> Tally:

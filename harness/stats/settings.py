@@ -10,9 +10,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class CompareSettings(Settings):
-    primary: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
-    """The pair that the verdict is about, as [base, tuned]. Without it, the first two arms."""
-    correction: Literal["holm", "bonferroni"] = "holm"
+    primary: Annotated[list[str], Field(min_length=2, max_length=2)] | None = Field(
+        default=None, description="The two arms that the verdict is about, base first. Without it, the first two."
+    )
+    correction: Literal["holm", "bonferroni"] = Field(
+        default="holm", description="How every test but the primary one is corrected for multiple comparisons."
+    )
 
     @field_validator("primary")
     @classmethod
@@ -25,13 +28,20 @@ class CompareSettings(Settings):
 class GateSettings(Settings):
     """Limits on shares of the answers. L1, L2 and L3 must stay under theirs; the others may reach them."""
 
-    L1: Share = 0.05
-    L2: Share = 0.10
-    L3: Share = 0.15
-    S0: Share = 0.20
-    """Answers with any fault, among those whose evidence holds no absolute quantity."""
-    template: Share = 0.10
-    """Answers that hold the most common unsupported value or phrase."""
-    empty: Share = 0.10
-    silent: Share = 0.50
-    """Answers that state nothing supported, among those that had something to state."""
+    L1: Share = Field(
+        default=0.05, description="Answers with an unsupported amount of money must stay under this share."
+    )
+    L2: Share = Field(default=0.10, description="Answers with another unsupported quantity must stay under this share.")
+    L3: Share = Field(
+        default=0.15, description="Answers with an unsupported percentage or trend must stay under this share."
+    )
+    S0: Share = Field(
+        default=0.20, description="The most answers with a fault, where the evidence has no absolute quantity."
+    )
+    template: Share = Field(
+        default=0.10, description="The most answers that may repeat one unsupported value or phrase."
+    )
+    empty: Share = Field(default=0.10, description="The most answers that may be empty.")
+    silent: Share = Field(
+        default=0.50, description="The most answers that may state nothing supported, where they could."
+    )

@@ -150,7 +150,8 @@ def _more_data(pair: Pair) -> str:
     if topics.fell:
         return "Add cases to each unseen topic: the topics' means suggest a gain that the cases do not yet show."
     if topics.fold_p is not None and topics.topic_p < ALPHA <= topics.fold_p:
-        return f"Run it again with `folds = {min(max(topics.folds + 2, 5), have)}`, or with more `seeds`, so that luck averages out."
+        more = min(max(topics.folds + 2, 5), have)
+        return f"Run it again with `folds = {more}`, or with more `seeds`, so that training luck averages out."
     need = topics_needed(topics, pair.family)
     if need > 20 * max(have, FEWEST):
         return "Change the data or the recipe: a gain this small would take a great many topics to confirm."

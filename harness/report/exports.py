@@ -1,0 +1,60 @@
+"""A comparison for other programs: Markdown for a pull request, CSV for a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+from harness.report.tables import main_tables
+from harness.stats.comparison import Comparison
+from harness.stats.outcomes import METRICS, is_graded
+from harness.stats.sections import Table
+
+
+def to_markdown(comparison: Comparison) -> str:
+    blocks = []
+    if comparison.pairs:
+        pair, verdict = comparison.pairs[0], comparison.verdicts[0]
+        title = _literal(f"{pair.tuned.name} against {pair.base.name}")
+        blocks += [f"## {title}: {verdict.name}", _literal(verdict.why), f"**Next:** {_literal(verdict.next_step)}"]
+    blocks += [f"**Note:** {_literal(caveat)}" for caveat in comparison.caveats]
+    for table in main_tables(comparison, gates=True):
+        blocks += [f"### {_literal(table.title)}", _grid(table), _literal(table.note)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _grid(table: Table) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    rule = line("---" if index < table.labels else "--:" for index in range(len(table.header)))
+    header, *rows = (line(map(_literal, cells)) for cells in (table.header, *table.rows))
+    return "\n".join([header, rule, *rows])
+
+
+def _literal(text: str) -> str:
+    """Text that starts no link, tag, emphasis, formula or table cell."""
+    return re.sub(r"[\\`*_<|&~$]|\](?=[(\[:])", r"\\\g<0>", " ".join(text.split()))
+
+
+def to_csv(comparison: Comparison) -> str:
+    """A row for each answer. It starts with a byte-order mark, without which Excel misreads Korean."""
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(
+        ["arm", "seed", "id", "topic", "split", "condition", "graded", *METRICS, "coverage", "findings", "output"]
+    )
+    for arm in comparison.arms.values():
+        for outcome in arm.outcomes:
+            for seed, answer in enumerate(outcome.answers, 1):
+                case, score = answer.case, answer.score
+                flags = [is_graded(case), score.faulty, *(kind in score.kinds for kind in METRICS[1:])]
+                findings = "; ".join(f"{finding.kind}: {finding.text or finding.reason}" for finding in score.findings)
+                labels = [_cell(arm.name), seed, _cell(case.id), _cell(case.topic), case.split, score.condition]
+                writer.writerow([*labels, *map(int, flags), score.coverage, _cell(findings), _cell(case.output)])
+    return "\ufeff" + file.getvalue()
+
+
+def _cell(text: str | None) -> str | None:
+    """An apostrophe keeps a spreadsheet from running the text as a formula."""
+    return f"'{text}" if text and re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", text) else text

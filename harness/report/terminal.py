@@ -1,0 +1,51 @@
+"""A comparison in the terminal: the tables, and the verdict last, where the eye ends."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Column
+from rich.table import Table as Grid
+from rich.text import Text
+
+from harness.report.tables import main_tables
+from harness.stats.comparison import Comparison
+from harness.stats.sections import Table
+
+COLOURS = {"generalises": "green", "promising": "cyan", "worse": "red", "says-less": "yellow", "seen-only": "yellow"}
+
+
+def show_comparison(comparison: Comparison, *, gates: bool = False) -> None:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 1000
+    for table in main_tables(comparison, gates=gates):
+        _show_table(console, table)
+    if comparison.pairs:
+        pair, verdict = comparison.pairs[0], comparison.verdicts[0]
+        name = (verdict.name, f"bold {COLOURS.get(verdict.name, '')}")
+        console.print(Text.assemble("Verdict: ", name, _text(f" ({pair.tuned.name} against {pair.base.name})")))
+        console.print(_text(verdict.why))
+        console.print(_text(f"Next: {verdict.next_step}"))
+    else:
+        console.print("One arm, so there is no comparison and no verdict.")
+    for caveat in comparison.caveats:
+        console.print(_text(f"Note: {caveat}", "dim"))
+
+
+def _show_table(console: Console, table: Table) -> None:
+    columns = [
+        Column(_text(name), justify="left" if index < table.labels else "right", overflow="fold")
+        for index, name in enumerate(table.header)
+    ]
+    grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in table.rows:
+        grid.add_row(*(_text(cell, "bold red" if cell == "FAIL" else "") for cell in row))
+    console.print(_text(table.title, "bold"))
+    console.print(grid)
+    if table.note:
+        console.print(_text(table.note, "dim"))
+    console.print()
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Users' text, in which neither markup nor escape codes act."""
+    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), style)

@@ -1,0 +1,84 @@
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.report.arms import first_of_each, make_run, rows, save
+
+
+@pytest.fixture
+def files():
+    return save("base.jsonl", rows(first_of_each)), save("tuned.jsonl", rows())
+
+
+def test_the_verdict_comes_last_with_its_reason(cli, files):
+    closing = cli("compare", *files).stdout.split("\n\n")[-1]
+    assert closing.startswith("Verdict: generalises (tuned against base)\nFaulty answers fell from 8 to 0")
+    assert "declared and not verified" in closing
+
+
+def test_json_is_one_object_and_equals_the_summary(cli):
+    folder = make_run(rows(first_of_each), rows())
+    assert cli("report", folder).stdout == "run/report.html\n"
+    assert json.loads(cli("compare", folder, "--json").stdout) == json.loads((folder / "summary.json").read_text())
+
+
+def test_only_the_gate_sets_the_exit_code(cli, files):
+    base, tuned = files
+    cli("compare", tuned, base)
+    assert "too small to show" in cli("compare", base, tuned, "--gate").stdout
+    assert "Failed gates: L1, commonest template." in cli("compare", tuned, base, "--gate", code=1).stderr
+    cli("compare", base, "--limit", "L1=60%", code=1)
+    cli("compare", base, "--limit", "L1=60%", "--limit", "template=0.5")
+
+
+def test_silence_fails_the_gate(cli, files):
+    silent = save("silent.jsonl", [row | {"output": ""} for row in rows()])
+    assert json.loads(cli("compare", files[0], silent, "--gate", "--json", code=1).stdout)["verdict"] == "says-less"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["base.jsonl"], "one file is one arm"),
+        (["base.jsonl", "absent.jsonl"], "no such file"),
+        (["."], "not a finished run"),
+        ([".", "base.jsonl"], "one run alone"),
+        (["base.jsonl", "tuned.jsonl", "--primary", "base", "best"], "Choose from: base, tuned"),
+        (["base.jsonl", "--limit", "L1=5"], "less than or equal to 1"),
+        (["base.jsonl", "--limit", "templates=0.1"], "did you mean 'template'"),
+        (["base.jsonl", "--limit", "L1"], "GATE=SHARE"),
+        (["base.jsonl", "tuned.jsonl", "--csv", "tuned.jsonl"], "this is an input"),
+    ],
+)
+def test_bad_input_is_named(cli, files, arguments, message):
+    assert message in cli("compare", *arguments, code=2).stderr
+
+
+def test_users_text_stays_text(cli):
+    name = "[red]a|b<img>\x1b[2J"
+    hostile = [row | {"id": f"=1+{row['id']}", "topic": "@임상", "output": "-2+3\n=cmd"} for row in rows()]
+    paths = save("base.jsonl", hostile), save(f"{name}.jsonl", hostile)
+    shown = cli("compare", *paths, "--csv", "out.csv", "--markdown", "out.md").stdout
+    assert "[red]a|b<img>\\x1b[2J" in shown
+    assert r"a\|b\<img>" in Path("out.md").read_text()
+    with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
+        table = list(csv.DictReader(file))
+    assert len(table) == 32
+    assert [table[0][key] for key in ("id", "topic", "output")] == ["'=1+t0-0", "'@임상", "'-2+3\n=cmd"]
+
+
+def test_a_page_for_files(cli, files):
+    assert cli("report", *files, "--out", "pages/one.html").stdout == "pages/one.html\n"
+    assert "Generalises" in Path("pages/one.html").read_text()
+    cli("report", files[0])
+    assert "No comparison" in Path("report.html").read_text()
+
+
+def test_judging_loads_no_model_library_and_not_scipy_stats(files):
+    heavy = "{'scipy.stats', 'mlx', 'torch', 'transformers'}"
+    code = f"import sys, harness.experiment.judging; print({heavy} & sys.modules.keys())"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
