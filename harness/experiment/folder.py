@@ -1,4 +1,4 @@
-"""A run's folder while it is written. A stage is skipped when its key stands; a finished run is kept, never replaced."""
+"""A run's folder while it is written. A stage is skipped when its key stands, and a finished run is never lost."""
 
 import json
 import shutil

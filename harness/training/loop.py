@@ -65,9 +65,7 @@ class Trainer:
         curves = _restore(checkpoint, adam)
         seen = self.steps * settings.rows_per_step
         if seen < len(self.train):
-            say(
-                f"{self.steps} steps cover {seen:,} of {len(self.train):,} rows, less than one epoch. Set epochs = 1 to use all."
-            )
+            say(f"{self.steps} steps cover {seen:,} of {len(self.train):,} rows: less than one epoch (see epochs).")
         reused = shared or self.steps > math.ceil(len(self.train) / settings.rows_per_step)
         prompts = [example.prompt for example in self.train + self.validation]
         frozen = FrozenLayers(self.base, self.depth, prompts, "keep" if reused else "read")
