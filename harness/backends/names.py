@@ -6,6 +6,7 @@ from pathlib import PurePath
 SNAPSHOT = re.compile(r"models--([^/]+?)--([^/]+)/snapshots/")
 REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+")
 STORAGE = re.compile(r"([-_.](\d+-?bits?|bf16|fp16|fp32|q\d|int\d|nf4|mxfp4|mlx|bnb|unsloth|dwq|awq|gptq|hf))+$", re.I)
+MAKERS = {"qwen": "Qwen", "mistral": "mistralai", "llama-3": "meta-llama", "smollm": "HuggingFaceTB"}
 
 
 def public_name(name: str) -> str:
@@ -24,3 +25,12 @@ def plain_name(name: str) -> str:
 def identity(name: str) -> str:
     """The same for Qwen/Qwen2.5-7B-Instruct and mlx-community/Qwen2.5-7B-Instruct-4bit."""
     return plain_name(name).lower().removeprefix("meta-")
+
+
+def original(name: str) -> str:
+    """The maker's repository behind an mlx-community copy. Any other name, and a pinned revision, stay as they are."""
+    if public_name(name).startswith("mlx-community/") and "@" not in name:
+        for family, maker in MAKERS.items():
+            if identity(name).startswith(family):
+                return f"{maker}/{plain_name(name)}"
+    return name

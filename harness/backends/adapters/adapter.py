@@ -50,7 +50,7 @@ def listing(names: Iterable[str]) -> str:
 def unsupported(place: Path, feature: str) -> HarnessError:
     return HarnessError(
         f"{place}: the adapter uses {feature}, which harness cannot represent. "
-        "Merge it into its base with the tool that made it, and name the merged folder as the arm's `model`."
+        'Merge it with the tool that made it, name the result as the arm\'s `model`, and set precision = "full".'
     )
 
 

@@ -40,7 +40,7 @@ def read_adapter(folder: Path) -> Adapter:
             f"{path}: describes other weights than those beside it, which were changed or damaged since. "
             f"Train again, or delete {RECORD} to use them as an adapter of unknown training."
         )
-    return replace(adapter, record=record)
+    return replace(adapter, base=record.get("base", {}).get("name", adapter.base), record=record)
 
 
 def _read_layout(folder: Path) -> Adapter:

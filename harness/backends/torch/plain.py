@@ -1,0 +1,38 @@
+"""Any other architecture: one sequence at a time, through the network's own forward pass."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from transformers import DynamicCache
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+
+@dataclass
+class PlainState:
+    cache: DynamicCache
+
+    def rewind(self, count: int) -> None:
+        self.cache.crop(-count)
+
+
+def last_logits(network: nn.Module, tokens: Sequence[int], count: int, state: PlainState | None = None) -> Tensor:
+    """The logits of the last `count` tokens. With a state, the tokens go on from it and are appended to it."""
+    accepted = inspect.signature(network.forward).parameters  # A repository's own code may name these otherwise.
+    options = {"logits_to_keep": count} if "logits_to_keep" in accepted else {}
+    if state:
+        options["cache" if "cache" in accepted else "past_key_values"] = state.cache
+    ids = torch.tensor([list(tokens)], device=network.device)
+    return network(input_ids=ids, use_cache=state is not None, **options).logits[0, -count:]
+
+
+def set_checkpointing(network: nn.Module, wanted: bool) -> None:
+    """A layer recomputes only in training mode. Its parts stay in eval mode, so the base's own dropout stays off."""
+    if wanted and network.supports_gradient_checkpointing and not network.is_gradient_checkpointing:
+        network.gradient_checkpointing_enable({"use_reentrant": False})
+        network.disable_input_require_grads()
+    for module in network.modules():
+        if isinstance(module, GradientCheckpointingLayer):
+            module.training = wanted
