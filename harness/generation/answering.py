@@ -1,14 +1,28 @@
-"""Answer cases as one arm does."""
+"""Answer cases as one arm does: its system prompt, then its guards in a fixed order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from harness.backends.lengths import encode_prompts
 from harness.data.case import Case, Message
 from harness.generation.batches import Speaker
-from harness.generation.decoding import Job
+from harness.generation.decoding import Answer, Job
+from harness.generation.guards import guardrail
+from harness.generation.guards.confidence import number_confidence
+from harness.generation.guards.contrastive import contrast, disturb
+from harness.generation.guards.grounded import Grounded
+from harness.generation.guards.reading import Reader
 from harness.generation.guards.settings import GuardSettings
-from harness.scoring import Vocabulary
+from harness.generation.guards.tokens import Spelling
+from harness.generation.guards.verifying import withhold
+from harness.scoring import Vocabulary, load_vocabulary
+
+TRACES = ("original_output", "answered_by", "withdrawn", "confidence")
+"""The fields in which a row records what guards did to it."""
 
 
 def with_system(messages: Sequence[Message], system: str | None) -> tuple[Message, ...]:
@@ -25,11 +39,86 @@ def answer_cases(
     guards: GuardSettings | None = None,
     vocabulary: Vocabulary | None = None,
 ) -> list[Case]:
-    """The cases with their `output` and `finish_reason`. Their messages stay as given, whatever the model was shown."""
+    """The cases with their `output` and `finish_reason`. Their messages stay as given, whatever the model was shown.
+
+    Guards leave alone the cases that are not `grounded`, since a calculation's answer is not in its input.
+    """
+    guards, vocabulary = guards or GuardSettings(), vocabulary or load_vocabulary([])
     shown = [replace(case, messages=with_system(case.messages, system)) for case in cases]
-    answers = speaker.decode([Job([prompt]) for prompt in encode_prompts(speaker.base, shown)])
-    decode = speaker.base.encoder.decode
-    return [
-        replace(case, output=decode(answer.tokens), finish_reason=answer.finish_reason)
-        for case, answer in zip(cases, answers, strict=True)
+    if guards.guardrail:
+        shown = [guardrail.wrap(case) if case.grounded else case for case in shown]
+    readers = [Reader(case, vocabulary) for case in shown]
+    answers = spares = _speak(speaker, readers, guards)
+    if guards.consult_base and speaker.lora:
+        # All cases are asked, so that these are the very answers of the base arm, and come from its cache.
+        spares = _speak(replace(speaker.under(None), title=f"{speaker.title} (base model)"), readers, guards)
+    return [_guarded(*parts, guards) for parts in zip(cases, readers, answers, spares, strict=True)]
+
+
+def _speak(speaker: Speaker, readers: Sequence[Reader], guards: GuardSettings) -> list[Case]:
+    """The model's own answers, under the guards that act on its tokens."""
+    cases, spelling = [reader.case for reader in readers], Spelling(speaker.base.encoder)
+    prompts = [[prompt] for prompt in encode_prompts(speaker.base, cases)]
+    steering: dict[str, Any] = {}
+    if guards.contrastive:
+        disturbed = encode_prompts(speaker.base, [disturb(case, guards.disturbance) for case in cases])
+        prompts = [
+            [*own, other] if case.grounded else own for case, own, other in zip(cases, prompts, disturbed, strict=True)
+        ]
+        steering["contrastive"] = [guards.alpha, guards.plausibility]
+    if guards.grounded:
+        words = {reader.vocabulary.key for reader in readers}
+        steering["grounded"] = [*words, *([case.grounded, case.evidence, case.markers] for case in cases)]
+    jobs = [
+        _job(Job(own, probabilities=guards.confidence, name=reader.case.id), reader, guards, spelling, speaker)
+        for own, reader in zip(prompts, readers, strict=True)
     ]
+    answers = speaker.decode(jobs, steering or None)
+    return [_written(case, answer, guards, spelling) for case, answer in zip(cases, answers, strict=True)]
+
+
+def _job(plain: Job, reader: Reader, guards: GuardSettings, spelling: Spelling, speaker: Speaker) -> Job:
+    if not reader.case.grounded:
+        return plain
+    rank: Callable[[Sequence[np.ndarray]], np.ndarray] = (
+        partial(contrast, alpha=guards.alpha, plausibility=guards.plausibility) if guards.contrastive else _first
+    )
+    if guards.grounded:
+        return replace(plain, choose=Grounded(reader, spelling, speaker.settings.max_tokens, rank))
+    return replace(plain, choose=lambda _, logits: int(rank(logits).argmax()))
+
+
+def _first(logits: Sequence[np.ndarray]) -> np.ndarray:
+    return logits[0]
+
+
+def _written(case: Case, answer: Answer, guards: GuardSettings, spelling: Spelling) -> Case:
+    text = spelling.encoder.decode(answer.tokens)
+    traces: dict[str, Any] = {}
+    if answer.withdrawn:
+        traces["withdrawn"] = [spelling.encoder.decode(tokens).strip() for tokens in answer.withdrawn]
+    if guards.confidence and case.grounded:
+        traces["confidence"] = number_confidence(text, answer, spelling, guards.threshold)
+    return replace(case, output=text, finish_reason=answer.finish_reason, extra=traces)
+
+
+def _guarded(case: Case, reader: Reader, answer: Case, spare: Case, guards: GuardSettings) -> Case:
+    """The stored row, after the guards that act on whole texts. `spare` is the base model's answer."""
+    extra = {key: value for key, value in case.extra.items() if key not in TRACES}
+    original = answer.output or ""
+    if case.grounded and guards.route != "off":
+        fails = guards.route == "fallback" and reader.faults(original, answer.finish_reason)
+        if fails or (guards.route == "condition" and reader.evidence.condition == "S0"):
+            answer = spare
+        extra["answered_by"] = "base" if answer is spare else "adapter"
+    text = answer.output or ""
+    if case.grounded and guards.guardrail:
+        text = guardrail.finish(case, text, reader.vocabulary)
+    if case.grounded and guards.verify != "off":
+        others = (spare.output or "") if guards.verify == "hybrid" and answer is not spare else ""
+        if others and guards.guardrail:
+            others = guardrail.finish(case, others, reader.vocabulary)
+        text = withhold(reader, text, answer.finish_reason, others)
+    if text != original:
+        extra["original_output"] = original
+    return replace(case, output=text, finish_reason=answer.finish_reason, extra=extra | dict(answer.extra))

@@ -26,11 +26,11 @@ mining | miner | copper shipments, ore grades, mill upgrades | permit delays, me
 telecoms | carrier | fibre connections, roaming, handset upgrades | spectrum auctions, price wars, network faults
 carmaking | carmaker | fleet orders, model launches, export demand | recalls, chip shortages, tariffs
 utilities | utility | grid connections, cold weather, rate settlements | storm damage, rate reviews, wildfires
-hotels | hotel group | conference bookings, room rates, refurbishments | travel bans, staff turnover, new rivals
-chemicals | chemicals maker | coatings demand, plant restarts, contract pricing | feedstock prices, spills, emission rules
+hotels | hotel group | conferences, room rates, refurbishments | travel bans, staff turnover, new rivals
+chemicals | chemicals maker | coatings demand, plant restarts, pricing | feedstock prices, spills, emission rules
 publishing | publisher | subscriptions, audio titles, licensing deals | piracy, paper prices, author disputes
 construction | builder | public works, housing starts, project handovers | bid errors, site accidents, late payers
-medical-devices | device maker | implant orders, hospital tenders, product approvals | patent suits, trial failures, audits
+medical-devices | device maker | implant orders, hospital tenders, approvals | patent suits, trial failures, audits
 """)
 
 HELD_OUT = _sectors("""

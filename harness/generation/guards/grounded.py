@@ -1,0 +1,160 @@
+"""Grounded decoding: a number, date or citation stands only if the scorer finds it in the evidence.
+
+What a number means depends on the words after it (a scale, a unit, a bound, the rest of a name), so the model writes
+freely and the scorer reads each sentence as it ends. A fault is taken back. The model may then go on only with a
+value that the evidence gives for the same subject or, where there is none, must find other words. An answer without
+faults is therefore the same, token for token, as without the guard.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from harness.generation.guards.reading import Reader, sentence_at
+from harness.generation.guards.repairs import Repairs
+from harness.generation.guards.tokens import Spelling
+from harness.scoring import split_sentences
+from harness.scoring.records import Check
+
+REWORDINGS = 3
+"""After this many tries at other words within a sentence, it is begun anew."""
+TRIES = 6
+"""After this many, the answer ends before that sentence."""
+WASTE = 2
+"""It ends too once this many times the length limit has been taken back."""
+TAIL = 6
+
+_ENDS_SENTENCE = re.compile(r"(?:[^\d\s][.!?]|[。\n])\s*$")
+_AFTER_DIGIT_STOP = re.compile(r"\d\.$")
+_WHOLE_AMOUNT = re.compile(r"\d ?(?:[mb]|tr)illion$")
+_ENDS_CLAUSE = (" and", " with", " while", ",", ";")
+
+
+class Grounded:
+    """The chooser of one answer. Positions count tokens, and offsets characters."""
+
+    def __init__(
+        self, reader: Reader, spelling: Spelling, limit: int, rank: Callable[[Sequence[np.ndarray]], np.ndarray]
+    ) -> None:
+        self.reader, self.spelling, self.limit, self.rank = reader, spelling, limit, rank
+        self.encoder, self.repairs = spelling.encoder, Repairs(reader)
+        self.banned: dict[int, set[int]] = {}
+        self.forced: dict[int, list[list[int]]] = {}
+        """The only token sequences that may start at a position."""
+        self.tries: Counter[int] = Counter()
+        """By sentence. In a sentence that the guard has touched, an unsupported trend is a fault too."""
+        self.wasted = 0
+
+    def __call__(self, tokens: Sequence[int], logits: Sequence[np.ndarray]) -> int:
+        scores = self.rank(logits)
+        while True:
+            token = self._best(tokens, scores)
+            written = [*tokens] if token in self.encoder.stops else [*tokens, token]
+            position = self._review(tokens, token, written)
+            if position is None:
+                return token
+            self.wasted += len(tokens) + 1 - position
+            if position < len(tokens):
+                return position - len(tokens)
+
+    def _best(self, tokens: Sequence[int], scores: np.ndarray) -> int:
+        here = len(tokens)
+        if self.forced:
+            start = max(self.forced)
+            done = list(tokens[start:])
+            options = [option for option in self.forced[start] if option[: len(done)] == done]
+            if options and done not in options:
+                return max(sorted(option[len(done)] for option in options), key=lambda token: scores[token])
+        if here in self.banned:
+            scores = scores.copy()
+            scores[list(self.banned[here])] = -np.inf
+        return int(scores.argmax())
+
+    def _review(self, tokens: Sequence[int], token: int, written: list[int]) -> int | None:
+        """The position to go on from, or None if the token may stand."""
+        stops, piece = token in self.encoder.stops, self.spelling.piece(token)
+        tail = "".join(map(self.spelling.piece, tokens[-TAIL:]))
+        last = stops or len(written) == self.limit
+        whole = last or _ENDS_SENTENCE.search(tail + piece) or (piece[:1] == " " and _AFTER_DIGIT_STOP.search(tail))
+        if whole and (last or not piece.isspace() or not _ENDS_SENTENCE.search(tail)):
+            text = self.encoder.decode(written)
+            faults = self.reader.faults(text, "length" if last and not stops else None)
+            faults = [fault for fault in faults if fault.subject != "claim" or _number(text, fault.start) in self.tries]
+        elif sign := self.repairs.hopeless_sign(tail + piece):
+            text = self.encoder.decode(written)
+            return self._reword(written, text, max(len(text) - len(sign), 0))
+        elif piece in _ENDS_CLAUSE and _WHOLE_AMOUNT.search(tail):
+            text = self.encoder.decode(written)
+            faults = [fault for fault in self.reader.faults(text) if fault.kind == "L1"]
+        else:
+            return None
+        return self._mend(written, text, faults[0]) if faults else None
+
+    def _mend(self, written: list[int], text: str, fault: Check) -> int:
+        if fault.subject == "claim":
+            return self._reword(written, text, fault.end)
+        start, replacements = self.repairs.replacements(text, fault)
+        position, offset = self.spelling.before(written, start)
+        if position not in self.forced and self.wasted <= WASTE * self.limit:
+            texts = [text[offset:start] + new for new in replacements]
+            if options := [option for option in map(self.spelling.continuation, texts) if option]:
+                self.tries[_number(text, fault.start)] += 0
+                self._forget(position)
+                self.forced[position] = options
+                return position + _shared([written[position:-1], *options])
+        if fault.subject == "citation":
+            return self._reword(written, text, fault.start + 1, fault.start)
+        return self._reword(written, text, fault.start)
+
+    def _reword(self, written: list[int], text: str, end: int, turn: int | None = None) -> int:
+        """Have the model find other words for what leads up to `end`, from the offset `turn` if it is known."""
+        number, start = (
+            _number(text, end - 1 if turn is not None else end),
+            sentence_at(text, min(end, len(text) - 1)).start,
+        )
+        self.tries[number] += 1
+        exhausted = self.tries[number] > TRIES or self.wasted > WASTE * self.limit
+        if exhausted:
+            turn = len(text[:start].rstrip("#>*•- \t").rstrip())
+        elif self.tries[number] > REWORDINGS:
+            turn = start
+        elif turn is None:
+            turn = self._turning_point(text, start, end)
+        position = min(self.spelling.before(written, turn)[0], len(written) - 1)
+        self._forget(position)
+        if exhausted:
+            self.forced[position] = [[self.encoder.stop]]
+        else:
+            self.banned.setdefault(position, set()).add(written[position])
+        return position
+
+    def _turning_point(self, text: str, start: int, end: int) -> int:
+        """Where the sentence went astray: at a subject that the evidence never names, or else at the lead-in."""
+        words = self.reader.words(text, start, end)
+        named = [at for at, word in enumerate(words) if word.terms]
+        if not named:
+            return words[0].start if words else start
+        first = last = named[-1]
+        if self.reader.known.issuperset(words[last].terms):
+            return words[min(last + 1, len(words) - 1)].start
+        while first and not self.reader.known.issuperset(words[first - 1].terms):
+            first -= 1
+        return words[first].start
+
+    def _forget(self, position: int) -> None:
+        """Drop what was decided about the tokens that are being taken back."""
+        self.banned = {at: tokens for at, tokens in self.banned.items() if at <= position}
+        self.forced = {at: options for at, options in self.forced.items() if at + min(map(len, options)) <= position}
+
+
+def _number(text: str, offset: int) -> int:
+    """Which sentence an offset lies in."""
+    return sum(sentence.start <= offset for sentence in split_sentences(text))
+
+
+def _shared(sequences: Sequence[Sequence[int]]) -> int:
+    """How many leading tokens all of the sequences have in common."""
+    columns = [len(set(column)) == 1 for column in zip(*sequences, strict=False)]
+    return [*columns, False].index(False)

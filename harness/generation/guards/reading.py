@@ -1,0 +1,83 @@
+"""What guards ask the scorer about an answer, and what a number in it is about."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from harness.data.case import Case
+from harness.scoring import FAULTS, Check, Evidence, Span, Vocabulary, read_evidence, score_text, split_sentences
+from harness.scoring.text import LIST_MARK
+from harness.scoring.vocabulary import WORD
+
+REACH = 4
+"""How many words before a number may name its subject."""
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    terms: tuple[str, ...]
+    """Empty for a word that names nothing."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The scorer, set to one case's evidence."""
+
+    case: Case
+    vocabulary: Vocabulary
+
+    def checks(self, text: str, finish_reason: str | None = None) -> tuple[Check, ...]:
+        case = self.case
+        return score_text(
+            text, case.evidence, finish_reason=finish_reason, vocabulary=self.vocabulary, markers=case.markers
+        ).checks
+
+    @property
+    def evidence(self) -> Evidence:
+        return read_evidence(self.case.evidence, self.vocabulary, self.case.markers)
+
+    def faults(self, text: str, finish_reason: str | None = None) -> list[Check]:
+        found = (check for check in self.checks(text, finish_reason) if check.kind in FAULTS)
+        return sorted(found, key=lambda check: check.start)
+
+    def words(self, text: str, start: int = 0, end: int | None = None) -> list[Word]:
+        found = WORD.finditer(text, start, len(text) if end is None else end)
+        return [Word(*match.span(), self.vocabulary.word(match[0]).terms) for match in found]
+
+    def terms(self, text: str) -> frozenset[str]:
+        return frozenset(term for word in self.words(text) for term in word.terms)
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        """Everything that the evidence names."""
+        return self.terms(self.case.evidence)
+
+    def subject(self, text: str, start: int) -> Word | None:
+        """The nearest word before a number, in its sentence, that names something and is no verb."""
+        near = self.words(text, sentence_at(text, start).start, start)[-REACH:]
+        return next((word for word in reversed(near) if word.terms and not text.endswith("ed", 0, word.end)), None)
+
+    def phrase(self, text: str, subject: Word) -> frozenset[str]:
+        """The terms of a subject, with those of the words that narrow it: 'net' in 'net income'."""
+        terms, start = set(subject.terms), subject.start
+        for word in reversed(self.words(text, max(start - 60, 0), start)):
+            is_verb = text[word.start : word.end].endswith(("ed", "은", "는", "의"))
+            if is_verb or not word.terms or text[word.end : start] not in (" ", "-"):
+                break
+            terms, start = terms.union(word.terms), word.start
+        return frozenset(terms)
+
+
+def sentence_at(text: str, offset: int) -> Span:
+    """The sentence around an offset, less its list or heading mark."""
+    begun = [span for span in split_sentences(text) if span.start <= offset]
+    span = begun[-1] if begun and offset < begun[-1].end else Span(offset, len(text), "")
+    mark = LIST_MARK.match(text, span.start, offset)
+    start = mark.end() if mark else span.start
+    return Span(start, span.end, text[start : span.end])
+
+
+def within(checks: Iterable[Check], start: int, end: int) -> list[Check]:
+    return [check for check in checks if check.start < end and check.end > start]
