@@ -24,7 +24,6 @@ from harness.data.tasks import Builder, open_task
 from harness.data.topics import Spellings, topic_key
 from harness.errors import HarnessError
 
-MOST_VALIDATION = 24
 NO_TOPICS = (
     "Without topics nothing is called unseen, and memorisation cannot be ruled out. Give each row a `topic` (its "
     'company, study or document), or map a column: --column topic=NAME, or columns = {topic = "NAME"} under [data].'
@@ -69,7 +68,7 @@ def _given(data: DataSettings, cases: Sequence[Case], split: SplitSettings, seed
     """The split that the data comes with, if it has one."""
     if not cases:
         return _from_files(data, seed)
-    evaluation = [case for case in cases if case.split or case.extra.get(PART) == "test"]
+    evaluation = [case for case in cases if _part(case, "test" if case.split else "train") == "test"]
     if not any(case.target for case in cases):
         return Split([], [], [_to_answer(case, case.split) for case in cases])
     if not evaluation:
@@ -95,15 +94,20 @@ def _from_files(data: DataSettings, seed: int) -> Split:
         for offset, sources in enumerate((data.train, data.validation, data.eval))
     )
 
-    def part(case: Case, otherwise: str) -> str:
-        return "test" if case.split == "unseen" else case.extra.get(PART, otherwise)
-
     def only(name: str, named: list[Case]) -> list[Case]:
-        own = [case for case in named if part(case, name) == name] or named
-        return own or [case for case in offered if part(case, "train") == name]
+        own = [case for case in named if _part(case, name) == name] or named
+        return own or [case for case in offered if _part(case, "train") == name]
 
-    train = [case for case in offered if part(case, "train") == "train"]
-    return _label(train, only("valid", validation), only("test", evaluation))
+    train = [case for case in offered if _part(case, "train") == "train"]
+    made = _label(train, only("valid", validation), only("test", evaluation))
+    if evaluation and (aside := [case for case in offered if _part(case, "train") == "test"]):
+        made.notices.append(about("Not trained on, being marked for evaluation", aside))
+    return made
+
+
+def _part(case: Case, otherwise: str) -> str:
+    """Whether a row is for 'train', 'valid' or 'test', where it says so."""
+    return "test" if case.split == "unseen" else case.extra.get(PART, otherwise)
 
 
 def _label(train: list[Case], validation: list[Case], evaluation: Sequence[Case]) -> Split:
@@ -192,7 +196,7 @@ def _finish(made: Split, builder: Builder | None, data: DataSettings, split: Spl
     others = at_most([case for case in others if topic_key(case.topic or "") not in untrained], split.max_seen, seed)
     answerable = [case for case in others if case.reference and train]
     touching = {leak.row.id for leak in find_leaks(answerable, unseen)}
-    validation = made.validation or at_most([c for c in answerable if c.id not in touching], MOST_VALIDATION, seed)
+    validation = made.validation or [case for case in answerable if case.id not in touching]
     check_holdout(train, unseen)
     notices = list(made.notices)
     if unseen and (bare := [case for case in train if not case.topic]):

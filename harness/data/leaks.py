@@ -8,8 +8,7 @@ from harness.data.blocks import ENGLISH, KOREAN
 from harness.data.case import Case
 from harness.data.problems import Problems
 from harness.data.similar import NearIndex, plain
-from harness.data.tasks import OTHER_TOPICS
-from harness.data.topics import topic_key
+from harness.data.topics import OTHER_TOPICS, topic_key
 from harness.errors import HarnessError
 
 SHORTEST_NOTE = 20
@@ -31,11 +30,13 @@ class Leak:
         return f"shares {self.shared} with {self.held_out.id!r}{place}"
 
 
-def find_leaks(rows: Sequence[Case], held_out: Sequence[Case], *, near: bool = False) -> list[Leak]:
+def find_leaks(
+    rows: Sequence[Case], held_out: Sequence[Case], *, near: bool = False, by_topic: bool = True
+) -> list[Leak]:
     """For each row that gives away something of a held-out case, the first such thing."""
     if not held_out:
         return []
-    topics = {topic_key(case.topic): case for case in reversed(held_out) if case.topic}
+    topics = {topic_key(case.topic): case for case in reversed(held_out) if case.topic and by_topic}
     texts: dict[str, Case] = {}
     similar: NearIndex[Case] = NearIndex()
     for case in held_out:

@@ -5,14 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from harness.data.case import Case
 from harness.data.problems import about, counted, name_places
 from harness.data.rows import field_value
-from harness.data.settings import DataSettings
 from harness.errors import HarnessError
-from harness.scoring import Vocabulary, score_text
-from harness.scoring.records import DEGENERATE, FAULTS, Check
+from harness.scoring import DEGENERATE, FAULTS, Check, Score, Vocabulary, find_templates, score_text
+
+if TYPE_CHECKING:
+    from harness.data.settings import DataSettings
 
 TOLERATED = 0.05
 """The share of grounded targets with unsupported numbers above which training stops."""
@@ -28,8 +30,9 @@ class Linted:
     """A row, and what the scorer found in its target."""
 
     case: Case
+    score: Score
     findings: tuple[Check, ...]
-    condition: str
+    """Those of the score that count against the row."""
 
     @property
     def faults(self) -> list[Check]:
@@ -57,7 +60,7 @@ def lint_case(case: Case, vocabulary: Vocabulary | None = None) -> Linted:
     except HarnessError as error:
         raise HarnessError(f"{case.place}: {error}") from None
     findings = tuple(finding for finding in score.findings if case.grounded or finding.kind in DEGENERATE)
-    return Linted(case, findings, score.condition)
+    return Linted(case, score, findings)
 
 
 def inventing(rows: Iterable[Linted]) -> tuple[int, int]:
@@ -71,13 +74,14 @@ def surely_too_many(count: int, total: int) -> bool:
     return count - total * TOLERATED > 1.959964 * math.sqrt(total * TOLERATED * (1 - TOLERATED))
 
 
-def recurring(rows: Iterable[Linted]) -> list[tuple[str, list[Case]]]:
-    """The unsupported values and phrases that several targets state, the most frequent first."""
-    holders: dict[str, tuple[str, list[Case]]] = {}
-    for row in rows:
-        for reading, text in {fault.reading: fault.text for fault in row.faults}.items():
-            holders.setdefault(reading, (text, []))[1].append(row.case)
-    return sorted((entry for entry in holders.values() if len(entry[1]) > 1), key=lambda entry: -len(entry[1]))
+def recurring(rows: Sequence[Linted], each: int) -> list[tuple[str, list[Case]]]:
+    """The unsupported values and phrases that most targets state, with their rows: up to `each` of a kind."""
+    faulty = {row.case.id: row for row in rows if row.faults}
+    kinds = {fault.reading: fault.kind for row in faulty.values() for fault in row.faults}
+    by_kind: dict[str | None, list[tuple[str, list[Case]]]] = {kind: [] for kind in (*FAULTS, None)}
+    for template in find_templates(((name, row.case.evidence, row.score) for name, row in faulty.items()), share=0):
+        by_kind[kinds.get(template.reading)].append((template.text, [faulty[name].case for name in template.ids]))
+    return [entry for entries in by_kind.values() for entry in entries[:each]]
 
 
 def advice(rows: Sequence[Linted]) -> list[str]:
@@ -95,7 +99,7 @@ def advice(rows: Sequence[Linted]) -> list[str]:
                 f"{sign} in {counted(len(found), 'row')} ({name_places([row.case.place for row in found], 3)}). "
                 f"If these are {kind}, whose answers are not meant to stand in the input, declare that {DECLARE}."
             )
-    if len(grounded) > len(calculations) and all(row.condition == "S1" for row in grounded):
+    if len(grounded) > len(calculations) and all(row.score.condition == "S1" for row in grounded):
         sentences.append(
             "No S0 examples: the evidence of every row holds a quantity, so nothing shows when to give no number. "
             "Add rows whose evidence has none, and whose target gives none."
@@ -127,7 +131,7 @@ def losses(before: Sequence[Case], after: Sequence[Case], by: Sequence[str] = ()
 
 
 def screen(
-    cases: Sequence[Case], data: DataSettings, vocabulary: Vocabulary | None = None, seed: int = 0
+    cases: Sequence[Case], data: "DataSettings", vocabulary: Vocabulary | None = None, seed: int = 0
 ) -> tuple[list[Case], list[str]]:
     """The check before training: the rows to train on, and what to tell the user. Raises where training should stop."""
     rows = [lint_case(case, vocabulary) for case in cases]
@@ -146,7 +150,7 @@ def screen(
     if data.restraint:
         from harness.data.restraint import restraint_examples
 
-        added = restraint_examples([row.case for row in rows if not row.findings], data.restraint, vocabulary, seed)
+        added = restraint_examples(kept, data.restraint, vocabulary, seed)
         notices.append(f"Added {counted(len(added), 'restraint example')}.")
         kept += added
     return kept, notices
@@ -160,7 +164,7 @@ def _case_against(rows: Sequence[Linted]) -> str:
     ]
     for row in [row for row in rows if row.invents_numbers][:3]:
         lines.append(f"  {row.case.place}: {', '.join(repr(fault.text) for fault in row.faults[:4])}")
-    if templates := recurring(rows)[:3]:
+    if templates := recurring(rows, 2)[:4]:
         named = ", ".join(f"{text!r} ({counted(len(cases), 'row')})" for text, cases in templates)
         lines.append(f"Most likely to become templates: {named}.")
     lines += advice(rows)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from harness.data.case import Case
 from harness.data.formats import read_rows
@@ -27,12 +27,19 @@ def read_cases(
 
     No case follows a bad row: the rest is only checked, and then one error lists every bad row.
     """
+    return (case for case, _ in read_records(path, columns, markers))
+
+
+def read_records(
+    path: Path | str, columns: Mapping[str, str] | None = None, markers: Sequence[str] = ()
+) -> Iterator[tuple[Case, dict[str, Any]]]:
+    """As `read_cases`, with each case's row as it stood in the file."""
     check_columns(columns or {})
     problems, spelling = Problems(), Spellings()
     earlier_ids: set[str] = set()
     for file, part in _files(Path(path)):
         lines: dict[str, int] = {}
-        for line, case in _read_file(file, part or "row", columns or {}, markers, problems):
+        for line, case, row in _read_file(file, part or "row", columns or {}, markers, problems):
             if lines.setdefault(case.id, line) != line:
                 problems.add(case.origin, f"the id {case.id!r} is on line {lines[case.id]} too. Give each row its own.")
             if case.topic and spelling(case.topic) != case.topic:
@@ -41,7 +48,7 @@ def read_cases(
                 unique = f"{part}/{case.id}" if case.id in earlier_ids else case.id
                 case = replace(case, id=unique, extra={**case.extra, PART: part})
             if not problems:
-                yield case
+                yield case, row
         earlier_ids.update(lines)
     problems.raise_any()
     if not earlier_ids:
@@ -67,13 +74,13 @@ def _files(path: Path) -> list[tuple[Path, str | None]]:
 
 def _read_file(
     path: Path, prefix: str, columns: Mapping[str, str], markers: Sequence[str], problems: Problems
-) -> Iterator[tuple[int, Case]]:
+) -> Iterator[tuple[int, Case, dict[str, Any]]]:
     name = STDIN if str(path) == "-" else str(path)
     with _open(path) as file:
         rows = read_rows(file, name, [*FIELDS, *SYNONYMS, *columns.values()], problems)
         for position, (line, row) in enumerate(rows, 1):
             try:
-                yield line, case_from_row(row, f"{name}:{line}", columns, markers, f"{prefix}-{position}")
+                yield line, case_from_row(row, f"{name}:{line}", columns, markers, f"{prefix}-{position}"), row
             except RowError as error:
                 problems.add(f"{name}:{line}", error.problem)
 

@@ -20,18 +20,16 @@ def _known_fields(columns: dict[str, str]) -> dict[str, str]:
 
 Columns = Annotated[dict[str, str], AfterValidator(_known_fields)]
 Count = Annotated[int, Field(ge=1)]
-Restraint = Literal["withhold", "change"]
 
 
 class Source(Settings):
     """Rows from a file or folder, or from a generator. A bare string is a path."""
 
-    path: Location | None = None
-    generate: str | None = None
-    rows: Count | None = None
-    """How many rows to generate, or to sample from the file."""
-    grounded: bool = True
-    columns: Columns = Field(default_factory=dict)
+    path: Location | None = Field(default=None, description="A file of rows, or an mlx-lm data folder.")
+    generate: str | None = Field(default=None, description="The name of a generator of rows, in place of a path.")
+    rows: Count | None = Field(default=None, description="How many rows to generate, or to sample from the file.")
+    grounded: bool = Field(default=True, description="false declares calculations or knowledge questions.")
+    columns: Columns = Field(default={}, description="This source's own names for fields.")
 
     @model_validator(mode="before")
     @classmethod
@@ -52,21 +50,20 @@ Sources = Annotated[list[Source], BeforeValidator(lambda value: value if isinsta
 
 
 class DataSettings(Settings):
-    task: Location | None = None
-    cases: Sources = Field(default_factory=list)
-    """Rows to be split by topic."""
-    train: Sources = Field(default_factory=list)
-    validation: Sources = Field(default_factory=list)
-    eval: Sources = Field(default_factory=list)
-    columns: Columns = Field(default_factory=dict)
-    markers: list[str] = Field(default_factory=list)
-    """Block markers for rows that name none, the evidence's first."""
-    phrasings: Count = 1
-    """How many of a task's phrasings each training request gets."""
-    unsupported: Literal["stop", "drop", "keep"] = "stop"
-    """What to do about training targets that state what their evidence lacks."""
-    restraint: list[Restraint] = Field(default_factory=list)
-    """Kinds of restraint example to add to the training rows."""
+    task: Location | None = Field(default=None, description="A task file, whose cases are split by topic.")
+    cases: Sources = Field(default=[], description="Rows to be split by topic.")
+    train: Sources = Field(default=[], description="Training rows, where the data is split already.")
+    validation: Sources = Field(default=[], description="Validation rows; by default, the seen cases.")
+    eval: Sources = Field(default=[], description="The cases to answer, where the data is split already.")
+    columns: Columns = Field(default={}, description='Your names for fields, as in {topic = "category"}.')
+    markers: list[str] = Field(default=[], description="Block markers for rows that name none, the evidence's first.")
+    phrasings: Count = Field(default=1, description="How many of a task's phrasings each training request gets.")
+    unsupported: Literal["stop", "drop", "keep"] = Field(
+        default="stop", description="What to do where training targets state what their evidence lacks."
+    )
+    restraint: list[Literal["withhold", "change"]] = Field(
+        default=[], description="Kinds of restraint example to add to the training rows."
+    )
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -78,13 +75,15 @@ class DataSettings(Settings):
 
 
 class SplitSettings(Settings):
-    unseen: list[str] | int | float | None = None
-    """The topics to hold out: their names, a number of them or a share. By default, a number that suits the data."""
-    seen: float | Literal["phrasings"] = 0.2
-    """The share of the trained topics' rows to hold back, or 'phrasings': a task's trained requests, newly phrased."""
-    max_train: Count | None = None
-    max_seen: Annotated[int, Field(ge=0)] | None = None
-    max_unseen: Count | None = None
+    unseen: list[str] | int | float | None = Field(
+        default=None, description="The topics to hold out: names, a number or a share. By default it suits the data."
+    )
+    seen: float | Literal["phrasings"] = Field(
+        default=0.2, description='The share of the trained topics\' rows to hold back, or "phrasings".'
+    )
+    max_train: Count | None = Field(default=None, description="Use at most this many training rows.")
+    max_seen: int | None = Field(default=None, ge=0, description="Answer at most this many cases that are not unseen.")
+    max_unseen: Count | None = Field(default=None, description="Answer at most this many unseen cases.")
 
     @field_validator("unseen", mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from harness.data.case import Case
 from harness.data.reader import read_cases
@@ -44,11 +45,10 @@ def _read(source: Source, columns: Mapping[str, str], seed: int, markers: Sequen
         name = str(source.generate)
         rows = enumerate(generate(name, source.rows or 0, seed), 1)
         return [case_from_row(row, f"{name}:{line}", source.columns, (), f"{name}-{line}") for line, row in rows]
-    cases = list(read_cases(source.path, {**columns, **source.columns}, markers))
+    path = source.path.relative_to(Path.cwd()) if source.path.is_relative_to(Path.cwd()) else source.path
+    cases = list(read_cases(path, {**columns, **source.columns}, markers))
     if source.rows is None:
         return cases
     if source.rows > len(cases):
-        raise HarnessError(
-            f"{source.path}: has {len(cases):,} rows, and the recipe asks for {source.rows:,}. Lower it."
-        )
+        raise HarnessError(f"{path}: has {len(cases):,} rows, and the recipe asks for {source.rows:,}. Lower it.")
     return [cases[index] for index in sorted(random.Random(seed).sample(range(len(cases)), source.rows))]

@@ -14,13 +14,10 @@ from harness.data.blocks import ENGLISH, defuse, join_blocks
 from harness.data.case import Case, Message
 from harness.data.problems import Problems
 from harness.data.rows import blank_withheld
-from harness.data.topics import Spellings, topic_key
+from harness.data.topics import OTHER_TOPICS, Spellings, topic_key
 from harness.data.vault import Note, read_vault
 from harness.errors import HarnessError
 from harness.settings import Location, Settings, load
-
-OTHER_TOPICS = "other_topics"
-"""The extra field that lists the topics of a case's notes, where they are not the case's own."""
 
 
 def _as_text(value: Any) -> Any:

@@ -1,0 +1,54 @@
+"""`harness build`: turn a vault and a task into cases."""
+
+import json
+from pathlib import Path
+
+import click
+
+from harness.cli.options import force_option
+
+
+@click.command()
+@click.argument("task", type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path), help="The JSONL file to write.  [default: standard output]")
+@click.option(
+    "--phrasings",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Cases a request, each with another phrasing of the instruction.",
+)
+@force_option
+def command(task: Path, out: Path | None, phrasings: int, force: bool) -> None:
+    """Turn a TASK file and its vault into cases.
+
+    Each row's messages end with the reference as the assistant's turn, so mlx-lm can train on the file, and
+    `harness score` judges the references.
+
+    \b
+    Example:
+      harness build prompts/tasks/drug-en.toml --out cases.jsonl
+    """
+    from harness.data.holdout import topic_sizes
+    from harness.data.problems import counted
+    from harness.data.rows import chat_row
+    from harness.data.tasks import open_task
+    from harness.data.writing import check_free
+    from harness.files import write_rows
+    from harness.progress import say
+
+    check_free([out] if out else [], [task], force)
+    builder = open_task(task)
+    cases = builder.with_phrasings(builder.cases(), phrasings)
+    if out:
+        write_rows(out, map(chat_row, cases))
+    else:
+        for case in cases:
+            click.echo(json.dumps(chat_row(case), ensure_ascii=False).encode())
+    say(f"Built {counted(len(cases), 'case')} on {counted(len(topic_sizes(cases)), 'topic')}.")
+    if retrieved := sum(not request.notes for request in builder.requests.values()):
+        say(
+            f"Retrieval chose the notes of {counted(retrieved, 'request')} from the whole vault. Split the task "
+            "itself, not this file, and it keeps to each side of the split."
+        )

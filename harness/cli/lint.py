@@ -1,0 +1,157 @@
+"""`harness lint`: find training rows that teach fabrication."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from harness.cli.options import CASES, column_option, force_option, marker_option, vocabulary_option
+from harness.errors import HarnessError
+
+if TYPE_CHECKING:
+    from harness.data.case import Case
+    from harness.data.hygiene import Remark
+
+
+@click.command()
+@click.argument("data", type=CASES)
+@click.option("--by", multiple=True, metavar="FIELD", help="Also show shares by this field, as meta.type. Repeatable.")
+@click.option("--ungrounded", is_flag=True, help="Declare the rows calculations or knowledge questions.")
+@click.option(
+    "--eval", "evaluation", multiple=True, type=CASES, metavar="FILE", help="Look for overlap with these cases."
+)
+@click.option("--model", metavar="NAME", help="Look for rows too long for this model, with its tokenizer.")
+@click.option(
+    "--max-length", type=click.IntRange(min=1), metavar="N", help="The limit in tokens.  [default: training's]"
+)
+@click.option("--examples", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="Rows to show.")
+@click.option("--fix", type=click.Path(path_type=Path), metavar="OUT", help="Write a copy without the faulty rows.")
+@click.option(
+    "--restraint",
+    multiple=True,
+    type=click.Choice(["withhold", "change"]),
+    help="With --fix, add copies of clean rows with a figure withheld, or with the figures changed. Repeatable.",
+)
+@click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="Seeds the restraint examples.")
+@click.option("--gate", is_flag=True, help="Exit with 1 where training would stop.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each row.")
+@column_option
+@marker_option
+@vocabulary_option
+@force_option
+def command(
+    data: Path,
+    by: tuple[str, ...],
+    ungrounded: bool,
+    evaluation: tuple[Path, ...],
+    model: str | None,
+    max_length: int | None,
+    examples: int,
+    fix: Path | None,
+    restraint: tuple[str, ...],
+    seed: int,
+    gate: bool,
+    as_json: bool,
+    columns: dict[str, str],
+    markers: tuple[str, ...],
+    vocabularies: tuple[Path, ...],
+    force: bool,
+) -> None:
+    """Check the training targets in DATA against their evidence.
+
+    DATA is JSONL, JSON, CSV, TSV, an mlx-lm data folder, a task file, or - for standard input. Duplicates, empty
+    targets and a lack of rows without figures are reported too.
+
+    \b
+    Example:
+      harness lint train.jsonl --by subtask --fix clean.jsonl
+    """
+    from harness.data import lint
+    from harness.data.fixing import drop_faulty, write_fixed
+    from harness.data.hygiene import duplicates, overlaps
+    from harness.data.reader import read_cases
+    from harness.data.rows import PART
+    from harness.data.writing import check_free, part_files
+    from harness.progress import printable, say
+    from harness.report.lint import conclusion, describe_lint, json_lines
+    from harness.scoring import load_vocabulary
+
+    if (restraint and not fix) or (max_length and not model):
+        raise click.UsageError("--restraint needs --fix OUT." if restraint else "--max-length needs --model NAME.")
+    if fix:
+        check_free(part_files(fix) if data.is_dir() else [fix], [data, *evaluation], force)
+    records = [
+        (replace(case, grounded=False) if ungrounded else case, row) for case, row in _read(data, columns, markers)
+    ]
+    cases = [case for case, _ in records if case.extra.get(PART) != "test"] or [case for case, _ in records]
+    _check_fields(cases, by)
+    held_out = [case for case, _ in records if case.extra.get(PART) == "test"] if len(cases) < len(records) else []
+    held_out += [case for path in evaluation for case in read_cases(path, _prompt_columns(columns), markers)]
+    trained = [case for case in cases if case.extra.get(PART) != "valid"]
+    remarks = [
+        *duplicates(cases),
+        *overlaps(trained, held_out),
+        *(_too_long(cases, model, max_length) if model else ()),
+    ]
+    vocabulary = load_vocabulary(vocabularies)
+    rows = [lint.lint_case(case, vocabulary) for case in cases]
+    if as_json:
+        for line in json_lines(rows, remarks):
+            click.echo(line.encode())
+        say("\n".join([*lint.advice(rows), conclusion(rows)]))
+    else:
+        click.echo(printable("\n".join(describe_lint(rows, remarks, by, examples))))
+    if fix:
+        gone, notices = drop_faulty(rows, remarks, by)
+        added = []
+        if restraint:
+            from harness.data.restraint import restraint_examples
+
+            added = restraint_examples([case for case in trained if case.id not in gone], restraint, vocabulary, seed)
+        kept = [(case, row) for case, row in records if case.id not in gone]
+        write_fixed(fix, kept, added, as_folder=data.is_dir())
+        extra = f", and {len(added):,} restraint examples" if restraint else ""
+        say("\n".join([f"Wrote {fix}: {len(kept):,} of {len(records):,} rows{extra}.", *notices]))
+    if gate and lint.surely_too_many(*lint.inventing(rows)):
+        raise click.exceptions.Exit(1)
+
+
+def _read(data: Path, columns: dict[str, str], markers: Sequence[str]) -> list[tuple["Case", dict[str, Any]]]:
+    from harness.data.reader import read_records
+    from harness.data.rows import chat_row
+
+    if data.suffix != ".toml":
+        return list(read_records(data, columns, markers))
+    from harness.data.tasks import open_task
+
+    return [(case, chat_row(case)) for case in open_task(data).cases()]
+
+
+def _prompt_columns(columns: dict[str, str]) -> dict[str, str]:
+    """Evaluation files often have no answers, so their columns are not required."""
+    from harness.data.rows import ANSWER_FIELDS
+
+    return {name: column for name, column in columns.items() if name not in ANSWER_FIELDS}
+
+
+def _check_fields(cases: Sequence["Case"], names: Sequence[str]) -> None:
+    from harness.data.rows import field_value
+
+    for name in names:
+        if all(field_value(case, name) is None for case in cases):
+            known = ", ".join(dict.fromkeys(key for case in cases for key in case.extra)) or "no others"
+            raise HarnessError(f"No row has a field {name!r} to group by. Beside their texts, the rows have: {known}.")
+
+
+def _too_long(cases: Sequence["Case"], model: str, max_length: int | None) -> list["Remark"]:
+    from harness.data.hygiene import Remark
+    from harness.training.lengths import too_long
+    from harness.training.settings import TrainSettings
+
+    limit = max_length or TrainSettings.model_fields["max_length"].default
+    return [
+        Remark(case, "too-long", f"has {length:,} tokens, over {limit:,}")
+        for case, length in too_long(cases, model, limit)
+    ]

@@ -1,0 +1,65 @@
+"""`lint --fix`: a copy of the data without its faulty rows."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.data.case import Case
+from harness.data.hygiene import Remark
+from harness.data.lint import Linted, losses
+from harness.data.problems import about
+from harness.data.rows import PART, chat_row
+from harness.data.writing import part_files
+from harness.errors import HarnessError
+from harness.files import write_json, write_rows, write_text
+
+Row = Mapping[str, Any]
+
+
+def drop_faulty(rows: Sequence[Linted], remarks: Sequence[Remark], by: Sequence[str]) -> tuple[set[str], list[str]]:
+    """The ids of the rows that must go, and sentences that say what went. Duplicates stay: they may be meant."""
+    reasons = {
+        "unsupported content": [row.case for row in rows if row.faults],
+        "an empty target": [row.case for row in rows if row.is_empty],
+        "overlap with the evaluation data": [remark.case for remark in remarks if remark.kind == "overlap"],
+        "length": [remark.case for remark in remarks if remark.kind == "too-long"],
+    }
+    gone = {case.id for cases in reasons.values() for case in cases}
+    if len(gone) == len(rows):
+        raise HarnessError("No row would be left, so nothing was written. Mend the rows, or declare them --ungrounded.")
+    notices = [about(f"Removed for {reason}", cases) for reason, cases in reasons.items() if cases]
+    before = [row.case for row in rows]
+    return gone, notices + losses(before, [case for case in before if case.id not in gone], by)
+
+
+def write_fixed(out: Path, kept: Sequence[tuple[Case, Row]], added: Sequence[Case], *, as_folder: bool) -> None:
+    """Write the rows as they were read. With added cases, every row takes the chat shape, as a file has one shape."""
+    if added:
+        kept = [(case, chat_row(case)) for case in (*(case for case, _ in kept), *added)]
+    if not as_folder:
+        _write(out, [row for _, row in kept])
+        return
+    for path in part_files(out):
+        if rows := [row for case, row in kept if case.extra.get(PART) == path.stem]:
+            write_rows(path, rows)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _write(path: Path, rows: Sequence[Row]) -> None:
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        write_json(path, rows)
+    elif suffix not in (".csv", ".tsv"):
+        write_rows(path, rows)
+    elif any(isinstance(value, list | dict) for row in rows for value in row.values()):
+        raise HarnessError(f"{path}: these rows hold lists or tables, which do not fit in cells. Write a .jsonl file.")
+    else:
+        text = io.StringIO()
+        header = list(dict.fromkeys(column for row in rows for column in row))
+        writer = csv.DictWriter(text, header, delimiter="," if suffix == ".csv" else "\t")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(path, "\ufeff" + text.getvalue())  # Excel takes a file without the mark for another encoding.
