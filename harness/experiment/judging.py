@@ -102,18 +102,18 @@ def _judge(
 ) -> dict[str, JudgedArm]:
     check_primary(settings.primary or (), list(records))
     read = cache(lambda path: list(reader(folder / path)))
-    files = iter(align([(str(folder / file), read(file)) for arm in records.values() for file in arm.files]))
+    rows = align([(str(folder / file), read(file)) for arm in records.values() for file in arm.files])
+    # Case by case, so that the scorer reads a case's evidence once for all the arms.
+    files = zip(*([Answer(case, score_case(case, vocabulary)) for case in row] for row in rows), strict=True)
     arms = {}
     for name, record in records.items():
-        seeds = [next(files) for _ in record.files]
         known = [training for training in record.trainings if training.rows and (folder / training.rows).exists()]
         if len(known) < len(record.trainings):
             record = replace(record, holdout_verified=False)
+        arm = judged_arm(name, [next(files) for _ in record.files], record)
         sources = [(training.rows, training.fold) for training in known] + [(path, None) for path in trained_on]
-        data = [(read(path), fold) for path, fold in dict.fromkeys(sources)]
-        taught = _check_training(data, seeds[0]) if data else None
-        answers = ([Answer(case, score_case(case, vocabulary)) for case in cases] for cases in seeds)
-        arm = replace(judged_arm(name, answers, record), taught=taught)
+        if data := [(read(path), fold) for path, fold in dict.fromkeys(sources)]:
+            arm = replace(arm, taught=_check_training(data, [outcome.case for outcome in arm.outcomes]))
         arms[name] = _with_templates(arm, vocabulary, min(limits.template, TEMPLATE_SHARE))
     return arms
 
@@ -130,7 +130,7 @@ def _check_training(data: Sequence[tuple[Sequence[Case], int | None]], cases: Se
 
 
 def _with_templates(arm: JudgedArm, vocabulary: Vocabulary, share: float) -> JudgedArm:
-    """Add the templates that are in over `share` of the answers, each traced to the training rows whose targets say the same."""
+    """Add the templates in over `share` of the answers, each traced to the training rows that say the same."""
     answers = [outcome.answers[0] for outcome in arm.tally.outcomes]
     repeated = find_templates(((a.case.id, a.case.evidence, a.score) for a in answers), 0)
     templates = [template for template in repeated if template.share > share]

@@ -51,7 +51,7 @@ def _outcome(comparison: Comparison, arm: JudgedArm, outcome: Outcome) -> dict[s
 
 
 def _answer(answer: Answer, command: str) -> dict[str, Any]:
-    checks = [_check(check) for check in answer.score.checks]
+    checks = [_check(check) for check in answer.score.checks if check.kind or check.subject != "form"]
     return {"text": answer.case.output, "coverage": answer.score.coverage, "checks": checks, "command": command}
 
 

@@ -13,23 +13,24 @@ MOST_POINTS = 120
 
 @dataclass(frozen=True)
 class Axis:
-    """From zero to a round number."""
+    """From zero to `end`."""
 
     ticks: Sequence[float]
+    end: float
 
     def at(self, value: float) -> float:
-        return round(100 * value / self.ticks[-1], 2)
+        return round(100 * value / self.end, 2)
 
 
 def axis_to(largest: float) -> Axis:
-    """An axis of at most five round steps that reaches `largest`."""
+    """An axis that ends at `largest`, with at most seven round steps."""
     largest = largest or 1.0
-    power = 10 ** math.floor(math.log10(largest / 5))
-    step = next(power * factor for factor in (1, 2, 5, 10) if round(largest / (power * factor), 9) <= 5)
-    return Axis([round(step * index, 9) for index in range(math.ceil(round(largest / step, 9)) + 1)])
+    power = 10 ** math.floor(math.log10(largest / 7))
+    step = next(power * factor for factor in (1, 2, 5, 10) if round(largest / (power * factor), 9) <= 7)
+    return Axis([round(step * index, 9) for index in range(int(round(largest / step, 9)) + 1)], largest)
 
 
-SHARES = Axis([0, 0.25, 0.5, 0.75, 1])
+SHARES = Axis([0, 0.25, 0.5, 0.75, 1], 1)
 
 
 @dataclass(frozen=True)

@@ -84,10 +84,11 @@ def tests_table(pair: Pair) -> Table:
                 f"({p_value(topics.topic_p)}) and a t test's over the {topics.folds} folds ({p_value(topics.fold_p)})."
             )
     for split, test in pair.splits.items():
-        if split == "all" or split != "unlabelled" or len(pair.splits) > 2:
+        if split != "all" or len(pair.splits) > 2:
             rows.append(row(f"{split} cases", test.base.total, test.fixed, test.broken, test))
-    if len(pair.splits) == 2 and "unlabelled" not in pair.splits:
-        rows.pop()
+    tests: list[Tested] = [*pair.splits.values(), *filter(None, [topics])]
+    if any(test.change.low * test.change.high > 0 and not (test.fell or test.rose) for test in tests):
+        note = f"{note} An interval here excludes zero, but it is approximate: the exact p decides.".lstrip()
     header = ["over", "n", "fixed", "broken", "change in points [95%]", "p"]
     return Table(f"From {pair.base.name} to {pair.tuned.name}", header, rows, note=note)
 

@@ -6,6 +6,7 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
+from harness.progress import printable
 from harness.report.tables import main_tables
 from harness.stats.comparison import Comparison
 from harness.stats.sections import Table
@@ -48,4 +49,4 @@ def _show_table(console: Console, table: Table) -> None:
 
 def _text(text: str, style: str = "") -> Text:
     """Users' text, in which neither markup nor escape codes act."""
-    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), style)
+    return Text(printable(text.replace("\n", " ")), style)

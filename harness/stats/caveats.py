@@ -1,5 +1,6 @@
 """What a reader must know to take a verdict at its true worth."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from harness.data.probes.record import is_probed
@@ -55,9 +56,19 @@ def _about_pairs(pairs: Sequence[Pair], run: Run | None) -> Iterator[str]:
         yield "This is not the recipe's primary pair. A pair picked after seeing the results overstates the evidence."
     if not primary.splits:
         return
+    if primary.tuned.templates:
+        template = primary.tuned.templates[0]
+        text = textwrap.shorten(template.text, 80, placeholder="…")
+        yield f"{primary.tuned.name} says “{text}” without support in {percent(template.share)} of its answers."
     base, tuned = primary.tallies("all")
     if primary.splits["all"].change.value >= 0 and (loss := lost_content(base, tuned)):
         yield f"{primary.tuned.name} also says less: {loss}."
+    if primary.splits["all"].change.value > 0 and lost_content(tuned, base):
+        yield (
+            f"{primary.base.name} says or cites less, which leaves less to get wrong: its coverage is "
+            f"{percent(base.coverage)} against {percent(tuned.coverage)}, and it cites {percent(base.cited)} of its "
+            f"sentences against {percent(tuned.cited)}."
+        )
     for kind, contrast in primary.kinds.items():
         if contrast.rose and not primary.splits["all"].rose:
             before, after = count(contrast.base.count), count(contrast.tuned.count)

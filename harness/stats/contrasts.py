@@ -53,16 +53,16 @@ def contrast_cases(base: Sequence[float], tuned: Sequence[float]) -> CaseContras
     With seeds the test takes the discordant counts of an average seed, so that seeds add no cases.
     """
     changes = [after - before for before, after in zip(base, tuned, strict=True)]
-    falls, rises = [-change for change in changes if change < 0], [change for change in changes if change > 0]
-    p = inference.mcnemar(exact_sum(falls), exact_sum(rises))
+    falls, rises = _falls_and_rises(changes)
+    p = inference.mcnemar(falls, rises)
     return CaseContrast(
-        change=paired_change(exact_sum(falls), exact_sum(rises), len(changes)),
+        change=paired_change(falls, rises, len(changes)),
         p=p,
         p_adjusted=p,
         base=wilson(exact_sum(base), len(base)),
         tuned=wilson(exact_sum(tuned), len(tuned)),
-        fixed=len(falls),
-        broken=len(rises),
+        fixed=sum(change < 0 for change in changes),
+        broken=sum(change > 0 for change in changes),
         whole={*base, *tuned} <= {0, 1},
     )
 
@@ -112,17 +112,18 @@ def contrast_topics(base: Tally, tuned: Tally) -> TopicContrast:
 
     values = list(changes.values())
     centre, topic_p, fold_p = mean(values), inference.sign_flip(values), None
-    interval = Estimate(centre, -1.0, 1.0)
+    error, units = inference.standard_error(values), len(values)
     if len(by_fold) > 1:
         # Few folds can agree by chance, so their error is never taken to be less than the topics'.
-        error = max(
-            inference.standard_error([mean(fold) for fold in by_fold.values()]), inference.standard_error(values)
-        )
-        interval, fold_p = (
-            inference.t_interval(centre, error, len(by_fold)),
-            inference.t_test(centre, error, len(by_fold)),
-        )
-    elif len(values) > 1:
-        interval = inference.t_interval(centre, inference.standard_error(values), len(values))
+        error, units = max(error, inference.standard_error([mean(fold) for fold in by_fold.values()])), len(by_fold)
+        fold_p = inference.t_test(centre, error, units)
+    # Topics that all change alike give a t interval of no width, so they are then counted as cases would be.
+    interval = (
+        inference.t_interval(centre, error, units) if error else paired_change(*_falls_and_rises(values), len(values))
+    )
     p = max(topic_p, fold_p or 0.0)
     return TopicContrast(interval, p, p, changes, topic_p, fold_p, len(by_fold))
+
+
+def _falls_and_rises(changes: Sequence[float]) -> tuple[float, float]:
+    return exact_sum(max(-change, 0) for change in changes), exact_sum(max(change, 0) for change in changes)

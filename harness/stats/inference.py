@@ -1,6 +1,7 @@
 """Two-sided tests, and corrections for making several. scipy.special loads in a third of scipy.stats' time."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Literal
@@ -8,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from harness.stats.intervals import ALPHA, Estimate, mean
+from harness.stats.intervals import ALPHA, Estimate
 
 EXACT_UP_TO = 1000
 """With more differences than this, of unequal size, the sign-flip test takes its normal limit."""
@@ -67,8 +68,8 @@ def _whole_sizes(differences: Sequence[float]) -> list[int]:
 
 
 def standard_error(values: Sequence[float]) -> float:
-    centre = mean(values)
-    return math.sqrt(math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1) / len(values))
+    """Of the mean; zero for one value, and for values that differ only by rounding."""
+    return round(statistics.stdev(values) / math.sqrt(len(values)), 9) if len(values) > 1 else 0.0
 
 
 def t_interval(centre: float, error: float, units: int) -> Estimate:

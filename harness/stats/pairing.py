@@ -15,7 +15,7 @@ LABELS = ("topic", "split", "reference", "sections")
 
 
 def align(files: Sequence[tuple[str, Sequence[Case]]]) -> list[list[Case]]:
-    """Each (name, cases) in the order of the first, with the same labels in all."""
+    """For each case of the first (name, cases), that case as it stands in every file, with the same labels in all."""
     indexed = [(name, _index(name, cases)) for name, cases in files]
     for other in indexed[1:]:
         _require_ids(indexed[0], other)
@@ -23,7 +23,7 @@ def align(files: Sequence[tuple[str, Sequence[Case]]]) -> list[list[Case]]:
     spelling = Spellings()
     rows = [_agree([cases[key] for _, cases in indexed], spelling) for key in indexed[0][1]]
     _require_whole_topics([row[0] for row in rows])
-    return [list(cases) for cases in zip(*rows, strict=True)]
+    return rows
 
 
 def _index(name: str, cases: Sequence[Case]) -> dict[str, Case]:

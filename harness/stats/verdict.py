@@ -43,7 +43,7 @@ def _worse(pair: Pair) -> Verdict | None:
             step = f"Read the broken cases ({kind} rose most), and run `harness lint` on any training data behind them."
             why = f"{_faults(pair, split)} ({_p(pair, contrast)})"
             if topics := pair.topics:
-                why += f"; of the unseen topics, {_moves(topics)} ({_p(pair, topics)})"
+                why += f"; of the unseen topics, {_moves(topics)} ({p_equals(topics.p_adjusted)})"
             return Verdict("worse", f"{why}.", step)
     return None
 
@@ -163,7 +163,7 @@ def topics_needed(topics: TopicContrast, family: int = 1) -> int:
     """Roughly how many topics like these would give 80% power, and enough that differ for the sign-flip test."""
     changes = list(topics.changes.values())
     differing = math.ceil(math.log2(2 * family / ALPHA)) * len(changes) / (topics.improved + topics.worsened)
-    spread = inference.standard_error(changes) * math.sqrt(len(changes)) if len(changes) > 1 else 0.0
+    spread = inference.standard_error(changes) * math.sqrt(len(changes))
     powered = ((Z + Z_POWER) * spread / mean(changes)) ** 2 + Z**2 / 2
     return math.ceil(max(differing, powered, len(changes) + 1))
 

@@ -117,6 +117,24 @@ def test_a_gain_from_two_lucky_folds_does_not_generalise():
     assert compare(base, answers(".. .. .. .. .x .x .x .x " * 2, folds=4)).verdict == "generalises"
 
 
+@pytest.mark.parametrize("tuned", ["x.. " * 7, "... " * 7])
+def test_topics_that_all_change_alike_leave_doubt(tuned):
+    change = compare("x.. " * 7, tuned).pairs[0].topics.change
+    assert change.low < change.value - 0.1 < change.value + 0.1 < change.high
+
+
+@pytest.mark.parametrize(
+    ("base", "tuned", "words"),
+    [
+        (".. " * 6, "q. " * 6, "tuned also says less"),
+        ("qq " * 6, "x. " * 6, "base says or cites less"),
+        (".. " * 9, "d. " * 9, "kind derived rose significantly"),
+    ],
+)
+def test_what_the_verdict_leaves_out_is_noted(base, tuned, words):
+    assert any(words in caveat for caveat in compare(base, tuned).caveats)
+
+
 def test_seeds_add_no_cases():
     once, thrice = compare("xxx ...", "... ..."), compare("xxx ...", ("... ...",) * 3)
     assert thrice.pairs[0].splits == once.pairs[0].splits

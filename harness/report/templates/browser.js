@@ -58,9 +58,8 @@ function filter() {
 function listUpTo(count) {
   for (let index = list.children.length; index < Math.min(count, matches.length); index++) {
     const item = matches[index], change = changeOf(item);
-    const about = element("small", {}, `${item.topic} · ${item.split}`);
-    const name = element("div", {}, element("b", {}, item.id), about);
-    list.append(element("div", { id: `option-${index}`, role: "option", onclick: () => select(index) }, name, tag(change, TONES[change])));
+    const parts = [element("b", {}, item.id), element("small", {}, `${item.split} · ${item.topic}`), tag(change, TONES[change])];
+    list.append(element("div", { id: `option-${index}`, role: "option", onclick: () => select(index) }, ...parts));
   }
 }
 
@@ -93,7 +92,7 @@ function showCase(item) {
     reason.replaceChildren(tag(kind ?? "supported", toneOf(kind)), " ", why);
     if (!source) return evidence.replaceChildren(item.evidence);
     const [before, lit, after] = [[0, source[0]], source, [source[1]]].map((span) => letters.slice(...span).join(""));
-    const mark = element("mark", { className: "source" }, lit);
+    const mark = element("mark", { className: toneOf(kind) === "bad" ? "source nearest" : "source" }, lit);
     evidence.replaceChildren(before, mark, after);
     reveal(mark, evidence);
   }
@@ -112,11 +111,14 @@ function showCase(item) {
 function armColumn(name, { answers, notes }, point) {
   const blocks = answers.flatMap((answer, seed) => {
     const facts = [answers.length > 1 && `seed ${seed + 1} of ${answers.length}`, answer.coverage !== null && `coverage ${percent(answer.coverage)}`];
-    const findings = answer.checks.filter(([, , kind]) => kind).map((check) =>
-      element("li", { onmouseenter: () => point(check) }, tag(check[2], toneOf(check[2])), " ", check[3]));
+    const letters = Array.from(answer.text);
+    const findings = answer.checks.filter(([, , kind]) => kind).map((check) => {
+      const [start, end, kind, why] = check, quoted = end - start <= 60 && letters.slice(start, end).join("");
+      return element("li", { onmouseenter: () => point(check) }, tag(kind, toneOf(kind)), " ", element("b", {}, quoted), " ", why);
+    });
     return [
       element("h4", {}, element("bdi", {}, name), " ", element("small", {}, facts.filter(Boolean).join(" · "))),
-      element("div", { className: "text answer" }, marked(answer, point)),
+      element("div", { className: "text answer" }, marked(letters, answer.checks, point)),
       element("ul", { className: "findings" }, ...findings),
       command(answer.command),
     ];
@@ -125,8 +127,8 @@ function armColumn(name, { answers, notes }, point) {
 }
 
 // Spans may nest, as a number does in a claim. Each letter goes to the shortest span that holds it.
-function marked({ text, checks }, point) {
-  const letters = Array.from(text), owners = new Array(letters.length), result = document.createDocumentFragment();
+function marked(letters, checks, point) {
+  const owners = new Array(letters.length), result = document.createDocumentFragment();
   const longestFirst = (a, b) => b[1] - b[0] - (a[1] - a[0]) || Boolean(a[2]) - Boolean(b[2]);
   for (const check of [...checks].sort(longestFirst)) owners.fill(check, check[0], check[1]);
   const last = new Map();
