@@ -18,7 +18,11 @@ def find_mix_up(stated: Fact, supporters: list[Fact], evidence: Evidence) -> Mix
         return None
     first = None
     for source in supporters:
-        reason = _other_period(stated, source, evidence) or _other_subject(stated, source, evidence)
+        reason = (
+            _reversed(stated, source)
+            or _other_period(stated, source, evidence)
+            or _other_subject(stated, source, evidence)
+        )
         if reason is None:
             return None
         first = first or MixUp(source, reason)
@@ -34,6 +38,18 @@ def _rivals(stated: Fact, source: Fact, evidence: Evidence) -> list[Fact]:
         if fact.quantity.role == "amount" and comparable(fact.quantity, source.quantity)
         if not any(equals(fact.quantity, quantity) for quantity in stated.clause.quantities)
     ]
+
+
+def _reversed(stated: Fact, source: Fact) -> str | None:
+    """'From 12 to 6' where the evidence says 'from 6 to 12'."""
+    if {stated.position, source.position} != {"from", "to"}:
+        return None
+    ours, theirs = (
+        [other for other in fact.clause.quantities[:8] if other is not fact.quantity] for fact in (stated, source)
+    )
+    if any(equals(there, here) for here in ours for there in theirs):
+        return f"the evidence has the change going {source.position} this value, not {stated.position} it"
+    return None
 
 
 def _other_period(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
@@ -69,9 +85,26 @@ def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None
             continue
         if not ours and (source.period is not rival.period or len(hits) < len(theirs)):
             continue
-        if len(hits) * 2 >= len(theirs) and len(stated.terms & rival.terms) * 2 >= len(rival.terms):
+        if stated.period and source.period and not rival.period and not stated.period.differs(source.period):
+            continue
+        if len(hits) * 2 >= len(theirs) and _parallel(stated, source, rival, hits):
             return f"the evidence gives this value for something else; for these words it gives {rival.quantity.text}"
     return None
+
+
+def _parallel(stated: Fact, source: Fact, rival: Fact, hits: frozenset[str]) -> bool:
+    """Whether the two values are given in like terms, so that the words that differ are what tells them apart."""
+    if len(stated.terms & rival.terms) * 2 < len(rival.terms):
+        return False
+    if source.sentence.row and rival.sentence.row:
+        return True
+    if any(hits.issuperset(metric.terms[:1]) for metric in rival.clause.metrics) and source.clause.metrics:
+        return True
+    if rival.sentence is source.sentence:
+        return len(source.terms) <= 8
+    short = max(len(source.sentence.terms), len(rival.sentence.terms)) <= 7
+    explained = len(stated.terms & rival.terms) * 2 >= len(stated.terms)
+    return explained and (short or len(source.terms & rival.terms) * 2 >= len(source.terms) > 1)
 
 
 def _contrast(stated: Fact, source: Fact, evidence: Evidence) -> str | None:

@@ -36,6 +36,8 @@ class Clause:
     cues: frozenset[str] = frozenset()
     period: Date | None = None
     quantities: list[Quantity] = field(default_factory=list)
+    directed: bool = False
+    """Whether it has a word of direction or state."""
 
 
 def tokenize(
@@ -116,7 +118,8 @@ def _label(clauses: list[Clause]) -> None:
         compared = not clause.opener.cues.isdisjoint(("versus", "than")) or "earlier" in clause.cues
         clause.period = own or (None if compared else period)
         tokens = clause.tokens
-        if clause.quantities or any(token.word.sense for token in tokens):
+        clause.directed = any([token.word.sense for token in tokens])
+        if clause.quantities or clause.directed:
             named = _subject(clause)
             if not named and lead:
                 named = lead

@@ -154,6 +154,8 @@ def _date_source(
     if date.year and date.year + 1 in years and evidence.looks_back:
         if found := evidence.find_date(replace(date, year=date.year + 1)):
             return evidence.span(found), "the year before one that the evidence compares with its previous year"
+    if date.year == max(evidence.years, default=0) + 1 and (baseline := evidence.baselines.get(date.year - 1)) and bare:
+        return evidence.span(baseline), "the year after the one that the evidence compares with"
     if date.quarter and date.year in evidence.years and not any(other.quarter for other in evidence.dates[:200]):
         return None, "the evidence has this year, and names no quarter"
     return None, ""
@@ -164,5 +166,5 @@ def _needs_support(date: Date, evidence: Evidence) -> bool:
     if date.minute is not None or date.year or date.day:
         return True
     if date.quarter:
-        return any(other.quarter for other in evidence.dates[:200])
+        return any(other.quarter or (other.month and not other.year) for other in evidence.dates[:200])
     return not date.loose

@@ -59,7 +59,10 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
                 for old, new in _orders(a, b):
                     if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
                         yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
-        if "sum" in cues and comparable(x, quantity) and (series or both or a.sentence is b.sentence):
+        listed = a.sentence is b.sentence and x.noun and y.noun and 0 < abs(x.start - y.start) < 24
+        if comparable(x, quantity) and (
+            (listed and both) or ("sum" in cues and (series or both or a.sentence is b.sentence))
+        ):
             yield x.value + y.value, a, f"sum: {x.text} + {y.text}"
         part, whole = (a, b) if abs(x.value) < abs(y.value) else (b, a)
         if quantity.unit == "%" and x.unit not in RELATIVE and share and (both or _share_of(stated, part, whole)):

@@ -3,22 +3,25 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from harness.scoring.citations import read_documents
+from harness.scoring.claims import Claim, read_claims
 from harness.scoring.clauses import Clause
 from harness.scoring.dates import Date
+from harness.scoring.korean import is_hangul
 from harness.scoring.passage import Fact, Sentence, read_passage
-from harness.scoring.quantities import hints
+from harness.scoring.quantities import ORDINAL, compounds, hints
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Span
 from harness.scoring.support import as_percentage, comparable, date_supports, equals, tolerance, within_bound
 from harness.scoring.text import fold
 from harness.scoring.vocabulary import Vocabulary, built_in
 
+T = TypeVar("T")
 MOST = 48
 """How many candidates any one rule weighs, which keeps the time linear in the size of a case."""
 _YEAR_BEFORE = re.compile(
@@ -27,6 +30,7 @@ _YEAR_BEFORE = re.compile(
 _LABEL = re.compile(
     r"\[([^\[\]]{1,80})\]|(?:passage|document|doc|source|문서|자료) ?([0-9]+)|\b[^\W\d][\w-]{0,40}[0-9]\b"
 )
+_COMPARED = re.compile(r"(?:(?:%|illion|percent) from|compared (?:to|with)|versus|vs\.?) $")
 _NOWHERE = Sentence(0, 0, [], frozenset(), frozenset())
 
 
@@ -101,6 +105,16 @@ def _keys(quantity: Quantity) -> set[float]:
     return keys
 
 
+def _gather(index: Mapping[Any, list[T]], terms: frozenset[str]) -> list[T]:
+    found: dict[int, T] = {}
+    for items in sorted([index[term] for term in sorted(terms) if term in index], key=len):
+        for item in items[:MOST]:
+            found[id(item)] = item
+        if len(found) >= MOST:
+            break
+    return list(found.values())
+
+
 class Evidence:
     """What an answer may rest on. Get one from `read_evidence`, and treat it as read-only."""
 
@@ -161,13 +175,7 @@ class Evidence:
 
     def related(self, terms: frozenset[str]) -> list[Fact]:
         """Facts that share a word with these, by way of the rarest words first."""
-        lists = sorted((self._by_term[term] for term in sorted(terms) if term in self._by_term), key=len)
-        found: dict[int, Fact] = {}
-        for facts in lists:
-            found |= {id(fact): fact for fact in facts[:MOST]}
-            if len(found) >= MOST:
-                break
-        return list(found.values())
+        return _gather(self._by_term, terms)
 
     def mentions(self, name: str) -> bool:
         """Whether evidence without `[ID]` lines has this id in some other form, such as 'passage 2'."""
@@ -175,6 +183,16 @@ class Evidence:
 
     def quotes(self, quotation: str) -> bool:
         return " ".join(quotation.lower().split()).rstrip(".,") in self._lowered
+
+    def sentences_with(self, term: str) -> list[Sentence]:
+        return self._sentences.get(term, [])
+
+    def claims_in(self, clause: Clause) -> list[Claim]:
+        return self._claims.get(id(clause), [])[:8]
+
+    def claims_about(self, terms: frozenset[str]) -> list[Claim]:
+        """Claims whose subject has one of these terms. A state's name and a colon finds the claims of that state."""
+        return _gather(self._claims, terms)
 
     def beside(self, fact: Fact) -> list[Fact]:
         """The facts that stand just before and after this one."""
@@ -224,6 +242,20 @@ class Evidence:
         return bool(_YEAR_BEFORE.search(self.plain.text))
 
     @cached_property
+    def baselines(self) -> dict[int, Date]:
+        """Years that something is compared with, as in 'fell 3% from 2022'."""
+        text = self.plain.text
+        return {
+            date.year: date
+            for date in self.dates
+            if date.year
+            and (
+                _COMPARED.search(text, max(0, date.start - 16), date.start)
+                or text.startswith(("대비", " 대비", "보다"), date.end)
+            )
+        }
+
+    @cached_property
     def _lowered(self) -> str:
         """The text in lower case and single-spaced, for finding quotations."""
         return " ".join(self.plain.text.lower().split())
@@ -246,6 +278,33 @@ class Evidence:
             found["quarter", quarter].setdefault((date.year, date.month), date)
             found["day", (date.day or 0) * (date.month or 0)].setdefault((date.year, date.month, date.loose), date)
         return found
+
+    @cached_property
+    def korean(self) -> bool:
+        return any(map(is_hangul, self.terms))
+
+    @cached_property
+    def senses(self) -> frozenset[str]:
+        """Every direction and state that it has."""
+        return frozenset(claim.sense for claims in self._claims.values() for claim in claims)
+
+    @cached_property
+    def _claims(self) -> dict[str | int, list[Claim]]:
+        found: dict[str | int, list[Claim]] = defaultdict(list)
+        for sentence in self.passage.sentences:
+            for claim in read_claims(sentence):
+                state = claim.sense[: claim.sense.find(":") + 1]
+                for key in (id(claim.clause), state, *claim.subject):
+                    found[key].append(claim)
+        return dict(found)
+
+    @cached_property
+    def _sentences(self) -> dict[str, list[Sentence]]:
+        found = defaultdict(list)
+        for sentence in self.passage.sentences:
+            for term in sentence.terms:
+                found[term].append(sentence)
+        return dict(found)
 
     @cached_property
     def _by_term(self) -> dict[str, list[Fact]]:
@@ -274,7 +333,9 @@ class Evidence:
             for year in self.passage.years
             if year.noun or self.plain.text[year.start - 2 : year.start] in (": ", "| ")
         ]
+        counts += [replace(name, role="hint") for name in self.passage.names if name.noun == ORDINAL]
         words = [quantity for quantity in self._hinted if quantity.role == "hint"]
+        words += compounds(self.plain.text, self.quantities)
         return Values([Fact(quantity, Clause(), _NOWHERE, frozenset(), None) for quantity in (*words, *counts)])
 
 

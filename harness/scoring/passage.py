@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from harness.scoring import text as texts
 from harness.scoring.citations import Document
@@ -23,7 +24,7 @@ _OUTLINE = re.compile(r"[ #]{0,8}[0-9]{1,2}(?:\.[0-9]{1,2}){0,3} (?=[A-Z가-힣]
 _RUN_IN = re.compile(
     r"(?<=[.:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
 )
-_INLINE_MARK = re.compile(r"[0-9](?:\)|\.) ")
+_START = attrgetter("start")
 
 
 @dataclass(slots=True)
@@ -48,6 +49,8 @@ class Fact:
     sentence: Sentence
     terms: frozenset[str]
     period: Date | None
+    position: str = ""
+    """'from' or 'to', where it is one end of a change."""
 
 
 @dataclass(slots=True)
@@ -168,13 +171,14 @@ def _cells(text: str, row: Row, mentions: dict[int, Quantity | Date], vocabulary
         words = [token for token in (*label, *heads) if not isinstance(token.mention, Quantity) or token.word.terms]
         every = (*words, *tokens)
         dates = [token.mention for token in every if isinstance(token.mention, Date)]
-        clause = Clause([*label, *tokens] if not numbers and index else tokens, quantities=numbers)
+        clause = Clause(tokens, quantities=numbers)
         clause.terms = frozenset(term for token in every for term in token.word.terms)
         clause.terms |= {
             t.mention.reading for t in (*label, *heads) if isinstance(t.mention, Quantity) and t.mention.unit
         }
         clause.metrics = tuple(token.word for token in every if token.word.metric)
         clause.cues = frozenset(cue for token in every for cue in token.word.cues)
+        clause.directed = any(token.word.sense for token in tokens) and not row.header
         clause.period = dates[-1] if dates and not row.header else None
         if tokens:
             clauses.append(clause)
@@ -190,16 +194,26 @@ def _facts(sentence: Sentence) -> list[Fact]:
             terms = clause.terms
             if 1 < len(clause.quantities) < 8:
                 terms = terms | {other.reading for other in clause.quantities if other.unit not in ("", quantity.unit)}
-            facts.append(Fact(quantity, clause, sentence, terms, clause.period))
+            facts.append(Fact(quantity, clause, sentence, terms, clause.period, _position(clause, quantity)))
             quantity.tone = _tone(clause, quantity)
     if 1 < len(facts) < 12 and any("respectively" in clause.cues for clause in sentence.clauses):
         _pair_respectively(sentence, facts)
     return facts
 
 
+def _position(clause: Clause, quantity: Quantity) -> str:
+    tokens = clause.tokens
+    at = bisect_left(tokens, quantity.start, key=_START)
+    before = next((t.word.text for t in reversed(tokens[max(0, at - 2) : at]) if "stop" not in t.word.cues), "")
+    after = tokens[at + 1].word.text if at + 1 < len(tokens) else ""
+    if before == "from" or after in ("에서", "에서부터"):
+        return "from"
+    return "to" if before == "to" or after in ("로", "으로", "가", "이", "까지") else ""
+
+
 def _tone(clause: Clause, quantity: Quantity) -> str:
     """Whether the nearest word that implies a sign speaks of a loss, a profit or a fall."""
-    if any(token.word.sense in ("down", "worse") for token in clause.tokens) and "loss" not in clause.cues:
+    if clause.directed and "loss" not in clause.cues and any(t.word.sense in ("down", "worse") for t in clause.tokens):
         return "down"
     if "loss" in clause.cues and "profit" in clause.cues:
         signed = [

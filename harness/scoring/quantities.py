@@ -1,6 +1,7 @@
 """Find the numbers in a text and read each as a quantity, a name or a year."""
 
 import re
+from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ from harness.scoring.quantity import Quantity
 from harness.scoring.units import read_unit, surroundings
 from harness.scoring.vocabulary import Vocabulary
 
+ORDINAL = "ordinal"
 _WORDS = "|".join(sorted(ENGLISH, key=len, reverse=True))
 _START = re.compile(
     rf"(?P<digits>[0-9]|\.(?<![\w.)\]%\x00]\.)[0-9])|(?<![A-Za-z])(?=[ZzOoTtFfSsEeNnHhAa])"
@@ -31,6 +33,7 @@ _CODE = re.compile(r"[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|
 _WORD_BEFORE = re.compile(r"( {0,2}\.?)(#|[A-Za-z&]{1,20}|[가-힣]{1,8})( {0,2}[^ ]?)")
 _WORDS_AFTER = re.compile(r"[ -]{0,3}([A-Za-z]{2,}|[가-힣]+)(?:[ -]([A-Za-z]{2,})(?: ([A-Za-z]{2,}))?)?")
 _LEVEL = re.compile(r" ?(?:CI\b|confidence|credible|신뢰 ?구간)")
+_EACH = re.compile(r"당|에 ?(?:[0-9]|한|두|세)| ?[0-9]| (?:한|두|세|최대|총|평균|용량|투여)")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 _FRACTION = re.compile(r"분의 ?([0-9]{1,3})(?![0-9])")
 _PART = re.compile(r"[ -](half|third|quarter|fourth|fifth|tenth)s?\b(?![ -](?:quarter|part))")
@@ -78,9 +81,20 @@ def hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
             found.append(Quantity(*match.span(), Decimal(ROMAN[numeral]), ONE, noun=word.lower(), role="name"))
         elif hint := _HINTS.get(match[0].lower()):
             found.append(Quantity(*match.span(), Decimal(hint[0]), ONE, role="hint"))
+            found[-1].noun = ORDINAL if match[0].lower() in ORDINALS else ""
             if unit := vocabulary.unit(hint[1]):
                 found[-1].unit, found[-1].size = unit.base, unit.size
     return found
+
+
+def compounds(text: str, quantities: list[Quantity]) -> list[Quantity]:
+    """The sums of amounts written in two units, such as '1 hour 30 minutes' and '12 euros and 50 cents'."""
+    return [
+        replace(left, end=right.end, number=left.number + right.number * right.size / left.size, role="hint")
+        for left, right in pairwise(quantities)
+        if right.size < left.size and (left.unit == right.unit or (left.money and right.money))
+        if text[left.end : min(right.start, left.end + 8)].strip(" ,") in ("", "and")
+    ]
 
 
 def _from_digits(
@@ -98,7 +112,7 @@ def _from_digits(
             _classify(text, backwards, quantity, vocabulary)
         elif quantity.unit == "%" and _LEVEL.match(text, quantity.end):
             quantity.role, quantity.noun = "name", "confidence level"
-        elif quantity.number == 1 and korean.is_hangul(quantity.written) and quantity.unit == "s":
+        elif quantity.number == 1 and quantity.unit == "s" and _EACH.match(text, quantity.end):
             quantity.role = "soft"
         return quantity, quantity.end
     rest = _IDENTIFIER.match(text, start)
@@ -216,7 +230,7 @@ def _count(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
     for written in filter(None, match.groups() if match else ()):
         word = vocabulary.word(written)
         if korean.is_hangul(written):
-            if word.terms and text[quantity.end] != " " and not korean.ENDING.fullmatch(written):
+            if text[quantity.end] != " " and not korean.ENDING.fullmatch(written):
                 quantity.noun = word.key
             return
         if not word.terms and word.key not in vocabulary.terms["discourse"]:
@@ -240,13 +254,15 @@ def _classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabul
     if rank or text[start - 1 : start] == "제":
         quantity.role, quantity.noun = (
             "name",
-            {"상": "phase", "형": "type"}.get(rank, rank or quantity.written or attached[:1]),
+            {"상": "phase", "형": "type", "번째": ORDINAL, "등급": "grade"}.get(
+                rank, rank or quantity.written or attached[:1]
+            ),
         )
         quantity.end, quantity.unit = end + len(rank), ""
         return
     if text[end : end + 1].isascii() and text[end : end + 1].isalpha() and (rest := _IDENTIFIER.match(text, end)):
         quantity.role, quantity.end = "name", rest.end()
-        quantity.noun = "place" if _ORDINAL.match(text, end) else rest[0].lower()
+        quantity.noun = ORDINAL if _ORDINAL.match(text, end) else rest[0].lower()
         return
     if not quantity.counter:
         _count(text, quantity, vocabulary)
@@ -281,7 +297,7 @@ def _classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabul
         quantity.role, quantity.noun = "soft", word.key
     elif (
         quantity.noun in vocabulary.terms["discourse"]
-        or (quantity.number == 1 and quantity.counter and attached)
+        or (quantity.number == 1 and text.startswith("당", end))
         or text[end : end + 5] == "-word"
         or text[max(start - 4, 0) : start] == "per "
     ):

@@ -15,6 +15,7 @@ from harness.scoring.passage import Fact, Passage, Sentence, read_passage
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Check, Score, Span, Statement
 from harness.scoring.text import Plain, fold
+from harness.scoring.trends import check_claims
 from harness.scoring.vocabulary import Vocabulary, built_in
 
 _UNFINISHED = re.compile(r"[.,]?(?: ?[a-z가-힣/-]{0,7})? *")
@@ -71,6 +72,11 @@ def _check_sentence(
         cited = cited_for(fact.quantity, citations[:12], facts[:24]) if citations and valid else []
         if check := check_number(passage, fact, found, companions, cited, evidence):
             yield check
+    if not sentence.heading and any(clause.directed for clause in sentence.clauses):
+        restated: dict[int, list[Fact]] = defaultdict(list)
+        for fact, found in zip(facts, supporters, strict=True):
+            restated[id(fact.clause)] += found[:8]
+        yield from check_claims(passage, sentence, restated, evidence)
 
 
 def _check_citation(plain: Plain, citation: Citation, evidence: Evidence) -> Check:

@@ -29,11 +29,11 @@ def converted(source: Quantity, stated: Quantity) -> Decimal | None:
     if not stated.unit and not source.unit:
         return None
     if not stated.unit:
-        if stated.noun and stated.role != "soft" and not source.implied:
+        if stated.noun and not source.implied:
             return source.number if stated.counter == "time" and source.unit == "x" else None
         return source.number
     if not source.unit:
-        return source.number if not source.noun or stated.unit == "x" or source.role == "soft" else None
+        return source.number if not source.noun or stated.unit == "x" else None
     if {source.unit, stated.unit} == {"°C", "°F"}:
         return abs(source.value * 9 / 5 + 32 if source.unit == "°C" else (source.value - 32) * 5 / 9)
     pounds = "GBP" in (source.unit, stated.unit) and "pounds" in (source.written, stated.written)
@@ -90,9 +90,17 @@ def within_bound(source: Quantity, stated: Quantity) -> bool:
     """Whether `source` makes the bound `stated` true."""
     if not comparable(source, stated) or source.role == "hint":
         return False
+    if source.bound in (*_LOWER, *_UPPER) and not _loosens(source, stated):
+        return False
     if stated.bound in _LOWER:
         return source.value > stated.value and source.bound not in _UPPER
     return stated.bound in _UPPER and source.value < stated.value and source.bound not in _LOWER
+
+
+def _loosens(source: Quantity, stated: Quantity) -> bool:
+    """A limit restated with another number is another limit, unless it is a rounding or a p-value's threshold."""
+    ours, theirs = (len(quantity.number.normalize().as_tuple().digits) for quantity in (stated, source))
+    return ours < theirs or (not stated.unit and stated.number < 1)
 
 
 def as_percentage(share: Quantity, percentage: Quantity) -> Quantity | None:

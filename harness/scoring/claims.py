@@ -1,0 +1,178 @@
+"""Claims: a subject with a direction ('revenue rose') or a state ('the endpoint was met')."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from harness.scoring.clauses import Clause, Token
+from harness.scoring.korean import is_hangul
+from harness.scoring.passage import Sentence
+from harness.scoring.vocabulary import Word
+
+TRENDS = ("up", "down", "flat", "better", "worse")
+OPPOSITE = {"up": "down", "down": "up", "better": "worse", "worse": "better", "yes": "no", "no": "yes"}
+_PARTICLES = ("up", "down")
+_COMPARES = frozenset(("than", "versus", "standard"))
+_REACH = 14
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    start: int
+    end: int
+    sense: str
+    """A direction, or a state and its side ('met:no')."""
+    subject: frozenset[str]
+    metrics: tuple[Word, ...]
+    clause: Clause
+    sentence: Sentence
+    negated: bool = False
+    asserted: bool = False
+    """Whether it is stated as something that happened, and not as a hope, a rule or an aside."""
+    standard: frozenset[str] = frozenset()
+    """What it is compared with, where that is not an earlier time."""
+    name: str = ""
+
+    @property
+    def reading(self) -> str:
+        return f"{self.name or 'it'}: {'not ' * self.negated}{self.sense.replace(':', ' = ')}"
+
+
+def read_claims(sentence: Sentence) -> Iterator[Claim]:
+    for index, clause in enumerate(sentence.clauses):
+        if clause.directed:
+            for at, token in enumerate(clause.tokens):
+                if token.word.sense:
+                    yield from _claims(sentence, index, at)
+
+
+def _claims(sentence: Sentence, index: int, at: int) -> Iterator[Claim]:
+    clause = sentence.clauses[index]
+    token = clause.tokens[at]
+    word, sense = token.word, token.word.sense or ""
+    before, after = clause.tokens[max(0, at - _REACH) : at], clause.tokens[at + 1 : at + _REACH]
+    hangul = is_hangul(word.text)
+    if word.text in _PARTICLES and not _is_direction(before, after):
+        return
+    negated = any("negation" in t.word.cues for t in ((*before[-1:], *after[:3]) if hangul else before[-6:]))
+    if sense == "change":
+        if not negated:
+            return
+        sense, negated = "flat", False
+    elif ":" in sense:
+        state, _, side = sense.partition(":")
+        sense, negated = f"{state}:{OPPOSITE[side] if negated else side}", False
+    elif (
+        sense == "up" and any(quantity.sign == "-" for quantity in clause.quantities[:1]) and not clause.quantities[1:]
+    ):
+        sense = "down" if "noun" in word.cues or hangul else sense
+    following = (
+        [] if ":" in sense or (hangul and not word.text.endswith(("은", "한", "된", "진"))) else _object(word, after)
+    )
+    if following is None:
+        return
+    named = following or _named_before(before, token)
+    standard = _standard(sentence, index)
+    terms = frozenset(term for t in named for term in t.word.terms)
+    metrics = tuple(t.word for t in named if t.word.metric)
+    if not following and (not named or (hangul and not metrics) or ":" in sense):
+        later = {term for t in after for term in t.word.terms} if ":" not in sense else set()
+        terms, metrics = clause.terms - later, tuple(m for m in clause.metrics if later.isdisjoint(m.terms))
+    if sense in ("up", "down") and any("loss" in metric.cues for metric in metrics):
+        sense = OPPOSITE[sense]
+    spanned = [token, *named]
+    claim = Claim(
+        min(t.start for t in spanned), max(t.end for t in spanned), sense, terms - standard, metrics, clause, sentence,
+        negated, _asserted(sentence, clause, before, word, bool(following)), standard, " ".join(sorted(terms - standard)),
+    )  # fmt: skip
+    yield claim
+    if not following and ":" not in sense:
+        yield from _coordinated(claim, index)
+
+
+def _is_direction(before: list[Token], after: list[Token]) -> bool:
+    """'up 5%' and 'was down' are directions; 'sign up' and 'up to' are not."""
+    if after and after[0].word.text == "to":
+        return False
+    if before and ("auxiliary" in before[-1].word.cues or before[-1].word.text in ("went", "edged", "ticked")):
+        return True
+    return bool(after) and (
+        after[0].word.text == "from" or (after[0].mention is not None and not before[-1:] == []) or not before
+    )
+
+
+def _object(word: Word, after: list[Token]) -> list[Token] | None:
+    """The subject where it follows: 'higher costs', 'a rise in costs'. None for 'reduced expansion'."""
+    if "noun" in word.cues and after and after[0].word.text in ("in", "of"):
+        after = after[1:]
+    elif word.text.endswith("growth"):
+        return []
+    found: list[Token] = []
+    for token in after:
+        cues, text = token.word.cues, token.word.text
+        if token.word.sense:
+            return None if "noun" in cues and (found or "noun" not in word.cues) else found
+        if token.word.terms and not (text.endswith("ly") and not found and text != "supply"):
+            found.append(token)
+        elif token.mention or (
+            text not in ("of", "over") and not cues.isdisjoint(("preposition", "auxiliary", "hedge"))
+        ):
+            break
+    return found
+
+
+def _named_before(before: list[Token], token: Token) -> list[Token]:
+    named = [token] if token.word.terms else []
+    for other in reversed(before):
+        if other.word.sense and named:
+            break
+        if other.word.terms:
+            named.append(other)
+    return named
+
+
+def _standard(sentence: Sentence, index: int) -> frozenset[str]:
+    clauses = sentence.clauses
+    clause = clauses[index]
+    if index and not clause.opener.cues.isdisjoint(_COMPARES) and is_hangul(clause.opener.text):
+        tokens = [t for t in clauses[index - 1].tokens[-1:] if not t.mention or t.word.terms]
+    elif index + 1 < len(clauses) and not clauses[index + 1].opener.cues.isdisjoint(_COMPARES):
+        tokens = clauses[index + 1].tokens[:6]
+    else:
+        return frozenset()
+    if any("earlier" in token.word.cues for token in tokens):
+        return frozenset()
+    return frozenset(term for token in tokens for term in token.word.terms)
+
+
+def _asserted(sentence: Sentence, clause: Clause, before: list[Token], word: Word, precedes: bool) -> bool:
+    if any("hedge" in each.cues for each in sentence.clauses[:12]) or ("break" in clause.opener.cues and precedes):
+        return False
+    if is_hangul(word.text):
+        return not precedes and "past" in clause.cues
+    if before and before[-1].word.text == "to":
+        return False
+    past = "past" in word.cues or (word.text.endswith("ed") and not (precedes and not before))
+    if precedes and "noun" not in word.cues and before and "preposition" in before[-1].word.cues:
+        return False
+    return past or any("past" in token.word.cues for token in before)
+
+
+def _coordinated(claim: Claim, index: int) -> Iterator[Claim]:
+    """The other subjects of 'A, B and C rose'."""
+    clauses = claim.sentence.clauses
+    joined = False
+    for at in range(index, max(0, index - 4), -1):
+        opener, earlier = clauses[at].opener.cues, clauses[at - 1]
+        joined = joined or not opener.isdisjoint(("and", "joins"))
+        if not joined or opener.isdisjoint(("and", "joins", "comma")) or earlier.directed or earlier.quantities:
+            return
+        if not earlier.cues.isdisjoint(("auxiliary", "preposition")) and not is_hangul(earlier.tokens[-1].word.text):
+            return
+        if named := [token for token in earlier.tokens[-3:] if token.word.terms]:
+            terms = frozenset(term for token in named for term in token.word.terms)
+            metrics = tuple(token.word for token in named if token.word.metric)
+            asserted = claim.asserted and bool(metrics)
+            span = {"start": named[0].start, "end": named[-1].end}
+            yield replace(
+                claim, **span, subject=terms, metrics=metrics, asserted=asserted, name=" ".join(sorted(terms))
+            )
