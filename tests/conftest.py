@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from harness.cli.main import main
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are tiny, and the tests run side by side.
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -38,3 +39,49 @@ def datasets():
     if not folder or not Path(folder).is_dir():
         pytest.skip("HARNESS_DATASETS does not name a folder of data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A random three-layer Qwen2 with a byte-level tokenizer."""
+    from harness.backends.tiny import make_tiny_model
+
+    return make_tiny_model(tmp_path_factory.mktemp("models") / "tiny-qwen2")
+
+
+@pytest.fixture
+def tiny_base(tiny_model, tmp_path):
+    from harness.backends import select
+    from harness.backends.base import Base
+
+    with Base(str(tiny_model), select("mlx"), tmp_path / "cache") as base:
+        yield base
+
+
+@pytest.fixture
+def depot_rows():
+    """Short clean rows: eight topics with three requests each."""
+    towns = ["Alder", "Birch", "Cedar", "Dover", "Elgin", "Frome", "Goole", "Hythe"]
+    return [
+        {
+            "id": f"{town}-{thing}",
+            "topic": town,
+            "system": "Be exact.",
+            "prompt": f"[evidence]\n[{town[0]}{n}] {town} has {20 + 7 * t + n} {thing}.",
+            "completion": f"{town} has {20 + 7 * t + n} {thing} [{town[0]}{n}].",
+        }
+        for t, town in enumerate(towns)
+        for n, thing in enumerate(["vans", "bays", "cranes"], 1)
+    ]
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """`calls(owner, name)` is a list that gains the arguments of each later call, which still happens."""
+
+    def watch(owner, name):
+        seen, original = [], getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args, **options: seen.append(args) or original(*args, **options))
+        return seen
+
+    return watch

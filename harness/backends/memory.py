@@ -8,6 +8,8 @@ from harness.errors import HarnessError
 
 OVERHEAD = 900 << 20
 """The interpreter, the libraries, the tokenizer and the allocator's cache."""
+HEADROOM = 0.85
+"""The share of the available memory that a plan fills by choice."""
 LOSS_ROWS = 128
 PACKED_TOKENS = 2048
 """The most tokens that short rows are packed to in one training pass."""
@@ -81,7 +83,7 @@ class Planner:
             for saving in ((False, True) if checkpointing is None else (checkpointing,))
             for tokens in (max(longest, min(batch * longest, PACKED_TOKENS)), longest)
         ]
-        plan = next((plan for plan in plans if plan.peak <= 0.9 * self.available), plans[-1])
+        plan = next((plan for plan in plans if plan.peak <= HEADROOM * self.available), plans[-1])
         remedy = "Shorten the longest rows, lower train.layers, allow gradient checkpointing, or name a smaller model"
         self._require(plan.peak, f"Training on rows of {longest:,} tokens with", remedy)
         return plan
@@ -90,7 +92,7 @@ class Planner:
         self.require_weights()
         remedy = "Lower generate.max_tokens, shorten the evidence, or name a smaller model"
         self._require(self.generation_peak(1, prompt, answer), f"Answering prompts of {prompt:,} tokens with", remedy)
-        while wanted > 1 and self.generation_peak(wanted, prompt, answer) > 0.9 * self.available:
+        while wanted > 1 and self.generation_peak(wanted, prompt, answer) > HEADROOM * self.available:
             wanted -= 1
         return wanted
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import mlx.core as mx
 
-CHUNK = 128
+from harness.backends.memory import LOSS_ROWS
 
 
 def head_loss(head: Callable[[mx.array], mx.array], hidden: mx.array, labels: mx.array) -> tuple[mx.array, mx.array]:
@@ -13,8 +13,8 @@ def head_loss(head: Callable[[mx.array], mx.array], hidden: mx.array, labels: mx
     The mean keeps half-precision gradients in the range that they have under mlx-lm.
     """
     total, slopes = mx.array(0.0), []
-    for start in range(0, len(labels), CHUNK):
-        rows, wanted = hidden[start : start + CHUNK], labels[start : start + CHUNK, None]
+    for start in range(0, len(labels), LOSS_ROWS):
+        rows, wanted = hidden[start : start + LOSS_ROWS], labels[start : start + LOSS_ROWS, None]
         rows = mx.depends(rows, total)  # Keeps the chunks from being scheduled side by side.
         logits = head(rows)
         shifted = logits.astype(mx.float32) - logits.max(axis=1, keepdims=True)

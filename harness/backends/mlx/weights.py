@@ -1,0 +1,27 @@
+"""The weights that an MLX model computes with, for fusing."""
+
+from collections.abc import Callable
+from functools import partial
+
+import mlx.core as mx
+import numpy as np
+from mlx.utils import tree_flatten
+
+from harness.backends.mlx.model import MlxModel
+
+
+def dense_weights(model: MlxModel) -> dict[str, Callable[[], np.ndarray]]:
+    """For each tensor of the unadapted model, a function that expands it to float32."""
+    modules = dict(model.network.named_modules())
+
+    def dense(owner: str, kind: str) -> np.ndarray:
+        module = modules[owner]
+        tensor = module[kind]
+        if kind == "weight" and "scales" in module:
+            steps = [module[part].astype(mx.float32) for part in ("scales", "biases") if module.mode == "affine"]
+            packing = {"group_size": module.group_size, "bits": module.bits, "mode": module.mode}
+            tensor = mx.dequantize(tensor, *(steps or [module.scales]), **packing)
+        return np.asarray(tensor.astype(mx.float32))
+
+    names = [name for name, _ in tree_flatten(model.network.parameters()) if not name.endswith((".scales", ".biases"))]
+    return {name: partial(dense, *name.rpartition(".")[::2]) for name in names}

@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.cli.main import COMMANDS
+from harness.files import write_rows
+
+
+@pytest.fixture
+def train(cli, tiny_model, depot_rows):
+    write_rows(Path("rows.jsonl"), depot_rows)
+    cli("split", "rows.jsonl", "--out", "data")
+    return lambda *flags, code=0: cli("train", "data", "--model", tiny_model, "--backend", "mlx", *flags, code=code)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_help_with_an_example(cli, name):
+    assert f"harness {name}" in cli(name, "--help").stdout.partition("Example")[2]
+
+
+def test_help_imports_no_library_but_click():
+    code = "import sys; from harness.cli.main import main; main(['-h'], standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert "click" in loaded
+    assert {"numpy", "pydantic", "rich", "mlx"}.isdisjoint(loaded)
+
+
+def test_the_stages_make_a_verdict_one_by_one(cli, train, tiny_model):
+    assert train("--steps", 3).stdout.strip() == str(Path("adapters/data").resolve())
+    flags = ["--backend", "mlx", "--max-tokens", 8]
+    cli("generate", "data", "--model", tiny_model, "--out", "base.jsonl", *flags)
+    cli("generate", "data", "--adapter", "adapters/data", "--out", "tuned.jsonl", *flags)
+    assert cli("generate", "data", "--adapter", "adapters/data", *flags).stdout == Path("tuned.jsonl").read_text()
+    assert (
+        "--overwrite"
+        in cli("generate", "data", "--adapter", "adapters/data", "--out", "base.jsonl", *flags, code=2).stderr
+    )
+    assert json.loads(cli("compare", "base.jsonl", "tuned.jsonl", "--json").stdout)["verdict"]
+
+
+def test_a_finished_adapter_is_replaced_only_when_asked(train):
+    train("--steps", 2)
+    weights = Path("adapters/data/adapters.safetensors")
+    before = weights.read_bytes()
+    assert "--overwrite" in train("--steps", 3, code=2).stderr
+    assert weights.read_bytes() == before
+    train("--steps", 3, "--overwrite")
+    assert weights.read_bytes() != before
+
+
+def test_targets_that_invent_stop_training_until_it_is_chosen(cli, tiny_model, depot_rows):
+    write_rows(Path("bad.jsonl"), [row | {"completion": "Revenue was USD 5.6 billion."} for row in depot_rows])
+    command = ["train", "bad.jsonl", "--model", tiny_model, "--backend", "mlx", "--steps", 1]
+    assert "5.6 billion" in cli(*command, code=2).stderr
+    cli(*command, "--unsupported", "keep")
+
+
+def test_init_keeps_what_is_there(cli):
+    cli("init", "study")
+    assert {path.name for path in Path("study").iterdir()} == {"recipe.toml", "vault", "prompts", "adapters"}
+    Path("study/recipe.toml").write_text("# mine")
+    cli("init", "study")
+    assert Path("study/recipe.toml").read_text() == "# mine"

@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.cache import ArrayStore, Records, read_arrays, write_arrays
+
+ENTRY = {"hidden": np.arange(1000, dtype=np.float32)}
+
+
+def test_the_budget_holds_and_only_earlier_runs_make_room():
+    first = ArrayStore(Path("store"), 9000)
+    for key in "abc":
+        first.put(key, ENTRY)
+    assert [key for key in "abc" if first.get(key)] == ["a", "b"]
+    for file in Path("store").iterdir():
+        os.utime(file, (0, 0))
+    second = ArrayStore(Path("store"), 9000)
+    second.get("a")
+    second.put("c", ENTRY)
+    assert [key for key in "abc" if second.get(key)] == ["a", "c"]
+
+
+@given(st.integers(0, 4200), st.integers(1, 255))
+def test_damage_is_never_read_as_data(tmp_path_factory, at, flip):
+    path = tmp_path_factory.getbasetemp() / "entry.npz"
+    write_arrays(path, ENTRY, durable=False)
+    content = bytearray(path.read_bytes())
+    content[at] ^= flip
+    path.write_bytes(content)
+    found = (read_arrays(path) or {}).get("hidden")
+    assert found is None or np.array_equal(found, ENTRY["hidden"])
+
+
+def test_an_edited_record_is_a_missing_one():
+    records = Records(Path("records"))
+    records.put("key", [1, 2])
+    assert records.get("key") == [1, 2]
+    file = Path("records/key.json")
+    file.write_text(file.read_text().replace("    2", "    3"))
+    assert records.get("key") is None
+
+
+def test_the_command_lists_and_clears(cli):
+    ArrayStore(Path("cache/frozen"), 1 << 20).put("a", ENTRY)
+    assert "1 files" in cli("cache").stdout
+    assert "1 files" not in cli("cache", "--clear", "frozen").stdout
