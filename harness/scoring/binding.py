@@ -1,15 +1,35 @@
 """Whether a real value is attached to the right thing. Only positive evidence of a mix-up counts."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from harness.scoring.evidence import Evidence
+from harness.scoring.korean import is_hangul
 from harness.scoring.passage import Fact
+from harness.scoring.quantity import Quantity
 from harness.scoring.support import comparable, equals
 
 
 class MixUp(NamedTuple):
     source: Fact
     reason: str
+
+
+def coincides(stated: Fact, source: Fact) -> bool:
+    """Whether a match is mere chance: a small number, of another thing, in a sentence that shares no word."""
+    ours, theirs = stated.quantity, source.quantity
+    if len(ours.number.normalize().as_tuple().digits) > 2 or ours.scale > 1 or not source.sentence.clauses:
+        return False
+    other_thing = ours.noun != theirs.noun and bool(ours.noun and theirs.noun) and not (ours.counter and theirs.counter)
+    if not (
+        other_thing
+        or (ours.unit and not theirs.unit and theirs.number >= 1)
+        or (ours.noun and theirs.step < 1 <= ours.step)
+    ):
+        return False
+    said, around = stated.sentence.terms, source.sentence.terms | source.sentence.context
+    one_language = any(map(is_hangul, said)) == any(map(is_hangul, around))
+    return one_language and len(said) > 1 and bool(around) and around.isdisjoint(said | stated.sentence.context)
 
 
 def find_mix_up(stated: Fact, supporters: list[Fact], evidence: Evidence) -> MixUp | None:
@@ -29,15 +49,34 @@ def find_mix_up(stated: Fact, supporters: list[Fact], evidence: Evidence) -> Mix
     return first
 
 
+def find_miscount(stated: Fact, evidence: Evidence) -> MixUp | None:
+    """'14 patients' where the evidence has 14 sites, and another number of patients beside it."""
+    quantity = stated.quantity
+    for source in evidence.supporters(replace(quantity, counter="", bound=""))[:8] if quantity.counter else ():
+        for rival in evidence.beside(source):
+            if rival.quantity.counter == quantity.counter and source.quantity.counter:
+                return MixUp(
+                    source,
+                    f"the evidence counts something else with this number; for this it gives {rival.quantity.text}",
+                )
+    return None
+
+
 def _rivals(stated: Fact, source: Fact, evidence: Evidence) -> list[Fact]:
     """Other values of the same sort that the stated words might belong to, and that the clause does not give too."""
     return [
         fact
         for fact in evidence.related(stated.terms | source.terms)
         if fact.clause is not source.clause or fact.terms != source.terms or fact.period is not source.period
-        if fact.quantity.role == "amount" and comparable(fact.quantity, source.quantity)
+        if fact.quantity.role == "amount" and _same_sort(fact.quantity, source.quantity)
         if not any(equals(fact.quantity, quantity) for quantity in stated.clause.quantities)
     ]
+
+
+def _same_sort(one: Quantity, other: Quantity) -> bool:
+    """Comparable, and not a count beside a ratio."""
+    counts = [bool(quantity.noun) or quantity.step >= 1 for quantity in (one, other)]
+    return comparable(one, other) and (bool(one.unit) or counts[0] == counts[1] or not (one.noun or other.noun))
 
 
 def _reversed(stated: Fact, source: Fact) -> str | None:
@@ -68,7 +107,8 @@ def _other_period(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
 
 
 def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
-    foreign = stated.terms - source.terms
+    generic = evidence.vocabulary.terms["generic"]
+    foreign = stated.terms - source.terms - generic
     if not foreign:
         return None
     if reason := _contrast(stated, source, evidence):
@@ -76,7 +116,7 @@ def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None
     if foreign.isdisjoint(evidence.terms):
         return None
     for rival in _rivals(stated, source, evidence):
-        theirs, ours = rival.terms - source.terms, source.terms - rival.terms
+        theirs, ours = rival.terms - source.terms - generic, source.terms - rival.terms - generic
         together = rival.sentence is source.sentence
         hits = foreign & theirs if together else foreign & theirs - source.sentence.terms - source.sentence.context
         if not hits or not ours.isdisjoint(stated.terms | stated.sentence.context):

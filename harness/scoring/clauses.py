@@ -170,4 +170,4 @@ def _period(clause: Clause) -> Date | None:
 
 def _merged(one: Date, other: Date) -> Date:
     parts = (one.year or other.year, one.month or other.month, one.day or other.day, one.quarter or other.quarter)
-    return Date(one.start, one.end, *parts)
+    return Date(one.start, one.end, *parts, one.half or other.half)

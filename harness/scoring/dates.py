@@ -29,6 +29,8 @@ _FORMS = [
     rf"(?P<q>[1-4])Q ?(?P<y>{_YEAR}|[0-9]{{2}})?(?![0-9A-Za-z])",
     rf"(?:(?P<y>{_YEAR}) )?(?P<q>[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth|1st|2nd|3rd|4th)[ -][Qq]uarter"
     rf"(?:,? (?:of )?{_FISCAL}(?P<y2>{_YEAR}){_NO_MORE})?",
+    rf"(?:(?P<y>{_YEAR})년도? ?)?(?P<s>[상하])반기",
+    rf"(?:H|(?=[FfSs]))(?P<s>[12]|(?:[Ff]irst|[Ss]econd)(?=[ -]half of))(?:[ -]half of)? {_FISCAL}(?P<y>{_YEAR}){_NO_MORE}",
     rf"FY ?'?(?P<y>{_YEAR}|[0-9]{{2}})(?![0-9])",
     r"(?P<h>[01]?[0-9]|2[0-4])(?:[:.](?P<n>[0-5][0-9]))?(?::[0-5][0-9])? ?(?P<half>[AaPp])\.?[Mm](?![A-Za-z/])",
     r"(?P<h>[01]?[0-9]|2[0-4]):(?P<n>[0-5][0-9])(?::[0-5][0-9])?(?![0-9:])",
@@ -37,10 +39,12 @@ _FORMS = [
     rf"(?P<y>{_YEAR})(?P<decade>'?s)\b",
 ]
 _DIGIT_FORMS = [re.compile(form) for form in _FORMS if not form.startswith((f"(?P<m>{_MONTH}", "Q", "FY"))]
-_WORD_FORMS = [re.compile(form) for form in _FORMS if _MONTH in form or "Q" in form or form.startswith("FY")]
+_WORD_FORMS = [
+    re.compile(form) for form in _FORMS if _MONTH in form or "Q" in form or "<s>" in form or form.startswith("FY")
+]
 _START = re.compile(
     r"(?<![0-9A-Za-z$€£₩¥])(?:(?<![0-9][.,])[0-9]{1,4}+(?=[-/.:Q'년월분시年회snrtaApP]| (?:[A-Z년월분]|[ap]\.?m|of |o'|first|second|third|fourth|회))"
-    r"|Q[1-4]|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qq]|(?i:J[au]|Fe|Ma|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
+    r"|Q[1-4]|H[12] |[상하]반기|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qqh]|(?i:J[au]|Fe|Ma|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
 )
 _BEFORE_MONTH = re.compile(r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid)[ -]$")
 _DAY_RANGE = re.compile(rf" ?(?:-|~|to|and|부터) ?({_DAY})(?:일|{_TH}{_NO_MORE}(?=[,.]|$))(?:, ({_YEAR}))?")
@@ -54,6 +58,7 @@ class Date:
     month: int | None = None
     day: int | None = None
     quarter: int | None = None
+    half: int | None = None
     minute: int | None = None
     """A time of day, in minutes after midnight."""
     loose: bool = False
@@ -65,6 +70,7 @@ class Date:
             return f"{self.minute // 60:02}:{self.minute % 60:02}"
         parts = [
             self.year and f"{self.year}{'s' if self.loose and not self.month else ''}",
+            self.half and f"H{self.half}",
             self.quarter and f"Q{self.quarter}",
             self.month and _NAMES.split()[self.month - 1],
             self.day,
@@ -73,7 +79,15 @@ class Date:
 
     @property
     def order(self) -> tuple[int, int, int]:
-        return self.year or 0, self.month or 3 * (self.quarter or 0), self.day or 0
+        return self.year or 0, self.month or 3 * (self.quarter or 0) or 6 * (self.half or 0), self.day or 0
+
+    @property
+    def in_quarter(self) -> int:
+        return self.quarter or ((self.month or 0) + 2) // 3
+
+    @property
+    def in_half(self) -> int:
+        return self.half or (self.in_quarter + 1) // 2
 
     def differs(self, other: "Date") -> bool:
         """Whether the two give different values for a part that both have."""
@@ -82,6 +96,7 @@ class Date:
             (self.month, other.month),
             (self.day, other.day),
             (self.quarter, other.quarter),
+            (self.half, other.half),
         )
         return any(ours and theirs and ours != theirs for ours, theirs in pairs)
 
@@ -115,6 +130,8 @@ def _date(match: re.Match[str]) -> Date | None:
         date.year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 60 else 1900)
     if quarter := parts.get("q"):
         date.quarter = ORDINALS.get(quarter.lower()) or int(quarter[0])
+    if half := parts.get("s"):
+        date.half = 1 if half.lower() in ("1", "first", "상") else 2
     date.day = int(parts["d"]) if parts.get("d") else None
     if month := parts.get("m"):
         date.month = _MONTHS.get(month[:3].lower()) or int(month)

@@ -1,19 +1,23 @@
 """The decision on each number, name and date of an answer."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 
-from harness.scoring.binding import find_mix_up
+from harness.scoring.binding import find_miscount, find_mix_up
 from harness.scoring.citations import Citation
 from harness.scoring.dates import Date
 from harness.scoring.derived import derive
 from harness.scoring.evidence import Evidence
 from harness.scoring.numerals import ONE
 from harness.scoring.passage import Fact, Passage
+from harness.scoring.quantities import ORDINAL
 from harness.scoring.quantity import RELATIVE, Quantity
 from harness.scoring.records import Check, Kind, Span
 from harness.scoring.support import comparable, converted, equals, same_sign
+
+_AT = re.compile(r"(?:\b(?:at|by|to|from|until|till|around|about|after|before|between|and) |[-~])$")
 
 
 def check_number(
@@ -40,12 +44,16 @@ def check_number(
             )
         source = max(allowed or supporters, key=lambda fact: len(fact.terms & stated.terms))
         return decide(None, _why_supported(source.quantity, quantity), source)
-    if quantity.role == "hint" or _is_day(quantity, evidence):
+    if quantity.role == "hint" or (
+        not passage.plain.text.startswith(("간", "동안", " 동안"), quantity.end) and _is_day(quantity, evidence)
+    ):
         return None
     if derivation := derive(stated, companions, evidence):
         return decide("derived", f"not in the evidence, but a {derivation.arithmetic}", derivation.source)
     if quantity.role == "soft" and not _displaces(stated, evidence):
         return None
+    if mix_up := find_miscount(stated, evidence):
+        return decide("misbound", mix_up.reason, mix_up.source)
     nearest = evidence.nearest(quantity, stated.terms)
     kind: Kind = "L1" if quantity.money else "L3" if quantity.unit in RELATIVE else "L2"
     return decide(kind, _why_not(nearest.quantity, quantity) if nearest else "the evidence has no number", nearest)
@@ -107,10 +115,16 @@ def check_names(passage: Passage, evidence: Evidence) -> Iterator[Check]:
     for name in passage.names:
         others = evidence.names.get(name.noun, {}) if name.noun != "place" else {}
         named = [other for other in list(others.values())[:12] if other.role != "amount"]
-        if named and name.number not in others and not evidence.supports(replace(name, role="soft", noun="")):
+        if named and name.number not in others and not _bare(name, evidence):
             span = passage.plain.span(name.start, name.end)
             reason = f"the evidence has {named[0].noun} {named[0].number}, and no {name.reading}"
             yield Check("number", "L2", span.start, span.end, span.text, name.reading, reason, evidence.span(named[0]))
+
+
+def _bare(number: Quantity, evidence: Evidence) -> list[Fact]:
+    """The places where the evidence has this number with no unit or noun."""
+    found = evidence.supporters(Quantity(0, 0, number.number, ONE))
+    return [fact for fact in found if not fact.quantity.unit and fact.quantity.noun in ("", ORDINAL)]
 
 
 def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
@@ -149,14 +163,23 @@ def _date_source(
         return evidence.span(counts[0].quantity), "equal to the evidence"
     if date.minute is not None and date.minute % 60 == 0:
         hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
-        if hours := [fact for fact in evidence.supporters(hour) if not (fact.quantity.unit or fact.quantity.noun)]:
+        if hours := [
+            fact
+            for fact in _bare(hour, evidence)
+            if _AT.search(evidence.plain.text, max(0, fact.quantity.start - 9), fact.quantity.start)
+            or fact.quantity.role == "hint"
+        ]:
             return evidence.span(hours[0].quantity), "the evidence has this hour"
     if date.year and date.year + 1 in years and evidence.looks_back:
         if found := evidence.find_date(replace(date, year=date.year + 1)):
             return evidence.span(found), "the year before one that the evidence compares with its previous year"
     if date.year == max(evidence.years, default=0) + 1 and (baseline := evidence.baselines.get(date.year - 1)) and bare:
         return evidence.span(baseline), "the year after the one that the evidence compares with"
-    if date.quarter and date.year in evidence.years and not any(other.quarter for other in evidence.dates[:200]):
+    if (
+        (date.quarter or date.half)
+        and date.year in evidence.years
+        and not any(other.quarter or other.half for other in evidence.dates[:200])
+    ):
         return None, "the evidence has this year, and names no quarter"
     return None, ""
 
@@ -165,6 +188,8 @@ def _needs_support(date: Date, evidence: Evidence) -> bool:
     """A lone month may be a name, and a lone quarter is wrong only beside other quarters."""
     if date.minute is not None or date.year or date.day:
         return True
+    if date.half:
+        return any(other.half for other in evidence.dates[:200])
     if date.quarter:
         return any(other.quarter or (other.month and not other.year) for other in evidence.dates[:200])
     return not date.loose

@@ -22,11 +22,14 @@ class Derivation(NamedTuple):
 def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivation | None:
     """The arithmetic that gives `stated`. `companions` are the facts that the rest of its sentence restates."""
     quantity = stated.quantity
-    if quantity.bound not in ("", "about"):
+    if quantity.bound not in ("", "about", "odd"):
         quantity = replace(quantity, bound="about")
     terms = stated.sentence.terms
     related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))
     operands = {id(f): f for f in (*companions, *related) if f.quantity.role != "hint" and f.sentence.clauses}
+    operands |= {
+        id(f): f for f in evidence.facts[:_MOST_OPERANDS] if quantity.counter and f.quantity.counter == quantity.counter
+    }
     for fact in list(operands.values())[:3]:
         operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}
     allowed = tolerance(quantity) * quantity.size
@@ -38,6 +41,7 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivati
 
 def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterator[tuple[Decimal, Fact, str]]:
     quantity, cues = stated.quantity, stated.clause.cues
+    cues |= {"sum"} & stated.sentence.clauses[0].cues
     senses = {token.word.sense for token in stated.clause.tokens}
     change = not senses.isdisjoint(("up", "down", "better", "worse", "change")) or "difference" in cues
     share = "proportion" in cues or not change

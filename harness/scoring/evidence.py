@@ -41,9 +41,9 @@ class Values:
         groups: dict[tuple[object, ...], list[Fact]] = defaultdict(list)
         for fact in facts:
             q = fact.quantity
-            groups[q.number, q.unit, q.size, q.sign, q.tone, q.bound, q.counter, not q.noun, q.role, q.implied].append(
-                fact
-            )
+            groups[
+                q.number, q.unit, q.size, q.sign, q.tone, q.bound, q.counter, q.per, not q.noun, q.role, q.implied
+            ].append(fact)
         self._groups = list(groups.values())
         entries = [(key, at) for at, group in enumerate(self._groups) for key in _keys(group[0].quantity)]
         self._entries = sorted(entries)
@@ -70,11 +70,7 @@ class Values:
             if equals(source, stated):
                 found += group[:MOST]
             elif number < 100 and _proportion(source, stated):
-                found += [
-                    fact
-                    for fact in group[:MOST]
-                    if stated.unit != "%" or "proportion" in fact.clause.cues or fact.clause.metrics
-                ]
+                found += [fact for fact in group[:MOST] if stated.unit != "%" or "proportion" in fact.clause.cues]
         return found
 
     def closest(self, stated: Quantity) -> list[Fact]:
@@ -209,14 +205,15 @@ class Evidence:
             points = len(fact.terms & terms) + 2 * comparable(source, stated) + 2 * same_digits
             return points, -abs(float(source.number * source.size) - size)
 
-        return max(self.related(terms) or self.facts[:MOST], key=likeness, default=None)
+        same = [group[0] for group in self._values.near(float(stated.number), 0)]
+        return max([*same, *(self.related(terms) or self.facts[:MOST])], key=likeness, default=None)
 
     def find_date(self, stated: Date) -> Date | None:
         """A date of the evidence that supports this one."""
         if stated.minute is not None:
             options = self._by_part.get(("minute", stated.minute % 720), {})
-        elif stated.month or stated.quarter:
-            options = self._by_part.get(("quarter", stated.quarter or ((stated.month or 0) + 2) // 3), {})
+        elif stated.in_half:
+            options = self._by_part.get(("half", stated.in_half), {})
             options = self._by_part.get(("day", stated.day * (stated.month or 0)), {}) if stated.day else options
         else:
             options = self._by_part.get(("century", (stated.year or 0) // 100), {})
@@ -274,8 +271,7 @@ class Evidence:
                 found["minute", date.minute % 720].setdefault((date.minute, date.loose), date)
                 continue
             found["century", (date.year or 0) // 100].setdefault(date.year, date)
-            quarter = date.quarter or ((date.month or 0) + 2) // 3
-            found["quarter", quarter].setdefault((date.year, date.month), date)
+            found["half", date.in_half].setdefault((date.year, date.quarter, date.month), date)
             found["day", (date.day or 0) * (date.month or 0)].setdefault((date.year, date.month, date.loose), date)
         return found
 

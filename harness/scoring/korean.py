@@ -9,7 +9,9 @@ _PARTICLE = (
 _SUFFIX = "간|째|당|씩|여|대|치|분|짜리|어치|가량|정도|쯤|이상|이하|이내|미만|초과|내외|동안|안|전|후|중|용|인|임|나|고|라|꼴|선|들|뿐|밖|간격|연속"
 _TRAILING = re.compile(f"(?:{_PARTICLE})$")
 PARTICLES = re.compile(f"(?:{_PARTICLE}){{1,3}}")
-ENDING = re.compile(f"(?:{_SUFFIX}){{0,2}}(?:{_PARTICLE}){{0,3}}|(?:이었|였|이라|입니|이어).*")
+ENDING = re.compile(
+    f"(?:{_SUFFIX}){{0,2}}(?:{_PARTICLE}){{0,3}}|(?:이었|였|이라|입니|이어|으로|에서|이고|이며|을|를).*"
+)
 """What may follow a unit within its word."""
 _CLOSES = re.compile("(?:[이였했었았됐하되있없않졌랐렸났늘줄높낮]고|며|으나|지만|면서|는데|[했됐]으나|[아어해돼]서)$")
 _PREDICATE = re.compile(

@@ -79,7 +79,9 @@ def _over_time(claim: Claim, facts: list[Fact]) -> Iterator[tuple[int, Movement]
             fits = not (period and new.period and period.differs(new.period))
             yield rank + 1 + fits, Movement(_senses(old, new), old, new)
     for fact in facts:
-        if fact.quantity.sign in ("+", "-") and 2 * len(claim.subject & fact.terms) >= len(claim.subject):
+        if "ratio" in fact.terms and not fact.terms.isdisjoint(("hazard", "odd")):
+            yield 0, Movement(frozenset(), fact, fact)
+        elif fact.quantity.sign in ("+", "-") and 2 * len(claim.subject & fact.terms) >= len(claim.subject):
             changes = fact.quantity.sign == "+" or fact.quantity.unit in ("%", "pp") or fact.clause.directed
             sense = "up" if fact.quantity.sign == "+" else "down"
             yield 2 * len(fact.terms & claim.clause.terms), Movement(frozenset([sense] if changes else []), fact, fact)

@@ -29,11 +29,12 @@ _START = re.compile(
     rf"|(?P<korean>[{KOREAN_START}](?<![가-힣0-9].))"
 )
 _IDENTIFIER = re.compile(r"[0-9A-Za-z]*+(?:[-._][0-9][0-9A-Za-z]*+)*+")
-_CODE = re.compile(r"[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|\([a-z]\))")
+_CODE = re.compile(r"[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|\([a-z]\))|24/7\b")
 _WORD_BEFORE = re.compile(r"( {0,2}\.?)(#|[A-Za-z&]{1,20}|[가-힣]{1,8})( {0,2}[^ ]?)")
 _WORDS_AFTER = re.compile(r"[ -]{0,3}([A-Za-z]{2,}|[가-힣]+)(?:[ -]([A-Za-z]{2,})(?: ([A-Za-z]{2,}))?)?")
 _LEVEL = re.compile(r" ?(?:CI\b|confidence|credible|신뢰 ?구간)")
 _EACH = re.compile(r"당|에 ?(?:[0-9]|한|두|세)| ?[0-9]| (?:한|두|세|최대|총|평균|용량|투여)")
+_ACRONYM = re.compile(r" [A-Z]{3,5}\b")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 _FRACTION = re.compile(r"분의 ?([0-9]{1,3})(?![0-9])")
 _PART = re.compile(r"[ -](half|third|quarter|fourth|fifth|tenth)s?\b(?![ -](?:quarter|part))")
@@ -116,7 +117,7 @@ def _from_digits(
             quantity.role = "soft"
         return quantity, quantity.end
     rest = _IDENTIFIER.match(text, start)
-    end = max(rest.end() if rest else 0, start + 1)
+    end = max(*(match.end() for match in (rest, _CODE.match(text, start)) if match), start + 1)
     if numeral and joined and _is_year(text, start, end) and text[start - 2].islower():
         return Quantity(start, end, numeral.number, ONE, role="year"), end
     return None, end
@@ -133,7 +134,14 @@ def _from_words(text: str, backwards: str, start: int, last: int, vocabulary: Vo
         if numeral.number < parts and (
             part[1] != "quarter" or text[part.start()] == "-" or text.startswith(" of", part.end())
         ):
-            return Quantity(start, part.end(), 100 * numeral.number / parts, Decimal(5), unit="%", role="hint")
+            return Quantity(
+                start,
+                part.end(),
+                100 * numeral.number / parts,
+                Decimal(5),
+                unit="%",
+                role="amount" if text.startswith(" of", part.end()) else "hint",
+            )
     quantity = _surround(text, start, last, numeral, before, vocabulary)
     if hangul:
         spaced = text[numeral.end : numeral.end + 1] == " "
@@ -176,17 +184,17 @@ def _surround(
     if before["bound"]:
         quantity.bound = vocabulary.bounds.get(before["bound"][::-1].lower(), "")
     if text[quantity.end : quantity.end + 1] in ("여", "+") and not text[quantity.end + 1 : quantity.end + 2].isdigit():
-        quantity.bound = "about" if text[quantity.end] == "여" else "at_least"
+        quantity.bound = "odd" if text[quantity.end] == "여" else "at_least"
         quantity.end += 1
     elif "여" in text[start : numeral.end]:
-        quantity.bound = "about"
+        quantity.bound = "odd"
     if measure := read_unit(text, quantity.end, vocabulary):
         unit, money = measure.unit, bool(measure.unit and measure.unit.base in vocabulary.currencies)
         if measure.name == "주" and quantity.number >= 1000:
             quantity.end, quantity.noun, quantity.counter = measure.end, "share", "thing"
         elif unit and (not quantity.money or (money and unit.size == 1)):
             specific = quantity.unit if quantity.money and unit.base == "$" else unit.base
-            quantity.unit, quantity.size, quantity.money = specific, unit.size, money
+            quantity.unit, quantity.size, quantity.money, quantity.per = specific, unit.size, money, measure.per
             quantity.end, quantity.written = measure.end, measure.name
         elif measure.counter and not quantity.money:
             quantity.end, quantity.written = measure.end, measure.name
@@ -214,7 +222,9 @@ def _sign(text: str, quantity: Quantity, mark: str, at: int, last: int, numeral:
         return
     previous = text[at - 1] if at else "\n"
     ranged = last >= 0 and at - last < 2 and (at == last or text[at + 1] == " ")
-    if not ranged and (at >= quantity.start or previous in " \n\t([|:=~<>≤≥,/" or korean.is_hangul(previous)):
+    if len(mark) > 1 or (
+        not ranged and (at >= quantity.start or previous in " \n\t([|:=~<>≤≥,/" or korean.is_hangul(previous))
+    ):
         if text[max(at - 2, 0) : at] != "+/":
             quantity.sign = "+" if mark == "+" else "(" if previous == "\n" and mark == "-" and at else "-"
         quantity.start = min(at, quantity.start)
@@ -237,6 +247,7 @@ def _count(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
             return
         if word.text in _PLURALS or (word.key != word.text and "'" not in word.text):
             quantity.noun = word.terms[-1] if word.terms else word.key
+            quantity.counter = vocabulary.counters.get(quantity.noun, "")
             return
 
 
@@ -271,15 +282,15 @@ def _classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabul
     word, counted = vocabulary.word(written or "the"), quantity.noun in vocabulary.terms["counted"]
     whole = quantity.step == 1 and "," not in text[start:end]
     if _is_year(text, start, end) and not (
-        counted or quantity.counter or text[max(start - 2, 0) : start].strip().endswith("=")
+        counted or quantity.written or text[max(start - 2, 0) : start].strip().endswith("=")
     ):
         quantity.role = "year" if "label" not in word.cues else "name"
         quantity.noun = quantity.noun if quantity.role == "year" else word.key
-    elif "place" in word.cues and not quantity.counter and (written[0].isupper() or not counted):
+    elif "place" in word.cues and not quantity.written and (written[0].isupper() or not counted):
         quantity.role, quantity.noun = "name", "place"
     elif (
         "label" in word.cues
-        and not quantity.counter
+        and not quantity.written
         and (written[0].isupper() or not (counted or quantity.noun) or word.key in ("type", "grade", "phase", "stage"))
         and (whole or word.key == "version")
     ):
@@ -300,6 +311,7 @@ def _classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabul
         or (quantity.number == 1 and text.startswith("당", end))
         or text[end : end + 5] == "-word"
         or text[max(start - 4, 0) : start] == "per "
+        or (not quantity.noun and _ACRONYM.match(text, end))
     ):
         quantity.role = "soft"
 
@@ -315,7 +327,9 @@ def _share_units(text: str, quantities: list[Quantity]) -> None:
         if not (ranged or listed):
             continue
         if left.role == "name" and not right.unit and right.role != "year" and right.scale == 1:
-            if right.step == 1 and (left.noun == "place" or (word != "," and not right.noun)):
+            if right.step == 1 and (
+                left.noun == "place" or (word != "," and (not right.noun or right.number == left.number + 1))
+            ):
                 right.role, right.noun = "name", left.noun
         elif right.role == "name" and not left.unit and word in ("/", "~", "-") and left.role != "year":
             left.role, left.noun = "name", right.noun

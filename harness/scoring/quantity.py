@@ -8,7 +8,7 @@ from harness.scoring.numerals import ONE
 
 Role = Literal["amount", "soft", "hint", "name", "year"]
 RELATIVE = ("%", "pp")
-_BOUND_SIGNS = {"above": "> ", "at_least": "≥ ", "below": "< ", "at_most": "≤ ", "about": "~ "}
+_BOUND_SIGNS = {"above": "> ", "at_least": "≥ ", "below": "< ", "at_most": "≤ ", "about": "~ ", "odd": "~ "}
 
 
 @dataclass(slots=True)
@@ -26,12 +26,15 @@ class Quantity:
     """The written unit, in base units."""
     written: str = ""
     """The unit as written."""
+    per: Decimal | None = None
+    """For a rate such as mg/day, the length of its day, week or month."""
     money: bool = False
     sign: Literal["", "+", "-", "("] = ""
     """'(' is for parentheses, which mean a minus only in accounts."""
     tone: Literal["", "loss", "profit", "down"] = ""
     """The sign that the words around it give."""
     bound: str = ""
+    """above, at_least, below, at_most, about, or odd (a little over, as in 400여)."""
     noun: str = ""
     """What it counts, or for a name the word that it goes with."""
     counter: str = ""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from harness.scoring.binding import coincides
 from harness.scoring.citations import Citation, nearest, quotations, read_citations
 from harness.scoring.decisions import check_dates, check_names, check_number, cited_for
 from harness.scoring.evidence import Evidence, Values, read_evidence
@@ -65,7 +66,10 @@ def read_answer(output: str, evidence: Evidence) -> tuple[Passage, list[Citation
 def _check_sentence(
     passage: Passage, sentence: Sentence, facts: list[Fact], citations: list[Citation], evidence: Evidence
 ) -> Iterator[Check]:
-    supporters = [evidence.supporters(fact.quantity, fact.terms) for fact in facts]
+    supporters = [
+        [source for source in evidence.supporters(fact.quantity, fact.terms) if not coincides(fact, source)]
+        for fact in facts
+    ]
     companions = [found[0] for found in supporters if found][:8]
     valid = all(citation.id in evidence.documents for citation in citations)
     for fact, found in zip(facts, supporters, strict=True):

@@ -18,7 +18,7 @@ def comparable(source: Quantity, stated: Quantity) -> bool:
     """Whether the two are measured in the same thing."""
     if source.unit == stated.unit:
         kinds = {source.counter, stated.counter} - {"", "thing"}
-        return len(kinds) < 2
+        return len(kinds) < 2 and (source.per == stated.per or not (source.per and stated.per))
     return frozenset((source.unit, stated.unit)) in _SAME_UNIT
 
 
@@ -26,7 +26,7 @@ def converted(source: Quantity, stated: Quantity) -> Decimal | None:
     """The size of `source` in the unit that `stated` is written in; None where it has no such size."""
     if comparable(source, stated):
         return source.number if source.size == stated.size else source.number * source.size / stated.size
-    if not stated.unit and not source.unit:
+    if source.unit == stated.unit:
         return None
     if not stated.unit:
         if stated.noun and not source.implied:
@@ -43,9 +43,9 @@ def converted(source: Quantity, stated: Quantity) -> Decimal | None:
 def tolerance(stated: Quantity) -> Decimal:
     """Half a unit of the last digit shown. After 'about', zeros at the end are not shown digits."""
     half = stated.step / 2
-    if stated.bound == "about" and stated.number:
+    if stated.bound in ("about", "odd") and stated.number:
         last = Decimal(1).scaleb(int(stated.number.normalize().as_tuple().exponent))
-        return max(half, min(last / 2, stated.number * _TENTH))
+        return last if stated.bound == "odd" else max(half, min(last / 2, stated.number * _TENTH))
     return half
 
 
@@ -77,6 +77,8 @@ def equals(source: Quantity, stated: Quantity) -> bool:
 
 def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
     """Whether a bound, if there is one, is not turned round or made false by the very value that it rounds."""
+    if stated.bound == "odd":
+        return size >= stated.number * (1 - _CLOSE)
     if stated.bound == "above":
         return source.bound not in _UPPER and (size >= stated.number or source.bound != "")
     if stated.bound == "below":
@@ -122,7 +124,9 @@ def date_supports(source: Date, stated: Date, years: frozenset[int]) -> bool:
     if stated.year and stated.year != source.year and (source.year or stated.year not in years):
         return False
     if stated.quarter:
-        return stated.quarter == (source.quarter or ((source.month or 0) + 2) // 3)
+        return stated.quarter == source.in_quarter
+    if stated.half:
+        return stated.half == source.in_half
     if stated.day and (source.loose or stated.loose) and (source.day, source.month) == (stated.month, stated.day):
         return True
     return stated.month in (None, source.month) and stated.day in (None, source.day)

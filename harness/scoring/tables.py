@@ -12,11 +12,12 @@ Cell = tuple[int, int]
 _PIPED = re.compile(r"[^|\t]*+[|\t]|[^|\t]++")
 _SPACED = re.compile(r"(?:[^ ]| (?! ))++")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]\n]{1,80})[)\]]|(?:단위|[Uu]nits?) ?: ?([^|()\n]{1,30})")
-_TRAILING = re.compile(r"(?:, ?| in |_)([^,()_]{1,24})$")
+_TRAILING = re.compile(r"(?:, ?|\b[Ii]n |_)([^,()_]{1,32})$")
 _PER_SHARE = re.compile(r"(?i)per[ -](?:\w+ )?share|\bEPS\b|주당")
 _NOT_SCALED = re.compile(
     r"(?i)\b(?:margin|rate|ratio|growth|percent\w*|employees|headcount|number of)\b|[율률]|비중|인원|직원"
 )
+_ONLY_NUMBER = re.compile(r" *[-+]?[0-9][0-9.,]* *")
 _RULE = re.compile(r"[-=:|+ ]{3,}")
 _VALUE_START = re.compile(r" {0,8}[-+($€£₩¥△]{0,3} ?[0-9]")
 
@@ -87,7 +88,8 @@ class Tables:
             elif not line.strip() and self.filled:
                 self.headers = []
             return None
-        values = [q for q in quantities if q.start >= row[0][1] and q.role != "name"]
+        keyed = bool(self.headers) and bool(_ONLY_NUMBER.fullmatch(layout, *row[0]))
+        values = [q for q in quantities if q.role != "name" and (q.start >= row[0][1] or (keyed and q.role != "year"))]
         years = all(q.role == "year" for q in values)
         if ":" not in self.text[row[0][1] : row[0][1] + 1] and years and (len(values) > 1 or not self.headers):
             return self._header(row)
@@ -119,11 +121,12 @@ class Tables:
             rest = self.text[row[at][0] : quantity.start] + self.text[quantity.end : row[at][1]]
             if quantity.sign == "(" and not rest.strip(" ()$€£₩¥%"):
                 quantity.sign = "-"
-            if quantity.noun or (quantity.role == "year" and WORD.search(rest)):
+            if (quantity.noun and not quantity.money) or (quantity.role == "year" and WORD.search(rest)):
                 continue
             above = (heading_in(self.text[a:b], self.vocabulary, cell=True) for a, b in reversed(columns[at]))
             heading = own or next(filter(None, above), None)
-            if heading is None and (quantity.money or not _NOT_SCALED.search(label)):
+            names = " ".join([label, *(self.text[a:b] for a, b in columns[at][-1:])])
+            if heading is None and (quantity.money or not _NOT_SCALED.search(names)):
                 heading = self.caption
             if quantity.role == "year" and (heading or len(row) > 2):
                 quantity.role = "amount"

@@ -27,6 +27,7 @@ class Measure(NamedTuple):
     unit: Unit | None
     counter: str = ""
     name: str = ""
+    per: Decimal | None = None
 
 
 class Heading(NamedTuple):
@@ -47,6 +48,7 @@ def read_unit(text: str, at: int, vocabulary: Vocabulary) -> Measure | None:
     end, unit, name = at + found.end, found.unit, found.name
     if unit is None or unit.base in vocabulary.currencies:
         return Measure(end, unit, found.counter, name)
+    period = None
     for _ in range(3):
         if not (per := _PER.match(text, end)) or not (part := _single(per[2], vocabulary)) or not part.unit:
             break
@@ -54,10 +56,12 @@ def read_unit(text: str, at: int, vocabulary: Vocabulary) -> Measure | None:
             unit = Unit(f"{unit.base}·{part.unit.base}", unit.size * part.unit.size)
         elif part.unit.base != "s" or (part.unit.size < 86400 and "/" in per[1]):
             unit = Unit(f"{unit.base}/{part.unit.base}", unit.size / part.unit.size)
-        elif "/" not in per[1]:
-            break
+        else:
+            period = part.unit.size
+            if "/" not in per[1]:
+                break
         end = per.start(2) + part.end
-    return Measure(end, unit, "", text[match.start(1) : end])
+    return Measure(end, unit, "", text[match.start(1) : end], period)
 
 
 @lru_cache(maxsize=20_000)
@@ -130,7 +134,7 @@ def surroundings(vocabulary: Vocabulary) -> Surroundings:
 
     signs = backwards([s for s in vocabulary.signs if not s.isalpha() or s.isupper() or s == "Rs"])
     before = (
-        rf"(?P<inner>[-+(])?(?: {{0,3}}(?P<currency>{signs})(?: ?(?P<code>[A-Z]{{3}})(?![A-Za-z]))?)?(?P<outer>[-+(△▽])?"
+        rf"(?P<inner>[-+(])?(?: {{0,3}}(?P<currency>{signs})(?: ?(?P<code>[A-Z]{{3}})(?![A-Za-z]))?)?(?P<outer>[-+(△▽]| (?i:sunim|evitagen)\b| ?(?:하영|스너이마))?"
         rf"(?: {{0,3}}(?P<bound>(?i:{backwards(list(vocabulary.bounds))})))?"
     )
     after = sorted(vocabulary.bounds_after, key=len, reverse=True)

@@ -107,7 +107,7 @@ class Vocabulary:
         self.word = lru_cache(maxsize=50_000)(self._word)
         self.terms = {
             cue: frozenset(term for phrase in tables["cues"][cue] for term in self._named(phrase))
-            for cue in ("good", "bad", "counted", "discourse")
+            for cue in ("good", "bad", "counted", "discourse", "generic")
         }
         self.contrasts = [
             frozenset(term for name in names for term in self._named(name)) for names in tables["contrasts"].values()
@@ -120,6 +120,9 @@ class Vocabulary:
             size, base = key.split()
             self.units |= dict.fromkeys(map(plain_unit, names), Unit(base, Decimal(size)))
         self.counters = {name: kind for kind, names in tables["counters"].items() for name in names}
+        self.counters |= {
+            self._named(name)[-1]: kind for name, kind in self.counters.items() if WORD.match(name) and name.isascii()
+        }
         self.bounds = {phrase: bound for bound, phrases in tables["bounds"].items() for phrase in phrases}
         self.bounds_after = {phrase: bound for bound, phrases in tables["bounds_after"].items() for phrase in phrases}
 
@@ -148,10 +151,12 @@ class Vocabulary:
         key, hangul = stem(text), korean.is_hangul(text)
         entries = list(self._matches(text, key))
         cues = {cue for entry in entries for cue in entry.cues} | (korean.roles(text) if hangul else set())
+        if hangul and key.endswith(("율", "률")):
+            cues.add("proportion")
         sense = next((entry.sense for entry in entries if entry.sense), None)
         named = next((entry for entry in entries if entry.name), None)
         if named and named.name:
-            return Word(text, key, _name_terms(named.name), named.metric, None, frozenset(cues))
+            return Word(text, key, _name_terms(named.name), named.metric, named.sense, frozenset(cues))
         if hangul and not sense and (compound := self._compound(text)):
             return replace(compound, key=key, cues=compound.cues | cues)
         grammar = hangul and (korean.PARTICLES.fullmatch(text) or korean.is_predicate(text) or len(key) < 2)
@@ -173,7 +178,7 @@ class Vocabulary:
         entry = self._entries.get("=" + key)
         if entry is None:
             return None
-        cues = entry.cues | (korean.roles(last.text) if korean.is_hangul(last.text) else set())
+        cues = entry.cues | (last.cues if entry.metric else korean.roles(last.text))
         return Word(key, key, _name_terms(entry.name) if entry.name else (), entry.metric, entry.sense, frozenset(cues))
 
     def unit(self, name: str) -> Unit | None:
