@@ -46,6 +46,8 @@ class ArmSettings(Settings):
         for key, needed in needs.items():
             if getattr(self, key) and not getattr(self, needed):
                 raise ValueError(f"{key} does nothing without {needed}; set {needed}, or remove {key}")
+        if self.guards.consult_base and not self.adapted:
+            raise ValueError("routing and the hybrid use the base model beside an adapter; give the arm one")
         return self
 
     @property

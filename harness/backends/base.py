@@ -32,7 +32,7 @@ class Base:
         self.name, self.revision = self.checkpoint.name, self.checkpoint.revision(cache)
         self.machine = backend.describe()
         self.expand = self.machine["device"] == "cpu" if expand is None else expand
-        self.planner = Planner.of(self.checkpoint, precision, self.expand, backend.memory())
+        self.planner = Planner.of(self.checkpoint, precision, self.expand, backend.memory(), self.machine["backend"])
         self.layers = self.planner.layers
         self.weights_key = digest(self.revision, precision, self.machine["backend"])
         """Names the weights that are computed with."""

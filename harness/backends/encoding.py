@@ -13,7 +13,7 @@ PROBE = "Probe7351"
 PRIVATE_PLANE = 0xF0000
 TEMPLATE_OPTIONS: dict[str, Any] = {
     "enable_thinking": False,
-    "strftime_now": lambda _: "26 Jul 2024",  # Llama 3.2 would put today's date into every prompt.
+    "date_string": "26 Jul 2024",  # Llama 3.2 would put today's date into every prompt.
 }
 Messages = Sequence[Any]
 
@@ -36,6 +36,9 @@ class Encoder:
             raise HarnessError(
                 f"{self.name}: has no chat template. Name an instruct model, or add a chat_template.jinja."
             )
+        # A tokenizer.json saved after training can carry that training's padding and truncation.
+        self.tokenizer.backend_tokenizer.no_padding()
+        self.tokenizer.backend_tokenizer.no_truncation()
         self._controls = {
             index: token.content
             for index, token in self.tokenizer.added_tokens_decoder.items()

@@ -40,7 +40,7 @@ class Planner:
     available: int
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint, precision: Precision, expand: bool, available: int) -> "Planner":
+    def of(cls, checkpoint: Checkpoint, precision: Precision, expand: bool, available: int, backend: str) -> "Planner":
         config = checkpoint.config | checkpoint.config.get("text_config", {})
         try:
             layers, width = config["num_hidden_layers"], config["hidden_size"]
@@ -54,11 +54,12 @@ class Planner:
         experts = config.get("num_local_experts") or config.get("num_experts") or 1
         mlp = 3 * experts * (config.get("moe_intermediate_size") or inner)
         count = layers * width * (2 * heads * head + 2 * kv_width + mlp)
-        count += vocabulary * width * (1 if config.get("tie_word_embeddings", True) else 2)
+        ends = vocabulary * width * (1 if config.get("tie_word_embeddings", True) else 2)
         size = 4 if expand else 4.5 / 8 if precision == "4bit" else 2
+        weights = int(count * size + ends * (max(size, 2) if backend == "torch" else size))  # NF4 skips embeddings.
         context = config.get("max_position_embeddings") or 1 << 20
         shape = (layers, width, inner, heads, kv_width, vocabulary, context)
-        return cls(checkpoint.name, *shape, int(count * size), 4 if expand else 2, available)
+        return cls(checkpoint.name, *shape, weights, 4 if expand else 2, available)
 
     def training_peak(self, tokens: int, layers: int, checkpointing: bool) -> int:
         """For a pass of `tokens` through `layers` adapted layers."""

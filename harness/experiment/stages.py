@@ -46,7 +46,12 @@ def recipe_with_adapter(
 
 
 def generate_answers(
-    recipe: Recipe, cases: Sequence[Case], taught: Taught | None, *, any_base: bool = False
+    recipe: Recipe,
+    cases: Sequence[Case],
+    taught: Taught | None,
+    arm: ArmSettings | None = None,
+    *,
+    any_base: bool = False,
 ) -> list[Case]:
     """Answer the cases; of a data folder, the test part."""
     tested = [case for case in cases if case.extra.get(PART) == "test"]
@@ -60,4 +65,5 @@ def generate_answers(
             for notice in check_base(taught.adapter, base, any_base):
                 say(notice)
             speaker = speaker.under(taught.adapter.lora, taught.targets)
-        return answer_cases(speaker, cases)
+        arm = arm or ArmSettings()
+        return answer_cases(speaker, cases, arm.system, arm.guards, load_vocabulary(recipe.vocabulary))

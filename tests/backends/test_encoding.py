@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer
 
 from harness.backends.encoding import Encoder
 from harness.backends.hub import locate
@@ -63,6 +64,15 @@ def test_a_character_cut_by_the_length_limit_is_dropped(encoder):
 def test_the_system_text_is_folded_in_where_the_template_has_no_place(tiny_model):
     encoder = encoder_with(tiny_model, NO_SYSTEM)
     assert encoder.decode(encoder.prompt(MESSAGES)).startswith("user: Be exact.\n\nHow many?")
+
+
+def test_padding_and_truncation_saved_in_a_tokenizer_are_not_applied(tiny_model):
+    file = Path(shutil.copytree(tiny_model, "saved"), "tokenizer.json")
+    saved = Tokenizer.from_file(str(file))
+    saved.enable_padding(length=4)
+    saved.enable_truncation(4)
+    saved.save(str(file))
+    assert [len(Encoder(locate("saved")).answer(text)) for text in ("a", "abcdefgh")] == [2, 9]
 
 
 def test_a_model_without_a_template_is_refused(tiny_model):

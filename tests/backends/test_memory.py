@@ -20,7 +20,7 @@ QWEN_7B = {
 
 def planner(gigabytes, expand=False):
     Path("config.json").write_text(json.dumps(QWEN_7B))
-    return Planner.of(locate("."), "4bit", expand, int(gigabytes * 1e9))
+    return Planner.of(locate("."), "4bit", expand, int(gigabytes * 1e9), "mlx")
 
 
 def test_qwen_7b_with_long_rows_is_planned_within_10_gb_on_a_16_gb_mac():

@@ -82,14 +82,13 @@ class MlxModel:
         }
 
     def loss(self, rows: Sequence[Row]) -> float:
-        return self._objective(self._weights, rows, checkpointing=False)[1].item()
+        return self._objective(self._weights, rows, 0, checkpointing=False)[1].item()
 
     def gradients(self, rows: Sequence[Row], seed: int, checkpointing: bool) -> tuple[float, Arrays]:
-        mx.random.seed(seed)
         for module in self._adapted.values():
             module.dropout.train()
         try:
-            (_, total), slopes = mx.value_and_grad(self._objective)(self._weights, rows, checkpointing)
+            (_, total), slopes = mx.value_and_grad(self._objective)(self._weights, rows, seed, checkpointing)
             mx.eval(total, slopes)
         finally:
             self._set(self._weights)
@@ -153,11 +152,12 @@ class MlxModel:
         return x
 
     def _objective(
-        self, weights: dict[str, mx.array], rows: Sequence[Row], checkpointing: bool
+        self, weights: dict[str, mx.array], rows: Sequence[Row], seed: int, checkpointing: bool
     ) -> tuple[mx.array, mx.array]:
         """A scalar whose gradient is the mean loss's, and the summed loss."""
         labels = mx.array([label for row in rows for label in row.labels])
         if not self.sliceable:
+            mx.random.seed(seed)
             self._set(weights)
             logits = [self.network(mx.array([row.segment.tokens]))[0, -len(row.labels) :] for row in rows]
             total = nn.losses.cross_entropy(mx.concatenate(logits).astype(mx.float32), labels, reduction="sum")
@@ -168,6 +168,7 @@ class MlxModel:
         for index in range(rows[0].segment.depth, self.layers):
 
             def step(own: dict[str, mx.array], x: mx.array, index: int = index) -> mx.array:
+                mx.random.seed(seed + index)  # A checkpoint runs this again, and must drop the same inputs.
                 self._set(own)
                 return run_layer(self.network.layers[index], x, answers if index == self.layers - 1 else whole)
 

@@ -1,13 +1,13 @@
 """Run a layer of a Llama-shaped network on several sequences laid end to end, with no padding."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import cached_property
 
 import mlx.core as mx
 from mlx import nn
 from mlx_lm.models.cache import KVCache
 
-FAMILIES = {"llama", "mistral", "qwen2", "qwen3"}
+from harness.backends.packing import FAMILIES, Layout
 
 
 def fits(network: nn.Module) -> bool:
@@ -16,21 +16,15 @@ def fits(network: nn.Module) -> bool:
     )
 
 
-class Packing:
-    """Where each sequence lies in a pass, and how many of its last positions the layer must produce."""
+class Packing(Layout):
+    """A layout, with its indexes as arrays."""
 
-    def __init__(self, lengths: Sequence[int], offsets: Sequence[int], wanted: Sequence[int] | None = None) -> None:
-        self.lengths, self.wanted = lengths, wanted or lengths
-        self.ends = list(accumulate(lengths))
-        self.positions = mx.array(
-            [at for start, n in zip(offsets, lengths, strict=True) for at in range(start, start + n)]
-        )
-        self.rows = wanted and mx.array(
-            [row for end, n in zip(self.ends, wanted, strict=True) for row in range(end - n, end)]
-        )
+    @cached_property
+    def places(self) -> mx.array:
+        return mx.array(self.positions)
 
     def select(self, x: mx.array) -> mx.array:
-        return x if self.rows is None else x[self.rows]
+        return x[mx.array(self.rows)] if self.rows else x
 
 
 def run_layer(layer: nn.Module, x: mx.array, packing: Packing, caches: Sequence[KVCache] | None = None) -> mx.array:
@@ -47,9 +41,9 @@ def run_layer(layer: nn.Module, x: mx.array, packing: Packing, caches: Sequence[
         return split.transpose(2, 1, 0, 3)
 
     queries = heads(
-        attention.q_proj(packing.select(normed)), attention.n_heads, "q_norm", packing.select(packing.positions)
+        attention.q_proj(packing.select(normed)), attention.n_heads, "q_norm", packing.select(packing.places)
     )
-    keys = heads(attention.k_proj(normed), attention.n_kv_heads, "k_norm", packing.positions)
+    keys = heads(attention.k_proj(normed), attention.n_kv_heads, "k_norm", packing.places)
     values = heads(attention.v_proj(normed), attention.n_kv_heads)
     mixed, done = [], 0
     for index, (end, length, wanted) in enumerate(zip(packing.ends, packing.lengths, packing.wanted, strict=True)):
