@@ -18,7 +18,7 @@ class MixUp(NamedTuple):
 def coincides(stated: Fact, source: Fact) -> bool:
     """Whether a match is mere chance: a small number, of another thing, in a sentence that shares no word."""
     ours, theirs = stated.quantity, source.quantity
-    if len(ours.number.normalize().as_tuple().digits) > 2 or ours.scale > 1 or not source.sentence.clauses:
+    if ours.number >= 100 or ours.step < 1 or not source.sentence.clauses:
         return False
     other_thing = ours.noun != theirs.noun and bool(ours.noun and theirs.noun) and not (ours.counter and theirs.counter)
     if not (
@@ -121,15 +121,24 @@ def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None
         hits = foreign & theirs if together else foreign & theirs - source.sentence.terms - source.sentence.context
         if not hits or not ours.isdisjoint(stated.terms | stated.sentence.context):
             continue
-        if stated.period and rival.period and stated.period.differs(rival.period):
+        if _never_rivals(stated, source, rival, evidence):
             continue
         if not ours and (source.period is not rival.period or len(hits) < len(theirs)):
-            continue
-        if stated.period and source.period and not rival.period and not stated.period.differs(source.period):
             continue
         if len(hits) * 2 >= len(theirs) and _parallel(stated, source, rival, hits):
             return f"the evidence gives this value for something else; for these words it gives {rival.quantity.text}"
     return None
+
+
+def _never_rivals(stated: Fact, source: Fact, rival: Fact, evidence: Evidence) -> bool:
+    """Whether something other than the words already shows that `source`, and not `rival`, is meant."""
+    if stated.period and (stated.period.differs(rival.period) if rival.period else source.period):
+        return True
+    if evidence.documents and source.sentence.document is None and rival.sentence.document is not None:
+        return True
+    if stated.position and stated.position == source.position != rival.position:
+        return True
+    return stated.position == "by" and rival.position in ("from", "to")
 
 
 def _parallel(stated: Fact, source: Fact, rival: Fact, hits: frozenset[str]) -> bool:
@@ -142,9 +151,10 @@ def _parallel(stated: Fact, source: Fact, rival: Fact, hits: frozenset[str]) -> 
         return True
     if rival.sentence is source.sentence:
         return len(source.terms) <= 8
-    short = max(len(source.sentence.terms), len(rival.sentence.terms)) <= 7
+    near = abs(source.quantity.start - rival.quantity.start) < 250
+    short = near and max(len(source.sentence.terms), len(rival.sentence.terms)) <= 7
     explained = len(stated.terms & rival.terms) * 2 >= len(stated.terms)
-    return explained and (short or len(source.terms & rival.terms) * 2 >= len(source.terms) > 1)
+    return explained and (short or len(source.terms & rival.terms) * 2 >= max(len(source.terms), len(rival.terms)) > 1)
 
 
 def _contrast(stated: Fact, source: Fact, evidence: Evidence) -> str | None:

@@ -55,7 +55,7 @@ def read_citations(text: str, known: Collection[str]) -> list[Citation]:
     for match in _CITATION.finditer(text):
         group = 1 if match[1] else 3
         prefix = _PREFIX.match(match[group])
-        said = bool(match["said"] or (prefix and prefix[0] != "^"))
+        said = bool(match["said"] or (prefix and prefix[0].lower().strip() not in ("^", "see")))
         start = match.start(group) + (prefix.end() if prefix else 0)
         content = text[start : match.end(group)]
         ids = [content.strip()] if content.strip() in known else [p.strip() for p in _SEPARATOR.split(content)]

@@ -79,10 +79,14 @@ def _claims(sentence: Sentence, index: int, at: int) -> Iterator[Claim]:
         terms, metrics = clause.terms - later, tuple(m for m in clause.metrics if later.isdisjoint(m.terms))
     if sense in ("up", "down") and any("loss" in metric.cues for metric in metrics):
         sense = OPPOSITE[sense]
+    rate = hangul and word.key.endswith(("율", "률", "폭", "량"))
+    asserted = not rate and _asserted(sentence, clause, before, word, bool(following))
+
+    metrics = () if rate else metrics
     spanned = [token, *named]
     claim = Claim(
         min(t.start for t in spanned), max(t.end for t in spanned), sense, terms - standard, metrics, clause, sentence,
-        negated, _asserted(sentence, clause, before, word, bool(following)), standard, " ".join(sorted(terms - standard)),
+        negated, asserted, standard, " ".join(sorted(terms - standard)),
     )  # fmt: skip
     yield claim
     if not following and ":" not in sense:

@@ -15,6 +15,7 @@ _NOTHING = Word("")
 _COMMA = Word(",", cues=frozenset({"comma"}))
 _STOP = Word(";", cues=frozenset({"break"}))
 _OPENS = frozenset(("comma", "break", "and", "versus", "than"))
+_LISTS = frozenset(("comma", "and", "joins"))
 _CLOSES = frozenset(("closes", "joins", "standard"))
 
 
@@ -87,8 +88,12 @@ def _join_phrases(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
 
 def split_clauses(tokens: list[Token]) -> list[Clause]:
     clauses = [Clause()]
-    for token in tokens:
+    for at, token in enumerate(tokens):
+        if at and tokens[at - 1].mention and clauses[-1].tokens and token.word.text >= "가" and _moves_on(tokens, at):
+            clauses.append(Clause())
         cues, clause = token.word.cues, clauses[-1]
+        if cues and not cues.isdisjoint(_LISTS) and _within_list(tokens, at):
+            continue
         if cues and not cues.isdisjoint(_OPENS):
             if clause.tokens:
                 clauses.append(Clause(opener=token.word))
@@ -103,11 +108,35 @@ def split_clauses(tokens: list[Token]) -> list[Clause]:
     return clauses
 
 
+def _within_list(tokens: list[Token], at: int) -> bool:
+    """Whether a comma or 'and' stands between two like numbers that share their words, as in 'between 5% and 8%'."""
+    before, after = tokens[at - 1].mention if at else None, tokens[at + 1].mention if at + 1 < len(tokens) else None
+    if not (isinstance(before, Quantity) and isinstance(after, Quantity)) or tokens[at].word.terms:
+        return False
+    return before.unit == after.unit and before.role == after.role == "amount"
+
+
+def _moves_on(tokens: list[Token], at: int) -> bool:
+    """In Korean a label comes before its number, so what follows one number may be the label of the next."""
+    number, word = tokens[at - 1].mention, tokens[at].word
+    if not isinstance(number, Quantity) or number.role == "name" or not (word.terms or word.text in ("로", "으로")):
+        return False
+    for token in tokens[at + 1 : at + 8]:
+        if token.word.sense or not token.word.cues.isdisjoint(_OPENS):
+            return False
+        if isinstance(token.mention, Quantity) and (not word.terms or token.mention.unit == number.unit):
+            return True
+        if "standard" in token.word.cues and not word.terms:
+            return True
+    return False
+
+
 def _label(clauses: list[Clause]) -> None:
     """Give each clause its terms and period. A clause without a subject of its own takes the one before."""
     lead: list[Token] = []
     subject: list[Token] = []
     setting: list[Token] = []
+    predicate: list[Token] = []
     period: Date | None = None
     for clause in clauses:
         clause.quantities = [
@@ -124,12 +153,14 @@ def _label(clauses: list[Clause]) -> None:
             if not named and lead:
                 named = lead
             tokens = tokens + lead + (setting if not own or not lead else []) + ([] if named else subject)
-            subject, lead = named or subject, []
+            if setting and not named and not any(token.word.terms for token in clause.tokens):
+                tokens = tokens + predicate
+            subject, lead, predicate = named or subject, [], clause.tokens
             period = period or own
-        elif "preposition" in tokens[0].word.cues and not lead and not subject:
+        elif "preposition" in tokens[0].word.cues and not lead and (not subject or "comma" not in clause.opener.cues):
             setting, period = tokens, own or period
         else:
-            lead, period = lead[-12:] + tokens, own or period
+            lead, period = lead[-12:] + tokens[: -1 if "standard" in tokens[-1].word.cues else None], own or period
         clause.terms = frozenset([term for token in tokens for term in token.word.terms])
         clause.metrics = tuple([token.word for token in tokens if token.word.metric])
 

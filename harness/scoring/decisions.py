@@ -17,6 +17,7 @@ from harness.scoring.quantity import RELATIVE, Quantity
 from harness.scoring.records import Check, Kind, Span
 from harness.scoring.support import comparable, converted, equals, same_sign
 
+OTHER_SIGN = "the evidence has this number with the other sign"
 _AT = re.compile(r"(?:\b(?:at|by|to|from|until|till|around|about|after|before|between|and) |[-~])$")
 
 
@@ -90,7 +91,7 @@ def _why_not(source: Quantity, stated: Quantity) -> str:
         if not comparable(source, stated) or source.size != stated.size:
             return f"the evidence has this number in another {'currency' if source.money else 'unit'}: {source.text}"
         if not same_sign(source, stated):
-            return f"the evidence has this number with the other sign: {source.text}"
+            return f"{OTHER_SIGN}: {source.text}"
     if stated.bound not in ("", "about") and comparable(source, stated):
         return f"the evidence does not bear out this bound; it has {source.text}"
     return f"not in the evidence; the nearest is {source.text}"

@@ -152,6 +152,8 @@ def read_english(text: str, start: int) -> Numeral | None:
         elif word in ("a", "half") and end == start:
             group, step = (Decimal("0.5"), Decimal("0.1")) if word == "half" else (group or ONE, step)
             continue
+        elif group and text.startswith(" and a half", match.start()):
+            group, step, at = group + Decimal("0.5"), Decimal("0.1"), match.start() + len(" and a half")
         elif word in ("hundred", "dozen") and group:
             group, room = group * (100 if word == "hundred" else 12), 100
         elif word in ("thousand", "million", "billion", "trillion") and group:

@@ -50,7 +50,7 @@ class Fact:
     terms: frozenset[str]
     period: Date | None
     position: str = ""
-    """'from' or 'to', where it is one end of a change."""
+    """'from' or 'to' where it is one end of a change, and 'by' where it is the change."""
 
 
 @dataclass(slots=True)
@@ -208,6 +208,8 @@ def _position(clause: Clause, quantity: Quantity) -> str:
     after = tokens[at + 1].word.text if at + 1 < len(tokens) else ""
     if before == "from" or after in ("에서", "에서부터"):
         return "from"
+    if before == "by":
+        return "by"
     return "to" if before == "to" or after in ("로", "으로", "가", "이", "까지") else ""
 
 
@@ -228,7 +230,7 @@ def _tone(clause: Clause, quantity: Quantity) -> str:
 def _pair_respectively(sentence: Sentence, facts: list[Fact]) -> None:
     """In 'A and B were 1 and 2, respectively', give each number its own item and the words that they share."""
     values = [fact for fact in facts if fact.quantity.unit == facts[-1].quantity.unit]
-    numbered = {id(fact.clause) for fact in values[1:]}
+    numbered = {id(fact.clause) for fact in values if fact.clause is not values[0].clause}
     items: list[list[Token]] = []
     for before, clause in zip(sentence.clauses, sentence.clauses[1:], strict=False):
         if id(clause) in numbered or clause.opener.cues.isdisjoint(("and", "joins", "comma")):

@@ -35,6 +35,8 @@ _WORDS_AFTER = re.compile(r"[ -]{0,3}([A-Za-z]{2,}|[가-힣]+)(?:[ -]([A-Za-z]{2
 _LEVEL = re.compile(r" ?(?:CI\b|confidence|credible|신뢰 ?구간)")
 _EACH = re.compile(r"당|에 ?(?:[0-9]|한|두|세)| ?[0-9]| (?:한|두|세|최대|총|평균|용량|투여)")
 _ACRONYM = re.compile(r" [A-Z]{3,5}\b")
+_SPACED = re.compile(r"[0-9](?<![\w.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})")
+_AGE = re.compile(r"(?<=[a-z], )[0-9]{1,2}[,.](?![0-9]| [0-9]| (?:and|or) [0-9])")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 _FRACTION = re.compile(r"분의 ?([0-9]{1,3})(?![0-9])")
 _PART = re.compile(r"[ -](half|third|quarter|fourth|fifth|tenth)s?\b(?![ -](?:quarter|part))")
@@ -76,6 +78,10 @@ def scan(text: str, vocabulary: Vocabulary) -> list[Quantity]:
 def hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
     """Words of the evidence that an answer may restate as a number."""
     found = []
+    for match in _SPACED.finditer(text):
+        window = group_digits(text[match.start() : match.end() + 24])
+        for quantity in scan(window, vocabulary)[:1]:
+            found.append(replace(quantity, start=match.start(), end=match.start() + quantity.end, role="hint"))
     for match in _HINT.finditer(text):
         word, _, numeral = match[0].rpartition(" ")
         if numeral in ROMAN:
@@ -86,6 +92,11 @@ def hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
             if unit := vocabulary.unit(hint[1]):
                 found[-1].unit, found[-1].size = unit.base, unit.size
     return found
+
+
+def group_digits(text: str) -> str:
+    """Read '41 500' in an answer as one number. In evidence it may be two cells, so there it is both."""
+    return _SPACED.sub(lambda match: match[0].replace(" ", ","), text)
 
 
 def compounds(text: str, quantities: list[Quantity]) -> list[Quantity]:
@@ -107,6 +118,8 @@ def _from_digits(
     joined = previous in "-_" and start > 1 and text[start - 2].isascii() and text[start - 2].isalpha()
     glued = previous.isascii() and previous.isalpha() and not (previous == "x" and last >= start - 1)
     numeral = read_digits(text, start, money=money)
+    if numeral and joined and text[start - 2].islower() and read_unit(text, numeral.end, vocabulary):
+        joined = False
     if numeral and before and (money or not (glued or (joined and last != start - 1) or _CODE.match(text, start))):
         quantity = _surround(text, start, last, numeral, before, vocabulary)
         if not (quantity.unit or quantity.scale > 1) or previous == "제":
@@ -281,7 +294,9 @@ def _classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabul
     written = before[2][::-1] if before and (before[1].strip() != "." or before[2][::-1] in ("No", "Fig")) else ""
     word, counted = vocabulary.word(written or "the"), quantity.noun in vocabulary.terms["counted"]
     whole = quantity.step == 1 and "," not in text[start:end]
-    if _is_year(text, start, end) and not (
+    if _AGE.match(text, start) and text[max(0, start - 24) : start - 2].rpartition(" ")[2].istitle():
+        quantity.unit, quantity.size, quantity.implied = "s", vocabulary.units["years"].size, True
+    elif _is_year(text, start, end) and not (
         counted or quantity.written or text[max(start - 2, 0) : start].strip().endswith("=")
     ):
         quantity.role = "year" if "label" not in word.cues else "name"

@@ -9,10 +9,11 @@ from typing import Literal
 
 from harness.scoring.binding import coincides
 from harness.scoring.citations import Citation, nearest, quotations, read_citations
-from harness.scoring.decisions import check_dates, check_names, check_number, cited_for
+from harness.scoring.decisions import OTHER_SIGN, check_dates, check_names, check_number, cited_for
 from harness.scoring.evidence import Evidence, Values, read_evidence
 from harness.scoring.form import check_repetition, check_sections, form_check, says_nothing
 from harness.scoring.passage import Fact, Passage, Sentence, read_passage
+from harness.scoring.quantities import group_digits
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Check, Score, Span, Statement
 from harness.scoring.text import Plain, fold
@@ -59,6 +60,7 @@ def score_text(
 
 def read_answer(output: str, evidence: Evidence) -> tuple[Passage, list[Citation]]:
     plain = fold(output)
+    plain = replace(plain, text=group_digits(plain.text))
     citations = read_citations(plain.text, evidence.documents) if "[" in plain.text or "(" in plain.text else []
     return read_passage(plain, evidence.vocabulary, [citation.group for citation in citations]), citations
 
@@ -71,16 +73,19 @@ def _check_sentence(
         for fact in facts
     ]
     companions = [found[0] for found in supporters if found][:8]
+    signed: set[int] = set()
     valid = all(citation.id in evidence.documents for citation in citations)
     for fact, found in zip(facts, supporters, strict=True):
         cited = cited_for(fact.quantity, citations[:12], facts[:24]) if citations and valid else []
         if check := check_number(passage, fact, found, companions, cited, evidence):
             yield check
+            if check.reason.startswith(OTHER_SIGN):
+                signed.add(id(fact.clause))
     if not sentence.heading and any(clause.directed for clause in sentence.clauses):
         restated: dict[int, list[Fact]] = defaultdict(list)
         for fact, found in zip(facts, supporters, strict=True):
             restated[id(fact.clause)] += found[:8]
-        yield from check_claims(passage, sentence, restated, evidence)
+        yield from check_claims(passage, sentence, restated, signed, evidence)
 
 
 def _check_citation(plain: Plain, citation: Citation, evidence: Evidence) -> Check:

@@ -76,16 +76,18 @@ def equals(source: Quantity, stated: Quantity) -> bool:
 
 
 def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
-    """Whether a bound, if there is one, is not turned round or made false by the very value that it rounds."""
+    """Whether a bound, if there is one, is neither turned round nor made false by the very value that it rounds."""
     if stated.bound == "odd":
         return size >= stated.number * (1 - _CLOSE)
-    if stated.bound == "above":
-        return source.bound not in _UPPER and (size >= stated.number or source.bound != "")
-    if stated.bound == "below":
-        return source.bound not in _LOWER and (size <= stated.number or source.bound != "")
-    return not (stated.bound == "at_least" and source.bound == "below") and not (
-        stated.bound == "at_most" and source.bound == "above"
-    )
+    if stated.bound not in (*_LOWER, *_UPPER):
+        return True
+    lower = stated.bound in _LOWER
+    strict = stated.bound in ("above", "below") or source.bound in ("above", "below")
+    if strict and source.bound in (_UPPER if lower else _LOWER):
+        return False
+    if size == stated.number:
+        return bool(source.bound) or stated.bound != "below"
+    return (size > stated.number) == (lower != (stated.sign == "-"))
 
 
 def within_bound(source: Quantity, stated: Quantity) -> bool:

@@ -126,7 +126,8 @@ class Tables:
             above = (heading_in(self.text[a:b], self.vocabulary, cell=True) for a, b in reversed(columns[at]))
             heading = own or next(filter(None, above), None)
             names = " ".join([label, *(self.text[a:b] for a, b in columns[at][-1:])])
-            if heading is None and (quantity.money or not _NOT_SCALED.search(names)):
+            percent = self.caption and self.caption.unit and self.caption.unit.base == "%"
+            if heading is None and (quantity.money or percent or not _NOT_SCALED.search(names)):
                 heading = self.caption
             if quantity.role == "year" and (heading or len(row) > 2):
                 quantity.role = "amount"

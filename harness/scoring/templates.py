@@ -52,11 +52,20 @@ def find_templates(items: Iterable[tuple[str, str, Score]], share: float = 0.10)
     return sorted(found, key=lambda template: (-template.share, template.reading))
 
 
+def readings(score: Score) -> set[str]:
+    """Every value and phrase of an answer, supported or not, in the form that `Template.reading` has."""
+    return {check.reading for check in score.checks} | {_phrase(statement.text) for statement in score.statements}
+
+
+def _phrase(sentence: str) -> str:
+    """A sentence's words, without its citations, its numbers or an opening 'Additionally,'."""
+    return " ".join(re.findall(r"[^\W\d]+", re.sub(r"\[[^\[\]]*\]|^\w+,", "", sentence).casefold()))
+
+
 def _unsupported(score: Score) -> Iterator[tuple[str, str]]:
     for finding in reversed(score.findings):
-        if finding.kind in ("L1", "L2", "L3", "date") or (finding.kind and finding.subject == "citation"):
+        if finding.kind in ("L1", "L2", "L3", "date") or finding.subject == "citation":
             yield finding.reading, finding.text
     for statement in score.statements:
         if statement.foreign:
-            words = re.findall(r"[^\W\d]+", re.sub(r"\[[^\[\]]*\]|^\w+ly,", "", statement.text).casefold())
-            yield " ".join(words), statement.text
+            yield _phrase(statement.text), statement.text

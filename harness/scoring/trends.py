@@ -20,12 +20,15 @@ class Ruling(NamedTuple):
 
 
 def check_claims(
-    passage: Passage, sentence: Sentence, restated: dict[int, list[Fact]], evidence: Evidence
+    passage: Passage, sentence: Sentence, restated: dict[int, list[Fact]], settled: set[int], evidence: Evidence
 ) -> Iterator[Check]:
-    """Judge a sentence's claims. `restated` holds, by the id of a clause, the facts that its numbers restate."""
+    """Judge a sentence's claims. `restated` holds, by the id of a clause, the facts that its numbers restate.
+
+    The clauses in `settled` have a number of the wrong sign, and the same fault is not counted twice.
+    """
     for claim in read_claims(sentence):
         judge = _judge_state if ":" in claim.sense else _judge_trend
-        if ruling := judge(claim, restated.get(id(claim.clause), []), evidence):
+        if id(claim.clause) not in settled and (ruling := judge(claim, restated.get(id(claim.clause), []), evidence)):
             span = passage.plain.span(*_clear_of_numbers(claim))
             kind = None if ruling.supported else "L3"
             yield Check("claim", kind, span.start, span.end, span.text, claim.reading, ruling.reason, ruling.source)
@@ -37,7 +40,7 @@ def _clear_of_numbers(claim: Claim) -> tuple[int, int]:
     word = next((t for t in claim.clause.tokens if t.word.sense and start <= t.start < end), None)
     for token in claim.clause.tokens:
         if word and token.mention and start <= token.start < end and not token.word.terms:
-            following = (t.start for t in claim.clause.tokens if t.start >= token.end)
+            following = (t.start for t in claim.clause.tokens if t.start >= token.end and (t.word.terms or t is word))
             start, end = (next(following), end) if token.start < word.start else (start, word.end)
     return start, end
 
@@ -168,7 +171,8 @@ def _invented(claim: Claim, evidence: Evidence) -> Ruling | None:
         return None
     if not (claim.metrics or (len(claim.subject) <= 3 and (not directed or claim.subject == known))):
         return None
-    if len(evidence.passage.sentences) > 8 and not claim.metrics:
+    units = [fact.quantity.unit for fact in evidence.facts[:MOST]]
+    if not claim.metrics and (len(evidence.passage.sentences) > 8 or (not known and len(set(units)) < len(units))):
         return None
     if not mentions:
         return Ruling(False, "the evidence does not speak of this", None)
