@@ -105,14 +105,14 @@ def command(
         click.echo(printable("\n".join(describe_lint(rows, remarks, by, examples))))
     if fix:
         gone, notices = drop_faulty(rows, remarks, by)
-        added = []
+        added = None
         if restraint:
             from harness.data.restraint import restraint_examples
 
             added = restraint_examples([case for case in trained if case.id not in gone], restraint, vocabulary, seed)
         kept = [(case, row) for case, row in records if case.id not in gone]
         write_fixed(fix, kept, added, as_folder=data.is_dir())
-        extra = f", and {len(added):,} restraint examples" if restraint else ""
+        extra = "" if added is None else f", and {len(added):,} restraint examples"
         say("\n".join([f"Wrote {fix}: {len(kept):,} of {len(records):,} rows{extra}.", *notices]))
     if gate and lint.surely_too_many(*lint.inventing(rows)):
         raise click.exceptions.Exit(1)

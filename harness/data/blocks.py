@@ -33,7 +33,8 @@ _DIRECTIVE = re.compile(
         (?:remember|summari[sz]e|cite|rewrite|explain|describe)[ ,:]
       | (?:write|draft|respond|reply)[ ](?:an?|the|your|it|in|with|only|no|at|about|up|under|using|\d+)\b
       | answer[ ](?:in|with|the|only|using|briefly|concisely|from)\b
-      | (?:use|return|output|include|give|report|state|quote|rely[ ]on)[ ](?:only|no[ ]number|nothing)\b
+      | (?:use|return|output|include|give|report|state|quote|rely[ ]on)[ ](?:only|no|nothing)\b
+          .{{0,40}}\b(?:evidence|notes|numbers?|figures?|facts|information|above|sources|documents|values|{_ANSWER})\b
       | (?:keep|limit|base|format|end|begin|start|make)[ ](?:it|(?:your|the)[ ]{_ANSWER})\b
       | (?:do[ ]not|don['’]t|never)[ ](?:invent|make[ ]up|fabricate|guess|speculate|cite|write|mention|state)\b
       | (?:using|based[ ](?:only[ ])?on|from|given)[ ](?:only[ ])?the[ ](?:above|evidence|notes)\b
@@ -41,7 +42,8 @@ _DIRECTIVE = re.compile(
       | the[ ](?:answer|response|summary)[ ](?:must|should)\b
       | (?:reminder|instructions?|task|question|질문|지시(?:[ ]?사항)?|요청)\**[ ]?[:：]
       | (?:{_ANSWER}|답변?|요약|보고서)\**[ ]?[:：][\s*]*$
-      | .*\b(?:under|within|at[ ]most|no[ ]more[ ]than|not[ ]exceed|in)[ ]\d+[ ](?:words|sentences|bullets?)\b
+      | .*\b(?:under|within|at[ ]most|no[ ]more[ ]than|not[ ]exceed|in|max(?:imum)?|limit):?[ ]
+          \d+[ ](?:words|sentences|bullets?)\b
       | .*(?:작성|요약|정리|서술|설명|인용|답변?|기술|표기)
           (?:하세요|하십시오|하시오|하라|해라|할[ ]것|해[ ]?주세요|해[ ]?줘)
       | .*(?:쓰세요|쓰십시오|쓰시오|쓸[ ]것|(?:쓰지|지어내지|만들지|추측하지|작성하지)[ ](?:마|말))

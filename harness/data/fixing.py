@@ -34,9 +34,9 @@ def drop_faulty(rows: Sequence[Linted], remarks: Sequence[Remark], by: Sequence[
     return gone, notices + losses(before, [case for case in before if case.id not in gone], by)
 
 
-def write_fixed(out: Path, kept: Sequence[tuple[Case, Row]], added: Sequence[Case], *, as_folder: bool) -> None:
-    """Write the rows as they were read. With added cases, every row takes the chat shape, as a file has one shape."""
-    if added:
+def write_fixed(out: Path, kept: Sequence[tuple[Case, Row]], added: Sequence[Case] | None, *, as_folder: bool) -> None:
+    """Write the rows as they were read. Where cases are added, every row takes the chat shape: a file has one."""
+    if added is not None:
         kept = [(case, chat_row(case)) for case in (*(case for case, _ in kept), *added)]
     if not as_folder:
         _write(out, [row for _, row in kept])

@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
-from harness.data.problems import Problems
+from harness.data.problems import Problems, counted
 from harness.data.rows import field_name
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
 
 NOT_UTF8 = "not UTF-8 text. Save the file as UTF-8 (in Excel, as 'CSV UTF-8')."
+HOLDS_NUL = f"holds a NUL character, so it is damaged or {NOT_UTF8}"
 HEADER_WITHIN = 20
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -49,7 +50,7 @@ def read_rows(file: IO[str], name: str, columns: Collection[str], problems: Prob
 def _checked(file: IO[str], name: str, problems: Problems) -> Iterator[str]:
     for number, line in enumerate(file, 1):
         if ("\x00" in line or not line.isascii()) and _UNDECODED.search(line):
-            problems.add(f"{name}:{number}", NOT_UTF8)
+            problems.add(f"{name}:{number}", HOLDS_NUL if "\x00" in line else NOT_UTF8)
             if "\x00" in line:
                 return
             line = _UNDECODED.sub("?", line)
@@ -102,6 +103,10 @@ def _broken(error: Exception, remedy: str) -> str:
         return "the row is nested too deeply, or holds a number of thousands of digits. Remove it."
     if error.msg.startswith("Unterminated string"):
         return r"the row breaks off inside a string. Join it with the next line, and write a line break as \n."
+    if error.doc.startswith(("#", "//", "```"), error.pos):
+        return "a comment or a code fence, which JSON does not allow. Remove it."
+    if re.match(r",\s*[]}]", error.doc[error.doc.rfind(",", 0, error.pos + 1) : error.pos + 20]):
+        return "a comma stands before a closing bracket. Remove it."
     if error.doc[error.pos : error.pos + 1] in ("“", "”", "'"):
         return 'not valid JSON: names and texts need "straight double quotes". Replace the other quotes.'
     return f"not valid JSON ({error.msg.removesuffix(' at').lower()} at column {error.colno}). {remedy}"
@@ -114,7 +119,7 @@ def _table(lines: Iterator[str], name: str, known: Collection[str], problems: Pr
 
     def merit(choice: tuple[int, str]) -> tuple[int, int, int]:
         cells = next(csv.reader([head[choice[0]].strip()], delimiter=choice[1], skipinitialspace=True), [])
-        return len({field_name(cell) for cell in cells}.intersection(known)), -choice[0], len(cells)
+        return max(1, len({field_name(cell) for cell in cells}.intersection(known))), -choice[0], len(cells)
 
     choices = [(index, delimiter) for index, line in enumerate(head) if line.strip() for delimiter in ",;\t|"]
     if not choices:
@@ -144,7 +149,7 @@ def _table(lines: Iterator[str], name: str, known: Collection[str], problems: Pr
             if len(cells) < named or any(cell.strip() for cell in cells[named:]):
                 problems.add(
                     f"{name}:{number}",
-                    f"the row has {len(cells)} cells and the header {named}. Give one cell for each column, "
+                    f"the row has {counted(len(cells), 'cell')} and the header {named}. Give one cell for each column, "
                     f"in quotes where it holds {delimiter!r} or a line break.",
                 )
             else:

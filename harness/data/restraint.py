@@ -51,24 +51,30 @@ def _score(case: Case, vocabulary: Vocabulary | None) -> Score:
 
 
 def _regions(case: Case) -> list[Region]:
-    """Where the documents and the computed values stand in the messages, the last first."""
+    """Where the evidence stands in the messages: the documents, then any computed values."""
+    blocks = parse_blocks(case.messages, case.markers)
+    last = case.messages[-1]["content"]
+    if not blocks and case.evidence.endswith(last):
+        return [Region(len(case.messages) - 1, 0, len(last), 0)]
     documents = evidence_region(case)
-    computed = [Region(block.message, block.start, block.end, 0) for block in parse_blocks(case.messages, case.markers)]
-    return sorted([documents, *computed[1:]], reverse=True) if documents else []
+    return [documents, *(Region(block.message, block.start, block.end, 0) for block in blocks[1:])] if documents else []
+
+
+def _rewritten(case: Case, edit: Callable[[str], str]) -> Case:
+    for region in sorted(_regions(case), reverse=True):
+        case = replace(case, messages=with_text(case, region, edit(text_of(case, region))))
+    return case
 
 
 def _edit(case: Case, edit: Callable[[str], str], target: str) -> Case | None:
     """The case with its evidence edited, wherever that stands, and a new target. None where no evidence is left."""
-    regions = _regions(case)
-    edited = case
-    for region in regions:
-        edited = replace(edited, messages=with_text(edited, region, edit(text_of(case, region))))
-    documents = evidence_region(case)
-    if not documents or not (text := edit(text_of(case, documents))).strip():
+    texts = [text_of(case, region) for region in _regions(case)]
+    if not texts or not (documents := edit(texts[0])).strip():
         return None
-    is_whole = len(regions) == 1 and text_of(case, documents) == case.evidence
-    row = {"messages": list(edited.messages), "markers": list(case.markers), "evidence": text if is_whole else None}
-    return replace(edited, evidence=case_from_row(row, case.place).evidence, output=target, reference=None)
+    edited = _rewritten(case, edit)
+    row = {"messages": list(edited.messages), "markers": list(case.markers)}
+    evidence = documents if texts == [case.evidence] else case_from_row(row, case.place).evidence
+    return replace(edited, evidence=evidence, output=target, reference=None)
 
 
 def _withheld(case: Case, score: Score, vocabulary: Vocabulary | None, rng: random.Random) -> Iterator[Case]:
@@ -83,7 +89,7 @@ def _withheld(case: Case, score: Score, vocabulary: Vocabulary | None, rng: rand
         def cut(text: str, figure: re.Pattern[str] = figure) -> str:
             return _without(text, [span for span in split_sentences(text) if figure.search(span.text)])
 
-        if not (made := _edit(case, cut, target)):
+        if not (made := _edit(case, cut, target)) or figure.search(made.evidence):
             continue
         lost = _stems(case.evidence) - _stems(made.evidence)
         starts = [check.start, *(finding.start for finding in _score(made, vocabulary).findings)]
@@ -132,9 +138,7 @@ def _changed(case: Case, score: Score, vocabulary: Vocabulary | None, rng: rando
     Percentages shrink by that factor, unless one of them is such a ratio. Figures that the request names stay.
     """
     figures = read_quantities(case.evidence, vocabulary)
-    request = case
-    for region in _regions(case):
-        request = replace(request, messages=with_text(request, region, ""))
+    request = _rewritten(case, lambda text: "")
     named = {digits for message in request.messages for digits in _DIGITS.findall(message["content"])}
     keep_shares = _holds_a_ratio(figures)
     for _ in range(TRIES):

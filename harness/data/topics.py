@@ -10,8 +10,8 @@ OTHER_TOPICS = "other_topics"
 
 @lru_cache(maxsize=4096)
 def topic_key(topic: str) -> str:
-    """Equal for names that differ only in case, Unicode form, spacing, hyphens or underscores."""
-    spaced = re.sub(r"[\s_\u200b\ufeff-]+", " ", unicodedata.normalize("NFKC", topic).casefold())
+    """Equal for names that differ only in case, Unicode form, spacing, hyphens, underscores or a full stop."""
+    spaced = re.sub(r"[\s_\u200b\ufeff-]+", " ", unicodedata.normalize("NFKC", topic).casefold()).strip(" .,;")
     return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from harness.data.formats import NOT_UTF8
+from harness.data.formats import HOLDS_NUL, NOT_UTF8
 from harness.data.problems import Problems
 from harness.data.topics import Spellings
 from harness.errors import HarnessError
@@ -67,7 +67,7 @@ def _read(path: Path) -> tuple[dict[str, str], str]:
     except UnicodeDecodeError as error:
         raise _NoteError(error.object.count(b"\n", 0, error.start) + 1, NOT_UTF8) from None
     if "\x00" in text:
-        raise _NoteError(1, NOT_UTF8)
+        raise _NoteError(text.count("\n", 0, text.index("\x00")) + 1, HOLDS_NUL)
     found = _FRONT_MATTER.match(text)
     try:
         table = yaml.load(found[1], yaml.BaseLoader) if found else ""

@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from harness.data.reader import read_cases
+from harness.files import write_rows
+
+ROWS = [
+    {
+        "id": n,
+        "kind": "summary" if n < 4 else "points",
+        "text": f"Sales were ${n + 11} million. The firm kept its supplier.",
+        "gold": "Sales were $5.6 billion." if n < 4 else f"Sales were ${n + 11} million. It kept its supplier.",
+    }
+    for n in range(10)
+]
+COLUMNS = ("--column", "source=text", "--column", "output=gold")
+
+
+@pytest.fixture
+def lint(cli):
+    write_rows(Path("a.jsonl"), ROWS)
+    return lambda *args, code=0: cli("lint", "a.jsonl", *COLUMNS, *args, code=code)
+
+
+def lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_the_report_gives_shares_templates_and_lines(lint):
+    words = " ".join(lint("--by", "kind").stdout.split())
+    for text in ("L1 4 of 10 40.0%", "summary 4 of 4 100.0%", "'$5.6 billion' in 4 rows: a.jsonl:1-4", "would stop"):
+        assert text in words
+
+
+def test_json_has_a_line_a_row_and_the_gate_fails(lint):
+    rows = lines(lint("--json", "--gate", code=1).stdout)
+    assert [[finding["kind"] for finding in row["findings"]] for row in rows] == [["L1"]] * 4 + [[]] * 6
+    assert (rows[0]["id"], rows[0]["kind"], rows[0]["origin"]) == ("0", "summary", "a.jsonl:1")
+    assert not any(row["findings"] for row in lines(lint("--json", "--gate", "--ungrounded").stdout))
+
+
+def test_fix_copies_the_clean_rows_as_they_were_and_says_what_went(lint):
+    said = lint("--fix", "b.jsonl", "--by", "kind").stderr
+    assert lines(Path("b.jsonl").read_text()) == ROWS[4:]
+    assert "4 rows, at a.jsonl:1-4" in said
+    assert "No row is left of the kind 'summary'" in said
+    lint("--fix", "b.csv")
+    assert [case.id for case in read_cases("b.csv", {"source": "text"})] == list("456789")
+
+
+def test_fix_never_replaces_the_input_nor_another_file_unasked(lint):
+    Path("link.jsonl").symlink_to("a.jsonl")
+    Path("b.jsonl").write_text("mine")
+    assert "is the input" in lint("--fix", "link.jsonl", "--force", code=2).stderr
+    assert "--force" in lint("--fix", "b.jsonl", code=2).stderr
+    assert (lines(Path("a.jsonl").read_text()), Path("b.jsonl").read_text()) == (ROWS, "mine")
+
+
+def test_fix_adds_restraint_examples_that_pass(lint, cli):
+    lint("--fix", "b.jsonl", "--restraint", "withhold", "--restraint", "change")
+    rows = lines(cli("lint", "b.jsonl", "--json").stdout)
+    assert [row["findings"] for row in rows] == [[]] * 18
+    assert sum(row["condition"] == "S0" for row in rows) == 6
+
+
+def test_overlap_with_evaluation_data_is_found_and_removed(lint):
+    write_rows(Path("e.jsonl"), [{"text": ROWS[9]["text"].upper()}])
+    rows = lines(lint("--json", "--eval", "e.jsonl", "--fix", "b.jsonl").stdout)
+    assert [(row["id"], remark["kind"]) for row in rows for remark in row["remarks"]] == [("9", "overlap")]
+    assert lines(Path("b.jsonl").read_text()) == ROWS[4:9]
+
+
+def test_a_folders_test_rows_are_not_linted_or_dropped(cli):
+    write_rows(Path("data/train.jsonl"), ROWS[2:])
+    write_rows(Path("data/test.jsonl"), ROWS[:2])
+    assert len(lines(cli("lint", "data", *COLUMNS, "--json", "--fix", "clean").stdout)) == 8
+    assert [lines(Path(f"clean/{name}.jsonl").read_text()) for name in ("train", "test")] == [ROWS[4:], ROWS[:2]]
+
+
+def test_escape_codes_in_the_data_do_not_reach_the_terminal(cli):
+    row = json.dumps({"id": "\x1b]0;x\x07", "source": "No figure.", "output": "It cost $5."})
+    assert r"\x1b]0;x\x07" in cli("lint", "-", input=row).stdout
+
+
+def test_an_unknown_field_is_an_error(lint):
+    assert "the rows have: kind" in lint("--by", "knd", code=2).stderr
