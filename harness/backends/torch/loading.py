@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from bitsandbytes.functional import dequantize_4bit
-from bitsandbytes.nn import Linear4bit
+from bitsandbytes.nn import Linear4bit, Params4bit
 from safetensors import SafetensorError
 from torch import nn
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
@@ -46,14 +46,14 @@ def load_network(folder: Path, precision: Precision, *, expand: bool, trust_remo
         module.support_avx512bf16_for_cpu = False
         if expand:
             plain = nn.Linear(module.in_features, module.out_features, device="meta")
-            plain.weight, plain.bias = nn.Parameter(dense_weight(module)), module.bias
+            plain.weight, plain.bias = nn.Parameter(dense(module.weight)), module.bias
             network.set_submodule(name, plain)
     network.is_loaded_in_4bit = quantization != "none" and not expand  # PEFT picks its layers by this.
     return network.requires_grad_(False).eval(), quantization
 
 
-def dense_weight(module: Linear4bit) -> torch.Tensor:
-    return dequantize_4bit(module.weight.data, module.weight.quant_state).reshape(module.out_features, -1).float()
+def dense(weight: Params4bit) -> torch.Tensor:
+    return dequantize_4bit(weight.data, weight.quant_state).reshape(weight.quant_state.shape).float()
 
 
 def _number_type() -> torch.dtype | str:

@@ -30,8 +30,8 @@ def last_logits(network: nn.Module, tokens: Sequence[int], count: int, state: Pl
 
 def set_checkpointing(network: nn.Module, wanted: bool) -> None:
     """A layer recomputes only in training mode. Its parts stay in eval mode, so the base's own dropout stays off."""
-    if wanted and network.supports_gradient_checkpointing and not network.is_gradient_checkpointing:
-        network.gradient_checkpointing_enable({"use_reentrant": False})
+    if wanted and network.supports_gradient_checkpointing and not network.is_activation_checkpointing:
+        network.activation_checkpointing_enable()
         network.disable_input_require_grads()
     for module in network.modules():
         if isinstance(module, GradientCheckpointingLayer):

@@ -1,0 +1,102 @@
+"""What a bug report needs to know about this machine, and whether a recipe can run on it."""
+
+import platform
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from harness.backends import NEEDS, installed, select
+from harness.backends.base import Base
+from harness.backends.machine import processor
+from harness.backends.protocol import Backend
+from harness.cache import default_folder
+from harness.errors import HarnessError
+from harness.experiment.selftest import self_test
+from harness.recipe import Recipe
+
+PACKAGES = {"mlx": ("mlx", "mlx-lm"), "torch": ("torch", "peft", "bitsandbytes")}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    text: str
+    failed: bool = False
+
+
+def examine(recipe: Recipe) -> Iterator[Check]:
+    """The checks, each as soon as it is known, so that a crash leaves the earlier ones on the screen."""
+    yield Check("harness", f"{version('grounding-harness')} on Python {platform.python_version()}")
+    yield Check("system", platform.platform())
+    yield Check("processor", f"{processor()}, {psutil.cpu_count()} cores")
+    yield Check(
+        "memory", f"{_gb(psutil.virtual_memory().total)}, of which {_gb(psutil.virtual_memory().available)} free"
+    )
+    for name, packages in PACKAGES.items():
+        yield Check(name, _versions(*packages) if installed(name) else f"not installed ({NEEDS[name][1]})")
+    yield Check("libraries", _versions("transformers", "huggingface-hub", "safetensors", "numpy"))
+    try:
+        backend = select(recipe.backend)
+    except (ImportError, OSError) as error:
+        yield Check("backend", f"does not import ({error}). Install it again.", failed=True)
+        return
+    machine = backend.describe()
+    details = ", ".join([machine["chip"], *(f"{key} {machine[key]}" for key in ("blas", "cuda") if key in machine)])
+    yield Check("backend", f"{machine['backend']} on {machine['device']} ({details}), may use {_gb(backend.memory())}")
+    for model in dict.fromkeys(arm.model or recipe.model for arm in recipe.arms.values()):
+        yield from _model(recipe, model, backend)
+    yield _self_test(backend)
+
+
+def _model(recipe: Recipe, model: str, backend: Backend) -> Iterator[Check]:
+    """Only its configuration and tokenizer are fetched. Rows are taken to be as long as the recipe allows."""
+    try:
+        base = Base(model, backend, default_folder(), recipe.precision, trust_remote_code=recipe.trust_remote_code)
+    except HarnessError as error:
+        yield Check("model", f"not cached, so whether it fits is unknown. {error}")
+        return
+    yield Check("model", f"{base.name}: {'cached' if base.checkpoint.has_weights() else 'its weights are not cached'}")
+    arms = [arm for arm in recipe.arms.values() if (arm.model or recipe.model) == model]
+    longest, answer = min(recipe.train.max_length, base.planner.context), recipe.generate.max_tokens
+    try:
+        peaks = [
+            base.planner.training(
+                min(train.max_length, base.planner.context),
+                train.rows_per_step,
+                base.layers - train.first_layer(base.layers),
+                train.gradient_checkpointing,
+            ).peak
+            for arm in arms
+            if (train := arm.train)
+        ]
+        batch = base.planner.batch_size(recipe.generate.batch_size, longest, answer)
+    except HarnessError as error:
+        yield Check("fits", f"no. {error}")
+        return
+    training = f"about {_gb(max(peaks))} to train, " if peaks else ""
+    answering = f"{_gb(base.planner.generation_peak(batch, longest, answer))} to answer {batch} at a time"
+    yield Check("fits", f"yes, with rows of {longest:,} tokens: {training}{answering}")
+
+
+def _self_test(backend: Backend) -> Check:
+    started = time.monotonic()
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            seen = self_test(backend, Path(scratch))
+    except Exception as error:  # Whatever breaks here is what the report is for.
+        kind = "" if isinstance(error, HarnessError) else f"{type(error).__name__}: "
+        return Check("self-test", f"FAILED: {kind}{error}", failed=True)
+    return Check("self-test", f"passed in {time.monotonic() - started:.0f} s: {seen}")
+
+
+def _versions(*packages: str) -> str:
+    return ", ".join(f"{package} {version(package)}" for package in packages)
+
+
+def _gb(size: int) -> str:
+    return f"{size / 1e9:.1f} GB"
