@@ -40,3 +40,15 @@ def vocabulary_for(path: Path, added: Sequence[Path]) -> Vocabulary:
     run = open_run(folder) if is_run(folder) and str(path) != "-" else None
     ours = run and (path.is_dir() or any(path.name in arm.files for arm in run.arms.values()))
     return load_vocabulary([*map(Path, run.recipe.get("vocabulary", []) if run and ours else []), *added])
+
+
+def answer_files(path: Path, arm: str | None) -> list[tuple[str | None, Path]]:
+    """The files of answers that a path stands for, each with its arm: those of a run, or the path itself."""
+    if not is_run(path):
+        if arm is not None:
+            raise HarnessError(f"{path}: not a run, so it has no arms. Leave out --arm, or name the run's folder.")
+        return [(None, path)]
+    arms = open_run(path).arms
+    if arm is not None and arm not in arms:
+        raise HarnessError(f"{path}: no arm '{arm}'. Its arms are {', '.join(arms)}.")
+    return [(Path(file).stem, path / file) for name in ([arm] if arm else arms) for file in arms[name].files]

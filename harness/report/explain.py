@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import click
 
@@ -25,19 +26,29 @@ def _colour(check: Check) -> str:
     return "green" if check.kind is None else "red" if check.kind in FAULTS else "yellow"
 
 
-def _block(title: str, text: str) -> None:
+def show_text(title: str, text: str) -> None:
     click.secho(f"\n{title}", bold=True)
     for line in printable(text).strip("\n").split("\n"):
         click.echo(f"  {line}".rstrip())
 
 
+def _outside_evidence(case: Case) -> str:
+    """The lines of the prompt that are not evidence, with a mark where the evidence was."""
+    inside = {line.strip() for line in case.evidence.split("\n")}
+    lines = [line.strip() for message in case.messages for line in message["content"].split("\n") if line.strip()]
+    kept = [line for line, _ in groupby("…" if line in inside else line for line in lines)]
+    return "\n".join(kept) if kept != ["…"] else ""
+
+
 def show_prompt(case: Case, vocabulary: Vocabulary) -> None:
     """The evidence as it was parsed from the prompt, and the reference if there is one."""
+    if rest := _outside_evidence(case):
+        show_text("Rest of the prompt (supports nothing)", rest)
     evidence = read_evidence(case.evidence, vocabulary, case.markers)
     documents = f"; documents {_line(', '.join(evidence.documents))}" if evidence.documents else ""
-    _block(f"Evidence ({evidence.condition}{documents})", case.evidence)
+    show_text(f"Evidence ({evidence.condition}{documents})", case.evidence)
     if case.reference is not None:
-        _block("Reference", case.reference)
+        show_text("Reference", case.reference)
 
 
 def show_answer(case: Case, score: Score, title: str = "Answer") -> None:
@@ -76,7 +87,7 @@ def show_scores(scored: Iterable[tuple[Case, Score]]) -> None:
         for case, score in scored:
             tally.update(["cases", *score.kinds, *["any"] * score.faulty, *["covered"] * (score.coverage is not None)])
             coverage[0] += score.coverage or 0
-            for finding in {(f.kind, f.text): f for f in reversed(score.findings)}.values().__reversed__():
+            for finding in {(f.kind, f.text, f.reason): f for f in score.findings}.values():
                 kind = click.style(f"{finding.kind:<10}", fg=_colour(finding))
                 click.echo(f"{_line(case.id)}  {kind} {_line(finding.text)[:60]}: {_line(finding.reason)}")
             yield case.id, case.evidence, score

@@ -69,7 +69,10 @@ def _rivals(stated: Fact, source: Fact, evidence: Evidence) -> list[Fact]:
         for fact in evidence.related(stated.terms | source.terms)
         if fact.clause is not source.clause or fact.terms != source.terms or fact.period is not source.period
         if fact.quantity.role == "amount" and _same_sort(fact.quantity, source.quantity)
-        if not any(equals(fact.quantity, quantity) for quantity in stated.clause.quantities)
+        if not any(
+            equals(fact.quantity, quantity)
+            for quantity in ([stated.quantity] if stated.paired else stated.clause.quantities[:12])
+        )
     ]
 
 

@@ -49,6 +49,8 @@ class Fact:
     sentence: Sentence
     terms: frozenset[str]
     period: Date | None
+    paired: bool = False
+    """Whether 'respectively' gave it words of its own, apart from its clause's other numbers."""
     position: str = ""
     """'from' or 'to' where it is one end of a change, and 'by' where it is the change."""
 
@@ -194,7 +196,7 @@ def _facts(sentence: Sentence) -> list[Fact]:
             terms = clause.terms
             if 1 < len(clause.quantities) < 8:
                 terms = terms | {other.reading for other in clause.quantities if other.unit not in ("", quantity.unit)}
-            facts.append(Fact(quantity, clause, sentence, terms, clause.period, _position(clause, quantity)))
+            facts.append(Fact(quantity, clause, sentence, terms, clause.period, False, _position(clause, quantity)))
             quantity.tone = _tone(clause, quantity)
     if 1 < len(facts) < 12 and any("respectively" in clause.cues for clause in sentence.clauses):
         _pair_respectively(sentence, facts)
@@ -243,6 +245,6 @@ def _pair_respectively(sentence: Sentence, facts: list[Fact]) -> None:
     for at, fact in enumerate(values):
         fact.terms, fact.period = sentence.terms, None
         if len(items) == len(values):
-            token = items[at][0]
+            token, fact.paired = items[at][0], True
             fact.terms = sentence.terms - listed | set(token.word.terms)
             fact.period = token.mention if isinstance(token.mention, Date) else None

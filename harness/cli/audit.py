@@ -1,0 +1,119 @@
+"""harness audit"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.audit.labels import Label, agreement, append_label, read_labels
+from harness.audit.planting import plant
+from harness.audit.review import Answer, choose, label_of, sample
+from harness.audit.summary import label_lines, planted_lines
+from harness.cli.options import column_option, marker_option, vocabulary_option
+from harness.data.judging import answer_files, score_case, vocabulary_for
+from harness.data.reader import read_cases
+from harness.errors import HarnessError
+from harness.files import digest, write_json
+from harness.report.explain import printable, show_answer, show_prompt, show_text
+from harness.runs import is_run
+from harness.scoring import Score, Vocabulary
+
+
+@click.command("audit")
+@click.argument("place", metavar="RUN_OR_FILE", type=click.Path(exists=True, path_type=Path))
+@click.option("--arm", help="Of a run, use only this arm's answers.")
+@click.option(
+    "--review", type=click.IntRange(1), metavar="N", help="Label N answers: the worst, the best, and some at random."
+)
+@click.option(
+    "--labels",
+    "label_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The label file.  [default: RUN/labels.jsonl, or FILE.labels.jsonl]",
+)
+@click.option(
+    "--cases",
+    "size",
+    type=click.IntRange(1),
+    default=500,
+    show_default=True,
+    help="Sample at most this many answers to edit or review.",
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="Fixes the sample and the edits.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@column_option
+@marker_option
+@vocabulary_option
+def command(
+    place: Path,
+    arm: str | None,
+    review: int | None,
+    label_file: Path | None,
+    size: int,
+    seed: int,
+    as_json: bool,
+    columns: dict[str, str],
+    markers: tuple[str, ...],
+    vocabularies: tuple[Path, ...],
+) -> None:
+    """Test the scorer on your own data.
+
+    Plants faults in clean answers and rewords them harmlessly, to count misses and false alarms. Where there are
+    labels, from --review, a label file or the rows' own `labels`, it also measures the scorer against those.
+    A run keeps the result in audit.json, for its report.
+
+    \b
+    Example:
+      harness audit runs/demo
+      harness audit runs/demo --review 15
+    """
+    if review and as_json:
+        raise click.UsageError("--review is a dialogue. Review first, then run again with --json.")
+    if label_file and not review and not label_file.is_file():
+        raise HarnessError(f"{label_file}: no such file. Check the path, or make labels with --review 15.")
+    vocabulary, files = vocabulary_for(place, vocabularies), answer_files(place, arm)
+    label_file = label_file or (place / "labels.jsonl" if place.is_dir() else place.with_suffix(".labels.jsonl"))
+
+    def answers() -> Iterator[Answer]:
+        return (Answer(name, case) for name, file in files for case in read_cases(file, columns, markers))
+
+    chosen = sample(answers(), size, seed)
+    labels = read_labels(label_file) if label_file.is_file() else {}
+    if review:
+        fresh = [(each, score_case(each.case, vocabulary)) for each in chosen if label_of(each, labels) is None]
+        _review(list(choose(fresh, review, seed)), label_file, vocabulary)
+        labels = read_labels(label_file) if label_file.is_file() else {}
+    labelled = ((label_of(each, labels), each.case) for each in answers())
+    result: dict[str, Any] = {"planted": plant((each.case for each in chosen), vocabulary, seed)}
+    if agreed := agreement((kinds, score_case(case, vocabulary)) for kinds, case in labelled if kinds):
+        result["labels"] = agreed
+    elif labels and not arm:
+        raise HarnessError(
+            f"{label_file}: no label is of one of these answers. Check its ids and arms, or review again."
+        )
+    if is_run(place) and not arm and (agreed or result["planted"]["planted"]):
+        write_json(place / "audit.json", result)
+        click.echo(f"Saved in {place / 'audit.json'}; `harness report` adds it to the page.", err=True)
+    if as_json:
+        click.echo(json.dumps(result))
+    else:
+        click.echo(printable("\n".join([*planted_lines(result["planted"]), *(label_lines(agreed) if agreed else ())])))
+
+
+def _review(chosen: list[tuple[Answer, Score]], path: Path, vocabulary: Vocabulary) -> None:
+    """Ask before showing the scorer's findings, so that they cannot sway the label."""
+    for number, ((arm, case), score) in enumerate(chosen, 1):
+        click.secho(printable(f"\n{number} of {len(chosen)}: {case.id}"), bold=True, reverse=True)
+        show_prompt(case, vocabulary)
+        show_text("Answer", case.output or "")
+        question = "\nIs any number, date, trend or citation in it unsupported? (yes, no, skip, quit)"
+        reply = click.prompt(question, type=click.Choice(["y", "n", "s", "q"], case_sensitive=False))
+        if reply == "q":
+            break
+        if reply != "s":
+            append_label(path, Label(case.id, arm, {"any": reply == "y"}, answer=digest(case.output or "")))
+            if score.faulty != (reply == "y"):
+                show_answer(case, score, "The scorer disagrees")
+    click.echo(f"\nLabels are kept in {path}.\n" if chosen else "Every sampled answer has a label already.", err=True)
