@@ -27,7 +27,8 @@ def coincides(stated: Fact, source: Fact) -> bool:
         or (ours.noun and theirs.step < 1 <= ours.step)
     ):
         return False
-    said, around = stated.sentence.terms, source.sentence.terms | source.sentence.context
+    said = stated.sentence.terms
+    around = (source.sentence.terms if other_thing else source.terms) | source.sentence.context
     one_language = any(map(is_hangul, said)) == any(map(is_hangul, around))
     return one_language and len(said) > 1 and bool(around) and around.isdisjoint(said | stated.sentence.context)
 
@@ -84,13 +85,13 @@ def _same_sort(one: Quantity, other: Quantity) -> bool:
 
 def _reversed(stated: Fact, source: Fact) -> str | None:
     """'From 12 to 6' where the evidence says 'from 6 to 12'."""
-    if {stated.position, source.position} != {"from", "to"}:
+    if {stated.position, source.position} not in ({"from", "to"}, {"part", "whole"}):
         return None
     ours, theirs = (
         [other for other in fact.clause.quantities[:8] if other is not fact.quantity] for fact in (stated, source)
     )
     if any(equals(there, here) for here in ours for there in theirs):
-        return f"the evidence has the change going {source.position} this value, not {stated.position} it"
+        return "the evidence has these two values the other way round"
     return None
 
 
@@ -157,7 +158,10 @@ def _parallel(stated: Fact, source: Fact, rival: Fact, hits: frozenset[str]) -> 
     near = abs(source.quantity.start - rival.quantity.start) < 250
     short = near and max(len(source.sentence.terms), len(rival.sentence.terms)) <= 7
     explained = len(stated.terms & rival.terms) * 2 >= len(stated.terms)
-    return explained and (short or len(source.terms & rival.terms) * 2 >= max(len(source.terms), len(rival.terms)) > 1)
+    spelt_out = near and len(hits) > 1 and stated.terms >= rival.terms
+    return spelt_out or (
+        explained and (short or len(source.terms & rival.terms) * 2 >= max(len(source.terms), len(rival.terms)) > 1)
+    )
 
 
 def _contrast(stated: Fact, source: Fact, evidence: Evidence) -> str | None:

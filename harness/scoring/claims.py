@@ -148,8 +148,15 @@ def _standard(sentence: Sentence, index: int) -> frozenset[str]:
     return frozenset(term for token in tokens for term in token.word.terms)
 
 
+def is_hedged(sentence: Sentence, clause: Clause) -> bool:
+    """Whether a clause is a hope, a forecast or a condition. One in the past tense stands on its own."""
+    if "hedge" in clause.cues or "past" in clause.cues:
+        return "hedge" in clause.cues
+    return any("hedge" in other.cues for other in sentence.clauses[:12])
+
+
 def _asserted(sentence: Sentence, clause: Clause, before: list[Token], word: Word, precedes: bool) -> bool:
-    if any("hedge" in each.cues for each in sentence.clauses[:12]) or ("break" in clause.opener.cues and precedes):
+    if is_hedged(sentence, clause) or ("break" in clause.opener.cues and precedes):
         return False
     if is_hangul(word.text):
         return not precedes and "past" in clause.cues
@@ -158,7 +165,12 @@ def _asserted(sentence: Sentence, clause: Clause, before: list[Token], word: Wor
     past = "past" in word.cues or (word.text.endswith("ed") and not (precedes and not before))
     if precedes and "noun" not in word.cues and before and "preposition" in before[-1].word.cues:
         return False
-    return past or any("past" in token.word.cues for token in before)
+    apposition = "comma" in clause.opener.cues and "auxiliary" not in clause.cues and not precedes
+    return (
+        past
+        or any("past" in token.word.cues for token in before)
+        or (apposition and "past" in sentence.clauses[0].cues)
+    )
 
 
 def _coordinated(claim: Claim, index: int) -> Iterator[Claim]:

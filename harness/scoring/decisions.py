@@ -8,7 +8,7 @@ from decimal import Decimal
 from harness.scoring.binding import find_miscount, find_mix_up
 from harness.scoring.citations import Citation
 from harness.scoring.dates import Date
-from harness.scoring.derived import derive
+from harness.scoring.derived import derive, derive_from
 from harness.scoring.evidence import Evidence
 from harness.scoring.numerals import ONE
 from harness.scoring.passage import Fact, Passage
@@ -34,8 +34,9 @@ def check_number(
 
     if supporters:
         if quantity.role == "amount" and (mix_up := find_mix_up(stated, supporters, evidence)):
-            if derivation := derive(stated, companions, evidence):
-                return decide("derived", f"not in the evidence, but a {derivation.arithmetic}", derivation.source)
+            others = [fact for fact in companions if all(fact is not source for source in supporters)]
+            if len(others) > 1 and (derivation := derive_from(stated, others, others)):
+                return decide("derived", derivation.reason, derivation.source)
             return decide("misbound", mix_up.reason, mix_up.source)
         allowed = [fact for fact in supporters if not cited or fact.sentence.document in (None, *cited)]
         if not allowed and quantity.role == "amount" and not any(evidence.holds(d, quantity) for d in (None, *cited)):
@@ -50,7 +51,7 @@ def check_number(
     ):
         return None
     if derivation := derive(stated, companions, evidence):
-        return decide("derived", f"not in the evidence, but a {derivation.arithmetic}", derivation.source)
+        return decide("derived", derivation.reason, derivation.source)
     if quantity.role == "soft" and not _displaces(stated, evidence):
         return None
     if mix_up := find_miscount(stated, evidence):

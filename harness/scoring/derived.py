@@ -16,14 +16,12 @@ _MOST_OPERANDS = 10
 
 class Derivation(NamedTuple):
     source: Fact
-    arithmetic: str
+    reason: str
 
 
 def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivation | None:
     """The arithmetic that gives `stated`. `companions` are the facts that the rest of its sentence restates."""
     quantity = stated.quantity
-    if quantity.bound not in ("", "about", "odd"):
-        quantity = replace(quantity, bound="about")
     terms = stated.sentence.terms
     related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))
     operands = {id(f): f for f in (*companions, *related) if f.quantity.role != "hint" and f.sentence.clauses}
@@ -32,10 +30,15 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivati
     }
     for fact in list(operands.values())[:3]:
         operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}
-    allowed = tolerance(quantity) * quantity.size
-    for value, source, arithmetic in _steps(stated, list(operands.values())[:_MOST_OPERANDS], companions):
+    return derive_from(stated, list(operands.values())[:_MOST_OPERANDS], companions)
+
+
+def derive_from(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Derivation | None:
+    quantity = stated.quantity
+    allowed = tolerance(replace(quantity, bound="about") if quantity.bound else quantity) * quantity.size
+    for value, source, arithmetic in _steps(stated, operands, companions):
         if abs(abs(value) - quantity.number * quantity.size) <= allowed and value:
-            return Derivation(source, arithmetic)
+            return Derivation(source, f"not in the evidence, but a {arithmetic}")
     return None
 
 
@@ -44,6 +47,7 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
     cues |= {"sum"} & stated.sentence.clauses[0].cues
     senses = {token.word.sense for token in stated.clause.tokens}
     change = not senses.isdisjoint(("up", "down", "better", "worse", "change")) or "difference" in cues
+    change = change and stated.position not in ("from", "to")
     share = "proportion" in cues or not change
     for a, b in combinations(operands, 2):
         x, y = a.quantity, b.quantity
@@ -52,7 +56,7 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
         named = all(any(fact is other for other in companions) for fact in (a, b))
         series = _series(a, b)
         both = named or all((one.terms - other.terms) & stated.sentence.terms for one, other in ((a, b), (b, a)))
-        if change and (series or both):
+        if (change or ("remainder" in cues and quantity.noun)) and (series or both):
             if quantity.unit == "pp" if x.unit == "%" else comparable(x, quantity):
                 yield (
                     x.value - y.value,
@@ -93,7 +97,7 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
         x = fact.quantity
         if quantity.unit == "%" and "down" in senses and not x.unit and x.number < 1 and "ratio" in fact.terms:
             yield (1 - x.number) * 100, fact, f"reduction: 1 − {x.text}"
-        if quantity.unit == x.unit == "%" and "difference" in cues and not senses & {"up", "down"}:
+        if quantity.unit == x.unit == "%" and "remainder" in cues and not senses & {"up", "down"}:
             yield 100 - x.number, fact, f"remainder: 100% − {x.text}"
 
 

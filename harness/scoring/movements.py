@@ -70,6 +70,8 @@ def _over_time(claim: Claim, facts: list[Fact]) -> Iterator[tuple[int, Movement]
     for a, b in _pairs(claim, facts):
         rank = len((a.terms | b.terms) & claim.clause.terms) + len(a.terms & b.terms & claim.clause.terms)
         order = _order(a, b)
+        if a.quantity.unit == "pp" or (a.position == b.position == "by"):
+            continue
         if order is None:
             if a.sentence is b.sentence or a.terms & b.terms & claim.subject:
                 yield rank, Movement(frozenset(), a, b)

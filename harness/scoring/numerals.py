@@ -55,6 +55,9 @@ _NUMBER = re.compile(
     rf"({_DIGITS})(?:[eE]([-+]?[0-9]{{1,2}})\b| ?[x×] ?10(?:\^\(?([-+]?[0-9]{{1,2}})\)?|(⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,2}}))"
     rf"| ?([{''.join(_VULGAR)}])|[ -]([1357])/([248])(?![0-9/]))?"
 )
+_PART = re.compile(
+    rf"[{''.join(_VULGAR)}]|([1-7])/([2348])(?=\"|″|[ -]?(?:cup|tsp|tbsp|teaspoon|tablespoon|inch|pound|lb|oz|ounce|mile|hour|tablet|of ))"
+)
 _SCALE_WORD = re.compile(
     r"[ -]{0,3}(?i:(hundred|thousand|million|billion|trillion|lakh|crore)|(mn|mln|mil|mio|bn|bln|tn|trn)\b)"
 )
@@ -88,6 +91,9 @@ def _decimal(digits: str) -> tuple[Decimal, Decimal]:
 
 def read_digits(text: str, start: int, *, money: bool) -> Numeral | None:
     """The number whose digits begin at `start`, with its scale. None where it is too long to be an amount."""
+    if part := _PART.match(text, start):
+        share = Decimal(_VULGAR[part[0]]) if part[0] in _VULGAR else round(Decimal(part[1]) / Decimal(part[2]), 3)
+        return Numeral(part.end(), share, Decimal("0.01"))
     match = _NUMBER.match(text, start)
     if match is None or len(match[1]) > 40:
         return None

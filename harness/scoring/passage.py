@@ -22,8 +22,9 @@ _CAPTION = re.compile(
 )
 _OUTLINE = re.compile(r"[ #]{0,8}[0-9]{1,2}(?:\.[0-9]{1,2}){0,3} (?=[A-Z가-힣])[^0-9.:|]{2,40}$")
 _RUN_IN = re.compile(
-    r"(?<=[.:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
+    r"(?<=[.,:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?:(?<=and )|(?<=or ))[2-9]\)(?= )|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
 )
+_AFTER_STOP = re.compile(r"\.(?<=[a-z)]\.)(?<!No\.)(?<!vs\.) {0,2}([0-9]{1,2}(?:[.)] ?|  ))(?=[A-Z][a-z])")
 _START = attrgetter("start")
 
 
@@ -52,7 +53,7 @@ class Fact:
     paired: bool = False
     """Whether 'respectively' gave it words of its own, apart from its clause's other numbers."""
     position: str = ""
-    """'from' or 'to' where it is one end of a change, and 'by' where it is the change."""
+    """'from' or 'to' where it is one end of a change, and 'by' where it is the change, 'part' or 'whole' in '3 of 10'."""
 
 
 @dataclass(slots=True)
@@ -106,12 +107,14 @@ def read_passage(
 
 
 def is_heading(plain: Plain, start: int, end: int) -> bool:
-    if end - start > 100:
+    if not 0 < end - start <= 100:
         return False
-    line = plain.span(start, end).text.strip()
-    if line.startswith("#") or line.endswith((":", ":**")) or _OUTLINE.match(line):
+    line = plain.text[start:end].strip()
+    if line.startswith("#") or line.endswith(":") or _OUTLINE.match(line):
         return True
-    return line.startswith("**") and line.endswith("**") and line.count("**") == 2 and not line.endswith(".**")
+    span = plain.span(start, end)
+    bold = plain.given.endswith("**", 0, span.start) and "**" not in span.text.rstrip("* \r")
+    return bold and not line.endswith(".") and ":" not in line
 
 
 def _furniture(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -127,6 +130,7 @@ def _furniture(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]
         spans += [match.span() for match in _ADDRESS.finditer(text)]
     if "000" in text or not text.isascii():
         spans += [match.span() for match in _CAPTION.finditer(text)]
+    spans += [match.span(1) for match in _AFTER_STOP.finditer(text)]
     if "1. " in text or "1) " in text:
         expected = 1
         for match in _RUN_IN.finditer(text):
@@ -192,11 +196,23 @@ def _cells(text: str, row: Row, mentions: dict[int, Quantity | Date], vocabulary
 def _facts(sentence: Sentence) -> list[Fact]:
     facts = []
     for clause in sentence.clauses:
-        for quantity in clause.quantities:
+        dates = [token.mention for token in clause.tokens if type(token.mention) is Date] if clause.period else []
+        own = len(dates) == len(clause.quantities) > 1 and not (clause.period and clause.period.reading)
+        for at, quantity in enumerate(clause.quantities):
             terms = clause.terms
             if 1 < len(clause.quantities) < 8:
                 terms = terms | {other.reading for other in clause.quantities if other.unit not in ("", quantity.unit)}
-            facts.append(Fact(quantity, clause, sentence, terms, clause.period, False, _position(clause, quantity)))
+            facts.append(
+                Fact(
+                    quantity,
+                    clause,
+                    sentence,
+                    terms,
+                    dates[at] if own else clause.period,
+                    False,
+                    _position(clause, quantity),
+                )
+            )
             quantity.tone = _tone(clause, quantity)
     if 1 < len(facts) < 12 and any("respectively" in clause.cues for clause in sentence.clauses):
         _pair_respectively(sentence, facts)
@@ -210,6 +226,11 @@ def _position(clause: Clause, quantity: Quantity) -> str:
     after = tokens[at + 1].word.text if at + 1 < len(tokens) else ""
     if before == "from" or after in ("에서", "에서부터"):
         return "from"
+    if len(clause.quantities) > 1 and not quantity.unit:
+        if (before == "of" and any(t.mention for t in tokens[max(0, at - 3) : at])) or after in ("중", "가운데"):
+            return "whole"
+        if after in ("of", "out") or any(t.word.text in ("중", "가운데") for t in tokens[max(0, at - 2) : at]):
+            return "part"
     if before == "by":
         return "by"
     return "to" if before == "to" or after in ("로", "으로", "가", "이", "까지") else ""

@@ -24,7 +24,7 @@ from harness.scoring.vocabulary import Vocabulary
 ORDINAL = "ordinal"
 _WORDS = "|".join(sorted(ENGLISH, key=len, reverse=True))
 _START = re.compile(
-    rf"(?P<digits>[0-9]|\.(?<![\w.)\]%\x00]\.)[0-9])|(?<![A-Za-z])(?=[ZzOoTtFfSsEeNnHhAa])"
+    rf"(?P<digits>[0-9½¼¾⅓⅔⅛]|\.(?<![\w.)\]%\x00]\.)[0-9])|(?<![A-Za-z])(?=[ZzOoTtFfSsEeNnHhAa])"
     rf"(?P<english>(?i:{_WORDS}|half a|a(?= (?:hundred|thousand|million|billion|dozen))))\b"
     rf"|(?P<korean>[{KOREAN_START}](?<![가-힣0-9].))"
 )
@@ -37,6 +37,7 @@ _EACH = re.compile(r"당|에 ?(?:[0-9]|한|두|세)| ?[0-9]| (?:한|두|세|최�
 _ACRONYM = re.compile(r" [A-Z]{3,5}\b")
 _SPACED = re.compile(r"[0-9](?<![\w.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})")
 _AGE = re.compile(r"(?<=[a-z], )[0-9]{1,2}[,.](?![0-9]| [0-9]| (?:and|or) [0-9])")
+_AMONG = re.compile(r" of(?: the| those| these| its| their)?(?= [a-z])")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 _FRACTION = re.compile(r"분의 ?([0-9]{1,3})(?![0-9])")
 _PART = re.compile(r"[ -](half|third|quarter|fourth|fifth|tenth)s?\b(?![ -](?:quarter|part))")
@@ -249,7 +250,8 @@ def _is_year(text: str, start: int, end: int) -> bool:
 
 def _count(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
     """Note what a number counts: the first plural among the next words, or the Korean word written against it."""
-    match = _WORDS_AFTER.match(text, quantity.end)
+    among = _AMONG.match(text, quantity.end)
+    match = _WORDS_AFTER.match(text, among.end() if among else quantity.end)
     for written in filter(None, match.groups() if match else ()):
         word = vocabulary.word(written)
         if korean.is_hangul(written):

@@ -33,7 +33,11 @@ def converted(source: Quantity, stated: Quantity) -> Decimal | None:
             return source.number if stated.counter == "time" and source.unit == "x" else None
         return source.number
     if not source.unit:
-        return source.number if not source.noun or stated.unit == "x" else None
+        return (
+            source.number
+            if stated.unit == "x" or not (source.noun or (source.role in ("soft", "hint") and source.number < 100))
+            else None
+        )
     if {source.unit, stated.unit} == {"°C", "°F"}:
         return abs(source.value * 9 / 5 + 32 if source.unit == "°C" else (source.value - 32) * 5 / 9)
     pounds = "GBP" in (source.unit, stated.unit) and "pounds" in (source.written, stated.written)

@@ -19,9 +19,8 @@ _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "-----~~µ°°''\"\"[]₩¥£" + " " * 9,
 )
 _THIN_GROUP = re.compile(r"(?<=\d)[\u00a0\u2007\u2009\u200a\u202f'’](?=\d{3}(?!\d))")
-_EMPHASIS = re.compile(r"\*(?:(?<![a-z]\*)|(?![a-z]))")
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff\u00ad]|\\\\(?=[$%*_~\\[\\]])")
-_CLUSTER = re.compile(r".[\u0300-\u036f\u1160-\u11ff]{0,8}", re.DOTALL)
+_UNSEEN = re.compile(r"[\u200b-\u200f\u2060\ufeff\u00ad]|\\(?=[$%*_~\[\]])|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))")
+_UNSEEN_OR_APART = re.compile(_UNSEEN.pattern + r"|(?P<apart>.[\u0300-\u036f\u1160-\u11ff]{1,8})")
 _WRAP = re.compile(r"\n(?<=[^\n|:.!?]\n)(?<=[^\n]{50}\n)(?<![.!?:|] \n)(?=[a-z][^\n:|\t]{0,200}+(?:\n|$))")
 _END = re.compile(
     r"""(?:[.!?]["')]{0,2}(?= |$)|。|(?<=[다요])\.(?=[가-힣\[])|\.(?=\[)|(?<=[a-z]{3})\.(?=[A-Z][a-z]))"""
@@ -43,11 +42,13 @@ class Plain:
 
     text: str
     given: str
-    places: list[int] | None
+    starts: list[int] | None
+    ends: list[int] | None
+    """Where each character begins and ends in the given text; None where no character moved."""
 
     def span(self, start: int, end: int) -> Span:
-        if self.places:
-            start, end = self.places[start], self.places[end]
+        if self.starts is not None and self.ends is not None:
+            start, end = self.starts[start], self.ends[end - 1] if end > start else self.starts[start]
         return Span(start, end, self.given[start:end])
 
 
@@ -57,22 +58,28 @@ def fold(given: str) -> Plain:
         raise HarnessError(
             f"a text of {len(given):,} characters is over the scorer's limit of {SIZE_LIMIT:,}. Split the case."
         )
-    text, places = given, None
-    if not unicodedata.is_normalized("NFC", given) or _INVISIBLE.search(given):
-        hidden = {match.start() for match in _INVISIBLE.finditer(given)}
-        pieces = [
-            (character, match.start())
-            for match in _CLUSTER.finditer(given)
-            if match.start() not in hidden
-            for character in unicodedata.normalize("NFC", match[0])
-        ]
-        text, places = "".join(piece[0] for piece in pieces), [*(piece[1] for piece in pieces), len(given)]
-    if not text.isascii():
+    text, starts, ends = given, None, None
+    if not given.isascii() or "*" in given or "\\" in given:
+        text, starts, ends = _compose(given)
         text = _THIN_GROUP.sub(",", text)
-    text = text.translate(_FOLD)
-    if "*" in text:
-        text = _EMPHASIS.sub(" ", text)
-    return Plain(_WRAP.sub(" ", text), given, places)
+    return Plain(_WRAP.sub(" ", text.translate(_FOLD)), given, starts, ends)
+
+
+def _compose(given: str) -> tuple[str, list[int] | None, list[int] | None]:
+    """Drop marks that show nothing and join decomposed letters, noting where each character that is left came from."""
+    pieces: list[str] = []
+    starts: list[int] = []
+    ends: list[int] = []
+    at = 0
+    for match in (_UNSEEN if unicodedata.is_normalized("NFC", given) else _UNSEEN_OR_APART).finditer(given):
+        joined = unicodedata.normalize("NFC", match[0]) if match.lastgroup else ""
+        pieces += [given[at : match.start()], joined]
+        starts += [*range(at, match.start()), *[match.start()] * len(joined)]
+        ends += [*range(at + 1, match.start() + 1), *[match.end()] * len(joined)]
+        at = match.end()
+    if not pieces:
+        return given, None, None
+    return "".join(pieces) + given[at:], [*starts, *range(at, len(given) + 1)], [*ends, *range(at + 1, len(given) + 1)]
 
 
 def blank(text: str, spans: list[tuple[int, int]]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from harness.scoring.claims import OPPOSITE, Claim, read_claims
+from harness.scoring.claims import OPPOSITE, Claim, is_hedged, read_claims
 from harness.scoring.evidence import MOST, Evidence
 from harness.scoring.korean import is_hangul
 from harness.scoring.movements import movements, same_metric
@@ -89,12 +89,17 @@ def _judge_trend(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruli
     if not claim.subject:
         return None
     moved = movements(claim, evidence)
-    for movement in moved:
-        if any(agrees(claim, sense, False, evidence.vocabulary) for sense in movement.senses):
-            return Ruling(True, _moved(movement.old, movement.new), evidence.span(movement.new.quantity))
-    hedged = any("hedge" in clause.cues for clause in claim.sentence.clauses[:12])
+    hedged = is_hedged(claim.sentence, claim.clause)
     opposed = [other for other in close if verdict(other) is False and _likeness(claim, other) == best]
-    if opposed and (claim.asserted or (claim.metrics and not hedged)) and _is_about(claim, opposed[0]):
+    opposed = [
+        other for other in opposed if is_hedged(other.sentence, other.clause) == hedged and _is_about(claim, other)
+    ]
+    for movement in moved:
+        if (not opposed or movement.old.sentence is movement.new.sentence) and any(
+            agrees(claim, sense, False, evidence.vocabulary) for sense in movement.senses
+        ):
+            return Ruling(True, _moved(movement.old, movement.new), evidence.span(movement.new.quantity))
+    if opposed and (claim.asserted or claim.metrics):
         return said(opposed[0], False, f"the evidence says otherwise ({opposed[0].reading})")
     if not claim.asserted:
         return None
