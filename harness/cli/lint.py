@@ -61,8 +61,8 @@ def command(
 ) -> None:
     """Check the training targets in DATA against their evidence.
 
-    DATA is JSONL, JSON, CSV, TSV, an mlx-lm data folder, a task file, or - for standard input. Duplicates, empty
-    targets and a lack of rows without figures are reported too.
+    DATA is JSONL, JSON, CSV, TSV, an mlx-lm data folder, a task, a recipe, or - for standard input. Duplicates,
+    empty targets and a lack of rows without figures are reported too.
 
     \b
     Example:
@@ -71,8 +71,9 @@ def command(
     from harness.data import lint
     from harness.data.fixing import drop_faulty, write_fixed
     from harness.data.hygiene import duplicates, overlaps
+    from harness.data.problems import counted
     from harness.data.reader import read_cases
-    from harness.data.rows import PART
+    from harness.data.rows import part_of
     from harness.data.writing import check_free, part_files
     from harness.progress import printable, say
     from harness.report.lint import conclusion, describe_lint, json_lines
@@ -82,23 +83,24 @@ def command(
         raise click.UsageError("--restraint needs --fix OUT." if restraint else "--max-length needs --model NAME.")
     if fix:
         check_free(part_files(fix) if data.is_dir() else [fix], [data, *evaluation], force)
-    records = [
-        (replace(case, grounded=False) if ungrounded else case, row) for case, row in _read(data, columns, markers)
-    ]
-    cases = [case for case, _ in records if case.extra.get(PART) != "test"] or [case for case, _ in records]
-    _check_fields(cases, by)
-    held_out = [case for case, _ in records if case.extra.get(PART) == "test"] if len(cases) < len(records) else []
+    records, own_vocabularies = _read(data, columns, markers)
+    if ungrounded:
+        records = [(replace(case, grounded=False), row) for case, row in records]
+    everything = [case for case, _ in records]
+    _check_fields(everything, by)
+    cases = [case for case in everything if part_of(case) != "test"] or everything
+    trained = [case for case in cases if part_of(case) != "valid"]
+    held_out = [case for case in everything if part_of(case) == "test" and cases is not everything]
+    if held_out:
+        say(f"Marked for evaluation, so checked only for overlap with training: {counted(len(held_out), 'row')}.")
     held_out += [case for path in evaluation for case in read_cases(path, _prompt_columns(columns), markers)]
-    trained = [case for case in cases if case.extra.get(PART) != "valid"]
-    remarks = [
-        *duplicates(cases),
-        *overlaps(trained, held_out),
-        *(_too_long(cases, model, max_length) if model else ()),
-    ]
-    vocabulary = load_vocabulary(vocabularies)
-    rows = [lint.lint_case(case, vocabulary) for case in cases]
+    remarks = [*duplicates(cases), *overlaps(trained, held_out)]
+    remarks += _too_long(cases, model, max_length) if model else []
+    vocabulary = load_vocabulary([*own_vocabularies, *vocabularies])
+    linted = {case.id: lint.lint_case(case, vocabulary) for case in (everything if as_json else cases)}
+    rows = [linted[case.id] for case in cases]
     if as_json:
-        for line in json_lines(rows, remarks):
+        for line in json_lines(list(linted.values()), remarks):
             click.echo(line.encode())
         say("\n".join([*lint.advice(rows), conclusion(rows)]))
     else:
@@ -118,15 +120,33 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _read(data: Path, columns: dict[str, str], markers: Sequence[str]) -> list[tuple["Case", dict[str, Any]]]:
+def _read(
+    data: Path, columns: dict[str, str], markers: Sequence[str]
+) -> tuple[list[tuple["Case", dict[str, Any]]], list[Path]]:
+    """The cases with their rows, and the vocabulary files that a recipe names."""
     from harness.data.reader import read_records
     from harness.data.rows import chat_row
 
-    if data.suffix != ".toml":
-        return list(read_records(data, columns, markers))
-    from harness.data.tasks import open_task
+    if data.suffix.lower() != ".toml":
+        return list(read_records(data, columns, markers)), []
+    from harness.data.sources import read_sources
+    from harness.data.tasks import is_task, open_task
+    from harness.recipe import load_recipe
 
-    return [(case, chat_row(case)) for case in open_task(data).cases()]
+    if is_task(data):
+        return [(case, chat_row(case)) for case in open_task(data).cases()], []
+    recipe = load_recipe(data)
+    named = recipe.data
+    sources = [
+        *(named.cases + named.train if named else ()),
+        *(s for arm in recipe.arms.values() for s in arm.data or ()),
+    ]
+    distinct = [source for index, source in enumerate(sources) if source not in sources[:index]]
+    cases = read_sources(distinct, named.columns if named else {}, recipe.seed, named.markers if named else ())
+    cases += open_task(named.task).cases() if named and named.task else []
+    if not cases:
+        raise HarnessError(f"{data}: names no training data. Under [data], give task, cases or train.")
+    return [(case, chat_row(case)) for case in cases], recipe.vocabulary
 
 
 def _prompt_columns(columns: dict[str, str]) -> dict[str, str]:

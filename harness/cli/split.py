@@ -28,8 +28,8 @@ def _unseen(values: tuple[str, ...]) -> list[str] | float | None:
     help="The topics to hold out, with commas between, or how many, or what share.  [default: suits the data]",
 )
 @click.option("--seen", metavar="SHARE|phrasings", help="How much of the trained topics to hold back.  [default: 0.2]")
-@click.option("--folds", type=int, default=0, metavar="K", help="Make K splits, so that each topic is unseen once.")
-@click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="Seeds every choice.")
+@click.option("--folds", type=int, metavar="K", help="Make K splits, so that each topic is unseen once.")
+@click.option("--seed", type=int, metavar="N", help="Seeds every choice.  [default: 0]")
 @column_option
 @marker_option
 @force_option
@@ -38,13 +38,13 @@ def command(
     out: Path | None,
     unseen: tuple[str, ...],
     seen: str | None,
-    folds: int,
-    seed: int,
+    folds: int | None,
+    seed: int | None,
     columns: dict[str, str],
     markers: tuple[str, ...],
     force: bool,
 ) -> None:
-    """Split DATA, a file of cases or a task, into training rows and seen and unseen cases.
+    """Split DATA, a file of cases, a task or a recipe, into training rows and seen and unseen cases.
 
     It proves that no unseen topic, note or text is in training, and writes an mlx-lm data folder: train.jsonl,
     valid.jsonl, and the cases to answer in test.jsonl.
@@ -55,22 +55,31 @@ def command(
     """
     from harness.data.dataset import make_splits
     from harness.data.settings import DataSettings, Source, SplitSettings
+    from harness.data.tasks import is_task
     from harness.data.writing import check_free, part_files, write_folder
     from harness.progress import say
+    from harness.recipe import load_recipe
     from harness.report.split import describe_split
     from harness.settings import validate
 
-    names = [f"fold-{number}" for number in range(1, folds + 1)] or [""]
+    flags = {"columns": columns, "markers": list(markers)}
+    choices: dict[str, object] = {"unseen": _unseen(unseen), "seen": seen and _share(seen)}
+    choices = {key: value for key, value in choices.items() if value is not None}
+    if data.suffix.lower() != ".toml":
+        source = Source.model_construct(path=data)  # Unresolved, so that "-" stays standard input.
+        settings = validate(DataSettings, {"cases": source, **flags})
+    elif is_task(data):
+        settings = validate(DataSettings, {"task": data})
+    else:
+        recipe = load_recipe(data, {f"data.{key}": value for key, value in flags.items() if value})
+        settings, choices = recipe.data or DataSettings(), recipe.split.model_dump() | choices
+        seed, folds = recipe.seed if seed is None else seed, recipe.folds if folds is None else folds
+    names = [f"fold-{number}" for number in range(1, (folds or 0) + 1)] or [""]
     if out:
-        check_free([file for name in names for file in part_files(out / name)], [data], force)
-    origin = {"task": data} if data.suffix == ".toml" else {"cases": Source.model_construct(path=data)}  # Keeps "-".
-    choices = {"unseen": _unseen(unseen)} | ({"seen": _share(seen)} if seen else {})
-    splits = make_splits(
-        validate(DataSettings, origin | {"columns": columns, "markers": list(markers)}),
-        validate(SplitSettings, choices),
-        seed,
-        folds,
-    )
+        named = (*settings.cases, *settings.train, *settings.validation, *settings.eval)
+        inputs = [source.path for source in named if source.path]
+        check_free([file for name in names for file in part_files(out / name)], inputs, force)
+    splits = make_splits(settings, validate(SplitSettings, choices), seed or 0, folds or 0)
     for name, split in zip(names, splits, strict=True):
         if out:
             write_folder(out / name, split.train, split.validation, split.evaluation)

@@ -29,7 +29,7 @@ _TALKS_ABOUT = re.compile(
 _DOCUMENT = re.compile(r"\[[^\[\]\n]{1,80}\]")
 _ANSWER = r"(?:answers?|responses?|reports?|summary|reply|output)"
 _DIRECTIVE = re.compile(
-    rf"""[\s#*>(-]*(?:(?:please|now|finally|also|then|important|note|again)\b[\s,:*]*)*(?:
+    rf"""[\s#*>(-]*+(?:(?:please|now|finally|also|then|important|note|again)\b[\s,:*]*+)*+(?:
         (?:remember|summari[sz]e|cite|rewrite|explain|describe)[ ,:]
       | (?:write|draft|respond|reply)[ ](?:an?|the|your|it|in|with|only|no|at|about|up|under|using|\d+)\b
       | answer[ ](?:in|with|the|only|using|briefly|concisely|from)\b

@@ -16,7 +16,7 @@ from harness.data.holdout import (
 )
 from harness.data.leaks import check_holdout, find_leaks, refuse
 from harness.data.problems import about, counted
-from harness.data.rows import PART
+from harness.data.rows import PART, part_of
 from harness.data.settings import DataSettings, SplitSettings
 from harness.data.similar import plain, plain_prompt
 from harness.data.sources import read_sources, respell
@@ -24,6 +24,7 @@ from harness.data.tasks import Builder, open_task
 from harness.data.topics import Spellings, topic_key
 from harness.errors import HarnessError
 
+MANY_CASES = 500
 NO_TOPICS = (
     "Without topics nothing is called unseen, and memorisation cannot be ruled out. Give each row a `topic` (its "
     'company, study or document), or map a column: --column topic=NAME, or columns = {topic = "NAME"} under [data].'
@@ -68,7 +69,7 @@ def _given(data: DataSettings, cases: Sequence[Case], split: SplitSettings, seed
     """The split that the data comes with, if it has one."""
     if not cases:
         return _from_files(data, seed)
-    evaluation = [case for case in cases if _part(case, "test" if case.split else "train") == "test"]
+    evaluation = [case for case in cases if part_of(case, "test" if case.split else "train") == "test"]
     if not any(case.target for case in cases):
         return Split([], [], [_to_answer(case, case.split) for case in cases])
     if not evaluation:
@@ -95,19 +96,14 @@ def _from_files(data: DataSettings, seed: int) -> Split:
     )
 
     def only(name: str, named: list[Case]) -> list[Case]:
-        own = [case for case in named if _part(case, name) == name] or named
-        return own or [case for case in offered if _part(case, "train") == name]
+        own = [case for case in named if part_of(case, name) == name] or named
+        return own or [case for case in offered if part_of(case, "train") == name]
 
-    train = [case for case in offered if _part(case, "train") == "train"]
+    train = [case for case in offered if part_of(case, "train") == "train"]
     made = _label(train, only("valid", validation), only("test", evaluation))
-    if evaluation and (aside := [case for case in offered if _part(case, "train") == "test"]):
+    if evaluation and (aside := [case for case in offered if part_of(case, "train") == "test"]):
         made.notices.append(about("Not trained on, being marked for evaluation", aside))
     return made
-
-
-def _part(case: Case, otherwise: str) -> str:
-    """Whether a row is for 'train', 'valid' or 'test', where it says so."""
-    return "test" if case.split == "unseen" else case.extra.get(PART, otherwise)
 
 
 def _label(train: list[Case], validation: list[Case], evaluation: Sequence[Case]) -> Split:
@@ -219,6 +215,10 @@ def _limits(evaluation: Sequence[Case], trains: bool) -> list[str]:
         )
     if len(evaluation) < ENOUGH_TOPICS:
         notices.append(f"Only {counted(len(evaluation), 'case')} to answer: no difference can be significant.")
+    if len(evaluation) > MANY_CASES:
+        notices.append(
+            f"Each arm has {len(evaluation):,} cases to answer. For a shorter run, set max_unseen in [split]."
+        )
     return notices
 
 

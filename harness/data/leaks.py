@@ -1,6 +1,7 @@
 """The proof of a holdout: no unseen case's topic, note or text is in training."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,8 +13,9 @@ from harness.data.topics import OTHER_TOPICS, topic_key
 from harness.errors import HarnessError
 
 SHORTEST_NOTE = 20
+SHORTEST_PASSAGE = 80
 SHORTEST_ANSWER = 200
-"""Shorter notes and answers, in characters, recur by chance: 'No findings.'"""
+"""Shorter notes, paragraphs and answers, in characters, recur by chance: 'No findings.'"""
 _DOCUMENT = re.compile(r"^(\[[^\[\]\n]{1,80}\])", re.MULTILINE)
 
 
@@ -44,6 +46,7 @@ def find_leaks(
             if near and text not in texts:
                 similar.add(text, case)
             texts.setdefault(text, case)
+    passages = _telling_passages(rows, held_out) if near else {}
 
     def leaks(row: Case) -> Iterator[Leak]:
         others = row.extra.get(OTHER_TOPICS)
@@ -55,6 +58,9 @@ def find_leaks(
         for name, text in own if near else ():
             if case := similar.find(text):
                 yield Leak(row, case, f"nearly all of {name}", is_exact=False)
+        for text in _passages(row) if passages else ():
+            if text in passages:
+                yield Leak(row, passages[text], "a paragraph", is_exact=False)
 
     return [leak for row in rows if (leak := next(leaks(row), None))]
 
@@ -85,3 +91,19 @@ def _texts(case: Case) -> Iterator[tuple[str, str]]:
         yield "its evidence", text
     if len(case.target or "") >= SHORTEST_ANSWER and len(text := plain(case.target or "")) >= SHORTEST_ANSWER:
         yield "its answer", text
+
+
+def _passages(case: Case) -> list[str]:
+    """The paragraphs of the evidence that hold a figure."""
+    texts = (text for text in re.split(r"\n\s*\n", case.evidence) if len(text) >= SHORTEST_PASSAGE)
+    return [plain(text) for text in texts if re.search(r"\d", text)]
+
+
+def _telling_passages(rows: Sequence[Case], held_out: Sequence[Case]) -> dict[str, Case]:
+    """The held-out paragraphs that are no boilerplate: one held-out topic has them, and few of the rows."""
+    holders: dict[str, dict[str | None, Case]] = {}
+    for case in held_out:
+        for text in _passages(case):
+            holders.setdefault(text, {}).setdefault(case.topic, case)
+    counts = Counter(text for row in rows for text in set(_passages(row)) if len(holders.get(text, ())) == 1)
+    return {text: next(iter(holders[text].values())) for text in counts if counts[text] <= max(3, len(rows) / 50)}

@@ -80,6 +80,11 @@ def chat_row(case: Case) -> dict[str, Any]:
     return {key: value for key, value in row.items() if key not in (*ANSWER_FIELDS, "finish_reason") or value is None}
 
 
+def part_of(case: Case, otherwise: str = "train") -> str:
+    """Whether a row is for 'train', 'valid' or 'test', where it says so."""
+    return "test" if case.split == "unseen" else case.extra.get(PART, otherwise)
+
+
 def field_name(column: str) -> str:
     return "_".join(column.lower().split())
 

@@ -17,7 +17,7 @@ from harness.data.rows import blank_withheld
 from harness.data.topics import OTHER_TOPICS, Spellings, topic_key
 from harness.data.vault import Note, read_vault
 from harness.errors import HarnessError
-from harness.settings import Location, Settings, load
+from harness.settings import Location, Settings, load, read_toml
 
 
 def _as_text(value: Any) -> Any:
@@ -73,6 +73,11 @@ def load_task(path: Path | str) -> Task:
     if not path.is_file():
         raise HarnessError(f"{path}: no such task file. Tasks are prompts/tasks/NAME.toml; `harness init` writes two.")
     return load(Task, path)
+
+
+def is_task(path: Path) -> bool:
+    """Whether a TOML file is a task, and not a recipe."""
+    return not read_toml(path).keys().isdisjoint(("vault", "instructions", "requests"))
 
 
 def make_case(task: Task, request: Request, notes: Sequence[Note], phrasing: int = 0) -> Case:

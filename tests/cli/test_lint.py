@@ -72,10 +72,10 @@ def test_overlap_with_evaluation_data_is_found_and_removed(lint):
     assert lines(Path("b.jsonl").read_text()) == ROWS[4:9]
 
 
-def test_a_folders_test_rows_are_not_linted_or_dropped(cli):
+def test_a_folders_test_rows_are_never_dropped(cli):
     write_rows(Path("data/train.jsonl"), ROWS[2:])
     write_rows(Path("data/test.jsonl"), ROWS[:2])
-    assert len(lines(cli("lint", "data", *COLUMNS, "--json", "--fix", "clean").stdout)) == 8
+    assert len(lines(cli("lint", "data", *COLUMNS, "--json", "--fix", "clean").stdout)) == 10
     assert [lines(Path(f"clean/{name}.jsonl").read_text()) for name in ("train", "test")] == [ROWS[4:], ROWS[:2]]
 
 
@@ -86,3 +86,19 @@ def test_escape_codes_in_the_data_do_not_reach_the_terminal(cli):
 
 def test_an_unknown_field_is_an_error(lint):
     assert "the rows have: kind" in lint("--by", "knd", code=2).stderr
+
+
+def test_a_recipe_is_linted_with_its_own_columns_and_declarations(lint, cli):
+    Path("r.toml").write_text(
+        '[data]\ntrain = ["a.jsonl", {path = "a.jsonl", grounded = false}]\n'
+        'columns = {source = "text", output = "gold"}'
+    )
+    assert "20 rows, 10 of them declared ungrounded: 4 with" in cli("lint", "r.toml").stdout
+
+
+def test_rows_too_long_for_the_model_are_named(cli, tiny_model):
+    write_rows(Path("a.jsonl"), [{"source": "Pots. " * count, "output": "Pots."} for count in (1, 400)])
+    assert (
+        "Too long for the model: 1 row, at a.jsonl:2."
+        in cli("lint", "a.jsonl", "--model", tiny_model, "--max-length", 300).stdout
+    )

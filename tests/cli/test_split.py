@@ -55,3 +55,9 @@ def test_folds_get_a_folder_each_and_none_is_replaced_unasked(cli):
         f"data/fold-{fold}/{name}.jsonl" for fold in (1, 2) for name in ("test", "train")
     ]
     assert "--force" in cli("split", TASK, "--folds", 2, "--out", "data", code=2).stderr
+
+
+def test_a_recipe_is_split_as_it_says_unless_a_flag_differs(cli):
+    Path("r.toml").write_text(f"data.task = '{TASK}'\nsplit.unseen = 7")
+    assert "7 topics:" in cli("split", "r.toml").stdout
+    assert "9 topics:" in cli("split", "r.toml", "--unseen", 9).stdout

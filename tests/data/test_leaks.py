@@ -35,6 +35,14 @@ def test_ids_stock_phrases_and_other_figures_are_no_leak():
     assert find_leaks([row], [UNSEEN], near=True) == []
 
 
+def test_a_shared_paragraph_is_a_near_leak_unless_it_is_boilerplate():
+    shared = f"{NOTE} {NOTE.replace('Monday', 'Friday')} None cracked."
+    unseen = [case_from_row({"topic": "a", "prompt": f"List the risks.\n\n{shared}"})]
+    rows = [case_from_row({"id": n, "prompt": f"Sum it up for the {n} heads.\n\n{shared}"}) for n in range(9)]
+    assert [leak.shared for leak in find_leaks(rows[:1], unseen, near=True)] == ["a paragraph"]
+    assert find_leaks(rows, unseen, near=True) == []
+
+
 def test_a_lightly_edited_copy_is_a_near_leak():
     (leak,) = find_leaks([case("glaze", LONG.replace("wordee", "other"))], [UNSEEN], near=True)
     assert not leak.is_exact
