@@ -15,8 +15,9 @@ from harness.data.rows import PART
 from harness.errors import HarnessError
 from harness.files import write_json
 from harness.report.page import write_page
+from harness.report.restraint import competence_section, confidence_section, groups_section, guards_section
 from harness.runs import MANIFEST, Arm, Run, open_run
-from harness.scoring import Vocabulary, find_templates, load_vocabulary
+from harness.scoring import Vocabulary, find_templates, load_vocabulary, readings
 from harness.settings import validate
 from harness.stats.comparison import Comparison, check_primary
 from harness.stats.outcomes import Answer, JudgedArm, Recurring, judged_arm
@@ -29,7 +30,12 @@ PAGE = "report.html"
 AUDIT = "audit.json"
 TEMPLATE_SHARE = 0.10
 
-SECTIONS: tuple[Callable[[Comparison], Section | None], ...] = ()
+SECTIONS: tuple[Callable[[Comparison], Section | None], ...] = (
+    guards_section,
+    competence_section,
+    groups_section,
+    confidence_section,
+)
 """Studies that add to the summary, the terminal and the page. Each returns None where it does not apply."""
 
 Overrides = Mapping[str, Any]
@@ -137,8 +143,8 @@ def _with_templates(arm: JudgedArm, vocabulary: Vocabulary, share: float) -> Jud
     holders: dict[str, list[Case]] = {template.reading: [] for template in templates}
     for row in arm.taught if templates and arm.taught else ():
         if row.target:
-            checks = score_case(replace(row, output=row.target, reference=None), vocabulary).checks
-            for reading in holders.keys() & {check.reading for check in checks}:
+            score = score_case(replace(row, output=row.target, reference=None), vocabulary)
+            for reading in holders.keys() & readings(score):
                 holders[reading].append(row)
     traced = [Recurring(t.text, t.ids, t.share, None if arm.taught is None else holders[t.reading]) for t in templates]
     return replace(arm, templates=traced, most_repeated=len(repeated[0].ids) if repeated else 0)

@@ -12,7 +12,7 @@ from harness.data.case import Case, Message
 from harness.generation.batches import Speaker
 from harness.generation.decoding import Answer, Job
 from harness.generation.guards import guardrail
-from harness.generation.guards.confidence import number_confidence
+from harness.generation.guards.confidence import number_confidence, surviving
 from harness.generation.guards.contrastive import contrast, disturb
 from harness.generation.guards.grounded import Grounded
 from harness.generation.guards.reading import Reader
@@ -21,7 +21,7 @@ from harness.generation.guards.tokens import Spelling
 from harness.generation.guards.verifying import withhold
 from harness.scoring import Vocabulary, load_vocabulary
 
-TRACES = ("original_output", "answered_by", "withdrawn", "confidence")
+TRACES = ("original_output", "answered_by", "withdrawn", "number_confidence")
 """The fields in which a row records what guards did to it."""
 
 
@@ -98,7 +98,7 @@ def _written(case: Case, answer: Answer, guards: GuardSettings, spelling: Spelli
     if answer.withdrawn:
         traces["withdrawn"] = [spelling.encoder.decode(tokens).strip() for tokens in answer.withdrawn]
     if guards.confidence and case.grounded:
-        traces["confidence"] = number_confidence(text, answer, spelling, guards.threshold)
+        traces["number_confidence"] = number_confidence(text, answer, spelling, guards.threshold)
     return replace(case, output=text, finish_reason=answer.finish_reason, extra=traces)
 
 
@@ -121,4 +121,7 @@ def _guarded(case: Case, reader: Reader, answer: Case, spare: Case, guards: Guar
         text = withhold(reader, text, answer.finish_reason, others)
     if text != original:
         extra["original_output"] = original
-    return replace(case, output=text, finish_reason=answer.finish_reason, extra=extra | dict(answer.extra))
+    extra |= answer.extra
+    if "number_confidence" in extra:
+        extra["number_confidence"] = surviving(extra["number_confidence"], answer.output or "", text)
+    return replace(case, output=text, finish_reason=answer.finish_reason, extra=extra)

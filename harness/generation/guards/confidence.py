@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from harness.generation.decoding import Answer
+from harness.generation.guards.reading import sentence_at
 from harness.generation.guards.tokens import Spelling
 from harness.scoring import read_quantities
 
@@ -20,3 +21,16 @@ def number_confidence(text: str, answer: Answer, spelling: Spelling, threshold: 
         span = {"start": quantity.start, "end": quantity.end, "text": written}
         numbers.append(span | {"probability": probability, "flagged": probability < threshold})
     return numbers
+
+
+def surviving(numbers: list[dict[str, Any]], written: str, delivered: str) -> list[dict[str, Any]]:
+    """The numbers that later guards left in the text, with their spans in what is delivered."""
+    if delivered == written:
+        return numbers
+    kept, done = [], 0
+    for number in numbers:
+        opening = written[sentence_at(written, number["start"]).start : number["end"]]
+        if (at := delivered.find(opening, max(done - len(opening) + 1, 0))) >= 0:
+            done = at + len(opening)
+            kept.append(number | {"start": done - len(number["text"]), "end": done})
+    return kept

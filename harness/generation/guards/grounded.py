@@ -77,9 +77,9 @@ class Grounded:
         stops, piece = token in self.encoder.stops, self.spelling.piece(token)
         tail = "".join(map(self.spelling.piece, tokens[-TAIL:]))
         last = stops or len(written) == self.limit
-        whole = last or _ENDS_SENTENCE.search(tail + piece) or (piece[:1] == " " and _AFTER_DIGIT_STOP.search(tail))
-        if whole and (last or not piece.isspace() or not _ENDS_SENTENCE.search(tail)):
-            text = self.encoder.decode(written)
+        closes = last or (_ENDS_SENTENCE.search(tail + piece) and not (piece.isspace() and _ENDS_SENTENCE.search(tail)))
+        if closes or (piece[:1] == " " and _AFTER_DIGIT_STOP.search(tail)):
+            text = self.encoder.decode(written if closes else tokens)
             faults = self.reader.faults(text, "length" if last and not stops else None)
             faults = [fault for fault in faults if fault.subject != "claim" or _number(text, fault.start) in self.tries]
         elif sign := self.repairs.hopeless_sign(tail + piece):
@@ -94,7 +94,7 @@ class Grounded:
 
     def _mend(self, written: list[int], text: str, fault: Check) -> int:
         if fault.subject == "claim":
-            return self._reword(written, text, fault.end)
+            return self._reword(written, text, fault.end - 1)
         start, replacements = self.repairs.replacements(text, fault)
         position, offset = self.spelling.before(written, start)
         if position not in self.forced and self.wasted <= WASTE * self.limit:
@@ -104,30 +104,29 @@ class Grounded:
                 self._forget(position)
                 self.forced[position] = options
                 return position + _shared([written[position:-1], *options])
-        if fault.subject == "citation":
-            return self._reword(written, text, fault.start + 1, fault.start)
-        return self._reword(written, text, fault.start)
+        return self._reword(written, text, fault.start, in_place=fault.subject == "citation")
 
-    def _reword(self, written: list[int], text: str, end: int, turn: int | None = None) -> int:
-        """Have the model find other words for what leads up to `end`, from the offset `turn` if it is known."""
-        number, start = (
-            _number(text, end - 1 if turn is not None else end),
-            sentence_at(text, min(end, len(text) - 1)).start,
-        )
+    def _reword(self, written: list[int], text: str, end: int, *, in_place: bool = False) -> int:
+        """Have the model find other words for what leads up to `end`, or with `in_place` for what starts there."""
+        inside = min(end, len(text) - 1)
+        number, start = _number(text, inside), sentence_at(text, inside).start
         self.tries[number] += 1
         exhausted = self.tries[number] > TRIES or self.wasted > WASTE * self.limit
         if exhausted:
             turn = len(text[:start].rstrip("#>*•- \t").rstrip())
         elif self.tries[number] > REWORDINGS:
             turn = start
-        elif turn is None:
-            turn = self._turning_point(text, start, end)
+        else:
+            turn = end if in_place else self._turning_point(text, start, end)
         position = min(self.spelling.before(written, turn)[0], len(written) - 1)
         self._forget(position)
         if exhausted:
             self.forced[position] = [[self.encoder.stop]]
         else:
-            self.banned.setdefault(position, set()).add(written[position])
+            unfinished = turn > start and not in_place
+            self.banned.setdefault(position, set()).update(
+                [written[position], *(self.encoder.stops if unfinished else ())]
+            )
         return position
 
     def _turning_point(self, text: str, start: int, end: int) -> int:

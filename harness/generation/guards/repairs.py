@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal
 from functools import cached_property
+from itertools import takewhile
 
 from harness.generation.guards.reading import Reader, sentence_at, within
 from harness.scoring import Check, Quantity, supporting_document
@@ -49,7 +50,7 @@ class Repairs:
             return fault.start, []
         before, after = text[: fault.start], text[fault.end :]
         return fault.start, [
-            new
+            new + _closing(text, fault.end)
             for new in dict.fromkeys(self._values(text, fault))
             if not within(self.reader.faults(before + new + after), len(before), len(before) + len(new))
         ]
@@ -65,7 +66,7 @@ class Repairs:
         bare = re.sub(r" ?\[[^\[\]]*\]", "", text[sentence.start : wrong.start] + text[wrong.end : sentence.end])
         document = supporting_document(bare, self.reader.evidence)
         new = wrong.text.replace(wrong.reading[1:-1], document or "")
-        return wrong.start, [new] if document and new != wrong.text else []
+        return wrong.start, [new + _closing(text, wrong.end)] if document and new != wrong.text else []
 
     def _values(self, text: str, fault: Check) -> Iterator[str]:
         evidence, subject = self.reader.evidence, self.reader.subject(text, fault.start)
@@ -97,6 +98,11 @@ class Repairs:
         near = [word.strip(".,;:") for word in (*before, *after)]
         moves = any(self.reader.vocabulary.word(word).sense in ("up", "down") for word in near if word)
         return moves and not {"to", "from"}.intersection(before[-2:])
+
+
+def _closing(text: str, end: int) -> str:
+    """The punctuation after a span. Tokenizers join it to a bracket or a percent sign, so it is written with them."""
+    return "".join(takewhile(".,;:)]".__contains__, text[end:]))
 
 
 def _spellings(source: Quantity, given: str, stated: Quantity, written: str) -> Iterator[str]:

@@ -17,24 +17,35 @@ TUNING = {
 
 
 class GuardSettings(Settings):
-    guardrail: bool = Field(False, description="Fence the evidence, set its instructions aside and require citations.")
-    contrastive: bool = Field(False, description="Steer away from what an invitation to use stock figures brings out.")
-    alpha: float = Field(0.5, gt=0, le=1, description="How much of the disturbed logits is subtracted.")
+    guardrail: bool = Field(
+        default=False, description="Fence the evidence, set its instructions aside and require citations."
+    )
+    contrastive: bool = Field(
+        default=False, description="Steer away from what an invitation to use stock figures brings out."
+    )
+    alpha: float = Field(default=0.5, gt=0, le=1, description="How much of the disturbed logits is subtracted.")
     plausibility: float = Field(
-        0.1, gt=0, le=1, description="Contrast only tokens with at least this share of the best token's probability."
+        default=0.1,
+        gt=0,
+        le=1,
+        description="Contrast only tokens with at least this share of the best token's probability.",
     )
     disturbance: str = Field(
-        "", description="The disturbing instruction; empty for the built-in English or Korean one."
+        default="", description="The disturbing instruction; empty for the built-in English or Korean one."
     )
-    grounded: bool = Field(False, description="Let only supported numbers, dates and citations stand while decoding.")
+    grounded: bool = Field(
+        default=False, description="Let only supported numbers, dates and citations stand while decoding."
+    )
     route: Literal["off", "condition", "fallback"] = Field(
-        "off", description="Use the base model's answer for S0 inputs, or where the adapter's fails verification."
+        default="off",
+        description="Use the base model's answer for S0 inputs, or where the adapter's fails verification.",
     )
     verify: Literal["off", "withhold", "hybrid"] = Field(
-        "off", description="Replace a sentence with an unsupported number by a mark, or by the base model's sentence."
+        default="off",
+        description="Replace a sentence with an unsupported number by a mark, or by the base model's sentence.",
     )
-    confidence: bool = Field(False, description="Flag numbers that the model was unsure of.")
-    threshold: float = Field(0.8, gt=0, le=1, description="A number with a less probable token is flagged.")
+    confidence: bool = Field(default=False, description="Flag numbers that the model was unsure of.")
+    threshold: float = Field(default=0.8, gt=0, le=1, description="A number with a less probable token is flagged.")
 
     @model_validator(mode="after")
     def _tunes_a_guard_that_is_on(self) -> Self:

@@ -1,0 +1,85 @@
+"""`harness write`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli.overrides import RECIPE, _value, override_options
+from harness.errors import HarnessError
+
+WORKSPACE_RECIPE = Path("recipe.toml")
+
+
+def _guards(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, object]:
+    pairs = (value.partition("=") for value in values)
+    return {key.strip(): _value(text.strip()) if equals else True for key, equals, text in pairs}
+
+
+@click.command("write")
+@click.argument("request")
+@click.option(
+    "--adapter", type=click.Path(path_type=Path), help="Ours, mlx-lm's or PEFT's. Its base is the default model."
+)
+@click.option("--task", type=RECIPE, help="The task file, which names the vault. [default: the recipe's]")
+@click.option(
+    "--recipe", type=RECIPE, help="Gives the task, model and vocabulary. [default without --task: recipe.toml]"
+)
+@click.option("--note", "notes", multiple=True, metavar="ID", help="Use this note, and retrieve none. Repeatable.")
+@click.option(
+    "--guard",
+    "guards",
+    multiple=True,
+    metavar="KEY[=VALUE]",
+    callback=_guards,
+    help="Set a guard, as in route=fallback. Repeatable. [default: grounded, verify=withhold, confidence]",
+)
+@override_options("model", "backend", "generate.max_tokens")
+@click.option("--any-base", is_flag=True, help="Accept the adapter although it names another base model.")
+@click.option("--json", "as_json", is_flag=True, help="Print one row, which `score` reads, with its findings.")
+def command(
+    request: str,
+    adapter: Path | None,
+    task: Path | None,
+    recipe: Path | None,
+    notes: tuple[str, ...],
+    guards: dict[str, object],
+    overrides: dict[str, Any],
+    any_base: bool,
+    as_json: bool,
+) -> None:
+    """Write a report on REQUEST, a subject, from the vault's best notes, under guards, and verify it.
+
+    The report goes to standard output. What the scorer found and what the guards did goes to standard error.
+
+    \b
+    Example:
+      harness write "liver findings in the dog study" --adapter adapters/recipe-tuned
+    """
+    from harness.cli.score import echo_json
+    from harness.data.rows import case_to_row
+    from harness.experiment.stages import recipe_with_adapter
+    from harness.experiment.writing import request_case, write_report
+    from harness.progress import printable, say
+    from harness.report.restraint import traces
+    from harness.stats.outcomes import Answer
+    from harness.stats.wording import counted
+
+    if not (task or recipe) and WORKSPACE_RECIPE.is_file():
+        recipe = WORKSPACE_RECIPE
+    settings, taught = recipe_with_adapter(recipe, overrides, adapter)
+    if not (task := task or (settings.data.task if settings.data else None)):
+        raise HarnessError(
+            "No task names a vault to write from. Pass --task FILE, or run this in a `harness init` folder."
+        )
+    case, score = write_report(settings, request_case(task, request, notes), taught, guards, any_base=any_base)
+    if as_json:
+        echo_json(case_to_row(case) | score.to_json())
+        return
+    click.echo(printable((case.output or "").strip()))
+    for line in traces(Answer(case, score)):
+        say(line)
+    for finding in score.findings:
+        say(f"{finding.kind}: {' '.join(finding.text.split())[:60]} ({finding.reason})")
+    checked = sum(check.subject != "form" for check in score.checks)
+    say(f"Verdict: {score.verdict}. {counted(len(score.findings), 'finding')} in {counted(checked, 'check')}.")
