@@ -90,6 +90,8 @@ def checked_lora(path: Path, weights: Arrays, rank: int, scale: float, dropout: 
         raise HarnessError(f"{path}: holds no weights, so the adapter would change nothing. Check its target modules.")
     if foreign := [name for name, weight in weights.items() if not TENSOR.fullmatch(name) or weight.ndim != 2]:
         raise unsupported(path, f"tensors that are not LoRA on a layer's linear module ({listing(foreign)})")
+    if not 0 <= dropout < 1:
+        raise ValueError(f"dropout is {dropout}")
     lora = Lora(weights, scale, dropout)
     for name, axis in ((f"{module}.lora_{half}", axis) for module in lora.modules for axis, half in enumerate("ba")):
         if name not in weights:

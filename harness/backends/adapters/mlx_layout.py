@@ -43,8 +43,8 @@ def read(folder: Path, config: dict[str, Any]) -> Adapter:
     return Adapter(folder, lora, str(config.get("model") or ""), targets)
 
 
-def write(folder: Path, lora: Lora, base: str, layers: int) -> Lora:
-    """Returns the adapter as written: the layout has no gaps, so a module that was left out gets zeros."""
+def write(folder: Path, lora: Lora, base: str, layers: int) -> None:
+    """The layout has no gaps, so a module that was left out gets zeros."""
     examples = {layer_of(name)[1]: weight for name, weight in lora.weights.items()}
     names = [f"{module}.lora_{half}" for module in grid(lora, range(lora.first_layer, layers)) for half in "ab"]
     weights = {name: np.zeros_like(examples[layer_of(name)[1]]) for name in names} | lora.weights
@@ -57,4 +57,3 @@ def write(folder: Path, lora: Lora, base: str, layers: int) -> Lora:
         "lora_parameters": {"rank": rank_of(lora), "scale": lora.scale, "dropout": lora.dropout, "keys": keys},
     }
     write_json(folder / CONFIG, config)
-    return Lora(weights, lora.scale, lora.dropout)

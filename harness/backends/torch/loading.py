@@ -15,22 +15,11 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from transformers.utils import logging
 
 from harness.backends.protocol import Precision
+from harness.backends.torch.device import computing
 from harness.errors import HarnessError
 
 
-@contextmanager
-def within_memory() -> Iterator[None]:
-    """Turn a full GPU into a sentence."""
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise HarnessError(
-            "The GPU ran out of memory. Close other programs that use it, set train.gradient_checkpointing = true, "
-            "lower generate.batch_size, or name a smaller model."
-        ) from None
-
-
-@within_memory()
+@computing()
 def load_network(folder: Path, precision: Precision, *, expand: bool, trust_remote_code: bool) -> tuple[nn.Module, str]:
     """The frozen network, and how it is quantized."""
     options: dict[str, Any] = {"dtype": torch.float32 if expand else _number_type()}

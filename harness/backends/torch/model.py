@@ -15,7 +15,7 @@ from harness.backends.memory import LOSS_ROWS
 from harness.backends.packing import Layout
 from harness.backends.protocol import Arrays, Lora, Row, Segment
 from harness.backends.torch.adapting import Adapted, form_of
-from harness.backends.torch.loading import within_memory
+from harness.backends.torch.device import computing
 from harness.backends.torch.packed import PackedState, Packing, fits, remember, run_layer
 from harness.backends.torch.plain import PlainState, last_logits, set_checkpointing
 
@@ -31,9 +31,6 @@ class TorchModel:
             if isinstance(module, nn.Linear) and "layers." in name
         }
         self._adapted: Adapted | None = None
-        self._was_deterministic = torch.are_deterministic_algorithms_enabled()
-        torch.use_deterministic_algorithms(True)
-        torch.utils.deterministic.fill_uninitialized_memory = False
         self.sliceable = fits(network) and self._slices_agree()
 
     def pass_cost(self, rows: int) -> float:
@@ -51,8 +48,7 @@ class TorchModel:
             self._adapted = self._adapted or Adapted(self.network, lora)
             self._adapted.load(lora.weights)
 
-    @within_memory()
-    @torch.no_grad()
+    @computing()
     def freeze(self, tokens: Sequence[int], depth: int, before: Arrays | None = None) -> Arrays:
         state = self._empty(depth)
         if before:
@@ -63,13 +59,11 @@ class TorchModel:
         keys, values = state.store[..., start : state.length, :].unbind(1)
         return {"hidden": _to_numpy(hidden), "keys": _to_numpy(keys), "values": _to_numpy(values)}
 
-    @within_memory()
-    @torch.no_grad()
+    @computing()
     def loss(self, rows: Sequence[Row]) -> float:
         return self._objective(rows, checkpointing=False)
 
-    @within_memory()
-    @torch.enable_grad()
+    @computing(gradients=True)
     def gradients(self, rows: Sequence[Row], seed: int, checkpointing: bool) -> tuple[float, Arrays]:
         assert self._adapted
         torch.manual_seed(seed)
@@ -81,8 +75,7 @@ class TorchModel:
             slopes = self._adapted.take_gradients()
         return total, slopes
 
-    @within_memory()
-    @torch.no_grad()
+    @computing()
     def prefill(self, segment: Segment, after: Any = None) -> PackedState | PlainState:
         count = len(segment.tokens)
         if not self.sliceable:
@@ -100,8 +93,7 @@ class TorchModel:
             self._run(self._enter(segment), range(segment.depth, self.layers), [count], [state], output=False)
         return state
 
-    @within_memory()
-    @torch.no_grad()
+    @computing()
     def advance(self, states: Sequence[Any], feeds: Sequence[Sequence[int]]) -> np.ndarray:
         if self.sliceable:
             x = self._embed([token for feed in feeds for token in feed])
@@ -113,7 +105,6 @@ class TorchModel:
 
     def close(self) -> None:
         del self.network, self._adapted
-        torch.use_deterministic_algorithms(self._was_deterministic)
         if self.device.type == "cuda":
             gc.collect()
             torch.cuda.empty_cache()
@@ -184,7 +175,7 @@ class TorchModel:
             x.backward(torch.cat([chunk.grad for chunk in chunks]))
         return torch.stack(losses).sum().item()
 
-    @torch.no_grad()
+    @computing()
     def _slices_agree(self) -> bool:
         tokens = [11, 7, 19, 3, 23, 5]
         expected = last_logits(self.network, tokens, len(tokens)).float()
