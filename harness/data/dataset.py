@@ -147,12 +147,14 @@ def _divide(cases: Sequence[Case], held_out: Collection[str], split: SplitSettin
         leaking = {leak.row.id for leak in leaks}
         rest = [case for case in rest if case.id not in leaking]
     held = _held_back(rest, split, seed)
-    train = [case for case in rest if case.target is not None and case.id not in held]
+    train = [case for case in rest if case.target and case.id not in held]
     trained = topic_sizes(train)
     evaluation = [_to_answer(case, "unseen") for case in unseen]
     for case in () if is_fold else rest:
-        if case.id in held or case.target is None:
+        if case.id in held or not case.target:
             evaluation.append(_to_answer(case, "seen" if topic_key(case.topic or "") in trained else None))
+    if not is_fold and (blank := [case for case in rest if not case.target]):
+        notices.append(about("Answered and not trained on, for having no target", blank))
     firsts = {plain_prompt(case): case.id for case in reversed(evaluation)}
     kept = set(firsts.values())
     if repeats := [case for case in evaluation if case.id not in kept]:
@@ -163,7 +165,7 @@ def _divide(cases: Sequence[Case], held_out: Collection[str], split: SplitSettin
 def _held_back(cases: Sequence[Case], split: SplitSettings, seed: int) -> set[str]:
     if isinstance(split.seen, str) or not split.seen:
         return set()
-    answered = [case for case in cases if case.target is not None]
+    answered = [case for case in cases if case.target]
     by_topic = [case for case in answered if case.topic]
 
     def unit(case: Case) -> str:

@@ -140,7 +140,7 @@ def _names_a_source(fields: Mapping[str, Any]) -> bool:
     if "source" not in fields or not any(fields.get(name) for name in PROMPT_FIELDS if name != "source"):
         return False
     source = fields["source"]
-    if fields.get("input") or fields.get("evidence") is not None or isinstance(source, dict | int):
+    if fields.get("input") or fields.get("evidence") or isinstance(source, dict | int):
         return True
     words = source.split(maxsplit=3) if isinstance(source, str) else []
     return len(words) == 1 or (0 < len(words) < 4 and not re.search(r"\d|[.!?]$", source))
@@ -148,8 +148,8 @@ def _names_a_source(fields: Mapping[str, Any]) -> bool:
 
 def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: Sequence[str], default_id: str) -> Case:
     document = _document(fields, "input") or _document(fields, "source")
-    stated = None if fields.get("evidence") is None else _document(fields, "evidence")
-    messages = _prompt(fields, document or stated or "")
+    stated = _document(fields, "evidence")
+    messages = _prompt(fields, document or stated)
     answers = [_answer(fields, "output"), _answer(fields, "completion")]
     if messages and messages[-1]["role"] == "assistant":
         answers.append(messages.pop()["content"])
@@ -158,11 +158,11 @@ def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: S
     output, wanted, *_ = [answer for answer in answers if answer is not None] + [None, None]
     markers = _strings(fields, "markers") or tuple(markers)
     extra |= {name: list(texts) for name in WITHHELD if name in fields and (texts := _strings(fields, name))}
-    evidence = stated if stated or (stated == "" and "messages" in fields) else _evidence(messages, markers, document)
+    evidence = stated or _evidence(messages, markers, document)
     return Case(
         id=_label(fields, "id") or default_id,
         messages=tuple(messages),
-        evidence=blank_withheld(evidence or "", extra),
+        evidence=blank_withheld(evidence, extra),
         topic=_label(fields, "topic"),
         split=_split(fields, extra),
         output=output,

@@ -90,6 +90,13 @@ def test_a_row_that_repeats_unseen_text_is_left_out_and_named():
     assert "1 row, at rows.jsonl:1." in split.notices[0]
 
 
+@pytest.mark.parametrize("nothing", ["", None])
+def test_a_row_with_no_target_is_answered_and_named(nothing):
+    (split,) = splits(rows(2, 2) + rows([0], 1, id="open", source="No figure.", output=nothing), unseen=["t1"], seen=0)
+    assert ids(part(split, "seen")) == ["open"]
+    assert "no target: 1 row, at rows.jsonl:5." in split.notices[0]
+
+
 def test_a_repeated_prompt_is_answered_once():
     (split,) = splits([*rows(2, 2), rows([1], 1)[0] | {"id": "again"}], unseen=["t1"])
     assert ids(part(split, "unseen")) == ["1-0", "1-1"]
