@@ -1,9 +1,10 @@
 """Run a layer of a Llama-shaped network on several sequences laid end to end, with no padding."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import mlx.core as mx
+import numpy as np
 from mlx import nn
 from mlx_lm.models.cache import KVCache
 
@@ -58,17 +59,36 @@ def run_layer(layer: nn.Module, x: mx.array, packing: Packing, caches: Sequence[
 
 def _attend(queries: mx.array, keys: mx.array, values: mx.array, scale: float) -> list[mx.array]:
     """Causal attention in blocks of queries, each against the keys up to its own end: the masked half is skipped."""
-    block = 48 if mx.default_device() == mx.cpu else 256
+    block, attend = (256, _fused) if has_fused_attention() else (48, _grouped)
     count = queries.shape[2]
     if count <= block:
-        return [
-            mx.fast.scaled_dot_product_attention(
-                queries, keys, values, scale=scale, mask="causal" if count > 1 else None
-            )
-        ]
-    past = keys.shape[2] - count
-    return [
-        mixed
-        for start, end in ((start, start + block) for start in range(0, count, block))
-        for mixed in _attend(queries[:, :, start:end], keys[:, :, : past + end], values[:, :, : past + end], scale)
-    ]
+        return [attend(queries, keys, values, scale)]
+    ends = range(keys.shape[2] - count + block, keys.shape[2] + block, block)
+    parts = mx.split(queries, list(range(block, count, block)), axis=2)
+    return [attend(part, keys[:, :, :end], values[:, :, :end], scale) for part, end in zip(parts, ends, strict=True)]
+
+
+def has_fused_attention() -> bool:
+    return mx.default_device() != mx.cpu
+
+
+def _fused(queries: mx.array, keys: mx.array, values: mx.array, scale: float) -> mx.array:
+    mask = "causal" if queries.shape[2] > 1 else None
+    return mx.fast.scaled_dot_product_attention(queries, keys, values, scale=scale, mask=mask)
+
+
+def _grouped(queries: mx.array, keys: mx.array, values: mx.array, scale: float) -> mx.array:
+    """The heads that share keys go into one matrix product, which reads those keys once."""
+    _, heads, count, width = queries.shape
+    _, groups, length, _ = keys.shape
+    scores = (queries * scale).reshape(1, groups, -1, width) @ keys.swapaxes(2, 3)
+    if count > 1:
+        scores += _future(count, heads // groups, 1 << length.bit_length(), scores.dtype)[:, -length:]
+    return (mx.softmax(scores, axis=-1, precise=True) @ values).reshape(queries.shape)
+
+
+@lru_cache(maxsize=128)
+def _future(count: int, copies: int, length: int, dtype: mx.Dtype) -> mx.array:
+    """An additive causal mask for the last `count` positions. Its last columns serve any shorter sequence."""
+    hidden = np.arange(length) > np.arange(length - count, length)[:, None]
+    return mx.array(np.tile(np.where(hidden, -np.inf, 0), (copies, 1)), dtype)
