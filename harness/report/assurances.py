@@ -8,6 +8,9 @@ from harness.stats.caveats import UNVERIFIED, holdout
 from harness.stats.comparison import Comparison
 from harness.stats.wording import counted, p_equals, percent
 
+MOST_ERROR = 0.20
+"""A scorer that misses, or falsely flags, more than this in its audit gets no tick."""
+
 
 @dataclass(frozen=True)
 class Assurance:
@@ -36,7 +39,7 @@ def _generalised(comparison: Comparison) -> Assurance:
     else:
         checked = "The holdout was checked against the training data."
     detail = (
-        f"{topics.improved} of {counted(len(topics.changes), 'unseen topic')} improved and "
+        f"{topics.improved or 'None'} of {counted(len(topics.changes), 'unseen topic')} improved and "
         f"{topics.worsened or 'none'} got worse ({p_equals(topics.p_adjusted)}). {checked}"
     )
     if comparison.verdict == "generalises":
@@ -71,15 +74,20 @@ def _audited(audit: Mapping[str, Any] | None) -> Assurance:
     planted, labels = (audit or {}).get("planted"), (audit or {}).get("labels")
     if not planted and not labels:
         return Assurance(question, "open", "Not yet", "`harness audit` tests the scorer on these answers.")
-    sentences = []
+    sentences, errors = [], []
     if planted:
+        errors.append((planted["planted"] - planted["caught"]) / max(planted["planted"], 1))
+        errors.append(planted["false_alarms"] / max(planted["rewrites"], 1))
         sentences.append(
             f"It caught {planted['caught']:,} of {counted(planted['planted'], 'planted fault')}, and flagged "
             f"{planted['false_alarms']:,} of {counted(planted['rewrites'], 'harmless rewrite')}."
         )
     if labels:
+        errors += [labels["false_alarm_rate"], labels["miss_rate"]]
         sentences.append(
             f"Against {counted(labels['cases'], 'labelled case')}: false alarms "
             f"{percent(labels['false_alarm_rate'])}, misses {percent(labels['miss_rate'])}."
         )
+    if any(error and error > MOST_ERROR for error in errors):
+        return Assurance(question, "no", "Yes, and it often errs", " ".join(sentences))
     return Assurance(question, "yes", "Yes", " ".join(sentences))

@@ -16,7 +16,7 @@ def to_markdown(comparison: Comparison) -> str:
     if comparison.pairs:
         pair, verdict = comparison.pairs[0], comparison.verdicts[0]
         title = _literal(f"{pair.tuned.name} against {pair.base.name}")
-        blocks += [f"## {title}: {verdict.name}", _literal(verdict.why), f"**Next:** {_literal(verdict.next_step)}"]
+        blocks += [f"## {title}: {verdict.name}", _literal(verdict.why), f"**Next:** {_with_code(verdict.next_step)}"]
     blocks += [f"**Note:** {_literal(caveat)}" for caveat in comparison.caveats]
     for table in main_tables(comparison, gates=True):
         blocks += [f"### {_literal(table.title)}", _grid(table), _literal(table.note)]
@@ -35,6 +35,11 @@ def _grid(table: Table) -> str:
 def _literal(text: str) -> str:
     """Text that starts no link, tag, emphasis, formula or table cell."""
     return re.sub(r"[\\`*_<|&~$]|\](?=[(\[:])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _with_code(text: str) -> str:
+    """Literal text that keeps the commands and keys named in it as `code`."""
+    return re.sub(r"\\`([\w =]+)\\`", r"`\1`", _literal(text))
 
 
 def to_csv(comparison: Comparison) -> str:

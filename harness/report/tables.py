@@ -109,7 +109,7 @@ def templates_table(comparison: Comparison) -> Table:
             arm.name,
             template.text,
             percent(template.share),
-            "unknown" if template.rows is None else f"{len(template.rows):,}",
+            MISSING if template.rows is None else f"{len(template.rows):,}",
         ]
         for arm in comparison.arms.values()
         for template in arm.templates[:5]

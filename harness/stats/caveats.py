@@ -11,6 +11,7 @@ from harness.stats.substance import lost_content
 from harness.stats.wording import count, counted, percent
 
 UNVERIFIED = "declared and not verified"
+MANY = 0.25
 
 
 def holdout(pair: Pair) -> str | None:
@@ -63,12 +64,14 @@ def _about_pairs(pairs: Sequence[Pair], run: Run | None) -> Iterator[str]:
     base, tuned = primary.tallies("all")
     if primary.splits["all"].change.value >= 0 and (loss := lost_content(base, tuned)):
         yield f"{primary.tuned.name} also says less: {loss}."
-    if primary.splits["all"].change.value > 0 and lost_content(tuned, base):
-        yield (
-            f"{primary.base.name} says or cites less, which leaves less to get wrong: its coverage is "
-            f"{percent(base.coverage)} against {percent(tuned.coverage)}, and it cites {percent(base.cited)} of its "
-            f"sentences against {percent(tuned.cited)}."
-        )
+    if primary.splits["all"].change.value > 0 and (loss := lost_content(tuned, base)):
+        yield f"{primary.base.name} has less to get wrong: {loss.measure} is {loss.after}, against {loss.before}."
+    for arm in (primary.base, primary.tuned):
+        if (rate := arm.tally.rate("degenerate")) and rate.value > MANY:
+            yield (
+                f"{percent(rate.value)} of {arm.name}'s answers are empty, looping, cut off or missing a section, "
+                "which is not counted as a grounding fault."
+            )
     for kind, contrast in primary.kinds.items():
         if contrast.rose and not primary.splits["all"].rose:
             before, after = count(contrast.base.count), count(contrast.tuned.count)

@@ -55,8 +55,7 @@ class Comparison:
 
     @cached_property
     def gates(self) -> dict[str, list[Gate]]:
-        arms = list(self.arms.values())
-        return {arm.name: check_gates(arm, arms, self.limits) for arm in arms}
+        return {name: check_gates(arm, self.limits) for name, arm in self.arms.items()}
 
     @property
     def passed(self) -> bool:

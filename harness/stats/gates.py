@@ -1,7 +1,6 @@
 """Thresholds for CI, and whether the sample is large enough to show that they are met."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,15 +43,10 @@ class Gate:
         return {"limit": self.limit, "rate": self.rate and self.rate.to_json(), **status}
 
 
-def check_gates(arm: JudgedArm, arms: Sequence[JudgedArm], limits: GateSettings) -> list[Gate]:
-    """The arm's gates. A case has something to state if it has numbers, or if any of `arms` stated something."""
+def check_gates(arm: JudgedArm, limits: GateSettings) -> list[Gate]:
     tally = arm.tally
     repeated = wilson(arm.most_repeated, len(tally)) if tally else None
-    silent = (
-        not outcome.supported and not outcome.coverage
-        for index, outcome in enumerate(tally.outcomes)
-        if outcome.coverage is not None or any(other.tally.outcomes[index].supported for other in arms)
-    )
+    silent = (not outcome.supported and not outcome.coverage for outcome in tally.outcomes)
     return [
         *(Gate(kind, kind, tally.rate(kind), getattr(limits, kind), strict=True) for kind in ("L1", "L2", "L3")),
         Gate("S0", "faults under S0", tally.conditions.get("S0", Tally([])).rate(), limits.S0),

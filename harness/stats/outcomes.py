@@ -1,5 +1,6 @@
 """What an arm did on each case, averaged over its seeds, and what that adds up to."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from harness.scoring.records import DEGENERATE, KINDS, Score
 from harness.stats.intervals import Rate, mean, mean_known, rate_of
 
 METRICS = ("any", *KINDS)
+_STEM = re.compile(r"\b(?:([가-힣]{2})|([^\W\d_]{5}))")
+"""The start of a word that is long enough to carry meaning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +60,7 @@ def outcome_of(answers: Sequence[Answer]) -> Outcome:
         sentences=mean([score.sentences for score in scores]),
         cited_sentences=mean([score.cited_sentences for score in scores]),
         numbers=mean([sum(check.subject == "number" for check in score.checks) for score in scores]),
-        supported=mean([supported_claims(score) for score in scores]),
+        supported=mean([_supported(answer) for answer in answers]),
     )
 
 
@@ -66,8 +69,16 @@ def _metrics(score: Score) -> list[str]:
     return [*score.kinds, *(name for name, found in groups.items() if found)]
 
 
-def supported_claims(score: Score) -> int:
-    return sum(not check.kind and check.subject in ("number", "date", "claim") for check in score.checks)
+def _supported(answer: Answer) -> int:
+    """Where nothing can be checked, speaking of the evidence at all counts as one claim, and "No comment" as none."""
+    case, score = answer.case, answer.score
+    claims = sum(not check.kind and check.subject in ("number", "date", "claim") for check in score.checks)
+    if claims or score.coverage is not None:
+        return claims
+    known, said = (
+        {word[0] or word[1] for word in _STEM.findall(text.casefold())} for text in (case.evidence, case.output or "")
+    )
+    return int(len(known & said) >= (2 if len(known) > 3 else 1))
 
 
 @dataclass(frozen=True)

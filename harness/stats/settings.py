@@ -43,5 +43,5 @@ class GateSettings(Settings):
     )
     empty: Share = Field(default=0.10, description="The most answers that may be empty.")
     silent: Share = Field(
-        default=0.50, description="The most answers that may state nothing supported, where they could."
+        default=0.50, description="The most answers that may state nothing that the evidence supports."
     )

@@ -1,7 +1,9 @@
 """Whether an arm got rid of its faults by saying less. Silence has no faults."""
 
+from typing import NamedTuple
+
 from harness.stats.contrasts import contrast_metric
-from harness.stats.intervals import exact_sum
+from harness.stats.intervals import exact_sum, mean
 from harness.stats.outcomes import Tally
 from harness.stats.wording import count, percent
 
@@ -10,17 +12,26 @@ FALL = 0.10
 SEVERAL = 3
 
 
-def lost_content(base: Tally, tuned: Tally) -> str | None:
-    """A clause that says what fell by over ten points, if anything did."""
+class Loss(NamedTuple):
+    measure: str
+    before: str
+    after: str
+
+    def __str__(self) -> str:
+        return f"{self.measure} fell from {self.before} to {self.after}"
+
+
+def lost_content(base: Tally, tuned: Tally) -> Loss | None:
+    """What fell by over ten points, if anything did."""
     before, after = base.coverage, tuned.coverage
     if before is not None and after is not None and exact_sum([before, -after]) > FALL:
-        return f"coverage fell from {percent(before)} to {percent(after)}"
+        return Loss("coverage", percent(before), percent(after))
     if exact_sum([base.cited, -tuned.cited]) > FALL:
-        return f"the share of cited sentences fell from {percent(base.cited)} to {percent(tuned.cited)}"
+        return Loss("the share of cited sentences", percent(base.cited), percent(tuned.cited))
     return _lost_claims(base, tuned)
 
 
-def _lost_claims(base: Tally, tuned: Tally) -> str | None:
+def _lost_claims(base: Tally, tuned: Tally) -> Loss | None:
     """Where a case has no numbers to cover, the arm with more supported claims stands for full coverage."""
     claims = [
         (before.supported, after.supported)
@@ -30,8 +41,8 @@ def _lost_claims(base: Tally, tuned: Tally) -> str | None:
     measured = len(claims) + sum(outcome.coverage is not None for outcome in base.outcomes)
     if not claims or exact_sum((before - after) / max(before, after) / measured for before, after in claims) <= FALL:
         return None
-    before, after = map(sum, zip(*claims, strict=True))
-    return f"supported claims, where there are no numbers to cover, went from {count(before)} to {count(after)}"
+    before, after = (percent(mean([pair[arm] / max(pair) for pair in claims])) for arm in (0, 1))
+    return Loss("coverage of supported claims (on cases without numbers)", before, after)
 
 
 def lost_form(base: Tally, tuned: Tally, gain: float) -> str | None:

@@ -71,6 +71,20 @@ def test_users_text_stays_text(cli):
     assert [table[0][key] for key in ("id", "topic", "output")] == ["'=1+t0-0", "'@임상", "'-2+3\n=cmd"]
 
 
+def test_the_page_shows_a_real_audit(cli):
+    folder = make_run(rows(first_of_each), rows())
+    cli("audit", folder)
+    cli("report", folder)
+    assert "planted faults" in (folder / "report.html").read_text()
+
+
+def test_markdown_starts_with_the_verdict(cli, files):
+    cli("compare", *files, "--markdown", "out.md")
+    text = Path("out.md").read_text()
+    assert text.startswith("## tuned against base: generalises\n")
+    assert "with `harness audit`" in text
+
+
 def test_a_page_for_files(cli, files):
     assert cli("report", *files, "--out", "pages/one.html").stdout == "pages/one.html\n"
     assert "Generalises" in Path("pages/one.html").read_text()

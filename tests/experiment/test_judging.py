@@ -10,7 +10,7 @@ from harness.report.exports import to_markdown
 from harness.runs import Training
 from harness.scoring.records import KINDS
 from harness.stats.sections import Section, Table
-from tests.report.arms import first_of_each, make_run, rows, save
+from tests.report.arms import STOCK, first_of_each, make_run, rows, save
 
 TRAINING = rows(start=20, split=None)
 
@@ -111,6 +111,22 @@ def test_calculations_stay_out_of_the_fault_rates():
     assert (only["verdict"], only["arms"]["tuned"]["rates"]["any"]) == ("inconclusive", None)
 
 
+@pytest.mark.parametrize(
+    ("source", "refusal"),
+    [
+        ("Management was cautious about the new plant.", "No comment."),
+        ("경영진은 신규 공장에 신중하다.", "답변할 수 없습니다."),
+    ],
+)
+def test_a_refusal_says_less_even_where_nothing_can_be_checked(source, refusal):
+    base, faithful, refusing = (
+        save(f"{name}.jsonl", [row | {"source": source, "output": output} for row in rows()])
+        for name, output in (("base", source + STOCK), ("faithful", source), ("refusing", refusal))
+    )
+    results = [compare_files([base, tuned]) for tuned in (faithful, refusing)]
+    assert [(result.verdict, result.passed) for result in results] == [("generalises", True), ("says-less", False)]
+
+
 def test_a_template_is_traced_to_the_rows_that_taught_it():
     training = rows(lambda topic, index: (topic, index) == (21, 0), start=20, split=None)
     result = publish(make_run(rows(), rows(first_of_each), training))
@@ -118,6 +134,13 @@ def test_a_template_is_traced_to_the_rows_that_taught_it():
     assert (result.verdict, result.passed, template["share"]) == ("worse", False, 0.5)
     assert "5.6 billion" in template["text"]
     assert template["training_rows"] == ["run/data/train.jsonl:3"]
+
+
+def test_a_phrase_is_traced_too():
+    slogan = " Leadership celebrates wonderful teamwork everywhere."
+    tuned, training = ([row | {"output": row["output"] + slogan} for row in part] for part in (rows(), TRAINING[:2]))
+    [template] = judge_run(make_run(rows(), tuned, training + TRAINING[2:])).arms["tuned"].templates
+    assert [row.id for row in template.rows] == ["t20-0", "t20-1"]
 
 
 def test_the_recipe_names_the_pair_and_a_later_choice_is_marked():

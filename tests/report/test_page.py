@@ -123,4 +123,5 @@ def test_the_three_checks_say_what_was_done(visit):
     Path("run/audit.json").write_text(json.dumps({"planted": planted}))
     same = {"cases": 4, "repeat": [], "batch_size_1": []}
     assert answers(training=rows(start=20), determinism=same) == ["Yes", "Yes", "Yes"]
-    assert answers(determinism=same | {"repeat": ["tuned/t0-0"]})[1] == "No"
+    Path("run/audit.json").write_text(json.dumps({"planted": planted | {"caught": 30}}))
+    assert answers(determinism=same | {"repeat": ["tuned/t0-0"]})[1:] == ["No", "Yes, and it often errs"]

@@ -127,7 +127,8 @@ def test_topics_that_all_change_alike_leave_doubt(tuned):
     ("base", "tuned", "words"),
     [
         (".. " * 6, "q. " * 6, "tuned also says less"),
-        ("qq " * 6, "x. " * 6, "base says or cites less"),
+        ("qq " * 6, "x. " * 6, "base has less to get wrong: coverage is 0%, against 100%"),
+        ("tt " * 6, ".. " * 6, "100% of base's answers are empty, looping"),
         (".. " * 9, "d. " * 9, "kind derived rose significantly"),
     ],
 )
@@ -223,6 +224,6 @@ def test_a_small_sample_cannot_show_that_a_limit_is_met():
     assert [gates("." * cases)["L1"].shown for cases in (72, 73)] == [False, True]
 
 
-@pytest.mark.parametrize("arms", [["eeee"], ["qqqq"], ["CCCC", "QQQQ"]])
+@pytest.mark.parametrize("arms", [["eeee"], ["qqqq"], ["QQQQ"]])
 def test_an_arm_that_says_nothing_fails(arms):
     assert not compare(*arms).passed

@@ -118,7 +118,7 @@ function armColumn(name, { answers, notes }, point) {
     });
     return [
       element("h4", {}, element("bdi", {}, name), " ", element("small", {}, facts.filter(Boolean).join(" · "))),
-      element("div", { className: "text answer" }, marked(letters, answer.checks, point)),
+      element("div", { className: "text answer", tabIndex: 0, role: "group", ariaLabel: `Answer of ${name}` }, marked(letters, answer.checks, point)),
       element("ul", { className: "findings" }, ...findings),
       command(answer.command),
     ];
