@@ -111,6 +111,7 @@ def _other_period(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
 
 
 def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
+    """A mix-up where the answer's words are those that set a rival value apart, and none of those of its own."""
     generic = evidence.vocabulary.terms["generic"]
     foreign = stated.terms - source.terms - generic
     if not foreign:
@@ -120,23 +121,60 @@ def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None
     if foreign.isdisjoint(evidence.terms):
         return None
     for rival in _rivals(stated, source, evidence):
-        theirs, ours = rival.terms - source.terms - generic, source.terms - rival.terms - generic
-        together = rival.sentence is source.sentence
-        hits = foreign & theirs if together else foreign & theirs - source.sentence.terms - source.sentence.context
-        if not hits or not ours.isdisjoint(stated.terms | stated.sentence.context):
+        if foreign.isdisjoint(rival.terms) or _never_rivals(stated, source, rival, evidence):
             continue
-        if _never_rivals(stated, source, rival, evidence):
-            continue
-        if not ours and (source.period is not rival.period or len(hits) < len(theirs)):
-            continue
-        if len(hits) * 2 >= len(theirs) and _parallel(stated, source, rival, hits):
+        if _other_metric(stated, source, rival) or _other_words(stated, source, rival, generic):
             return f"the evidence gives this value for something else; for these words it gives {rival.quantity.text}"
     return None
+
+
+def _other_metric(stated: Fact, source: Fact, rival: Fact) -> bool:
+    """Whether each of the three names one metric, and the answer's is the rival's."""
+    said, ours, theirs = ({word.terms for word in fact.clause.metrics} for fact in (stated, source, rival))
+    if not (len(said) == len(ours) == 1 and said == theirs) or stated.paired or source.paired:
+        return False
+    named, own = (frozenset(*metrics) for metrics in (said, ours))
+    alike = stated.quantity.money or rival.sentence is source.sentence or source.sentence.row
+    return (
+        alike
+        and not (named <= source.terms or own <= stated.terms)
+        and source.terms & stated.terms <= rival.terms | _lead(source)
+    )
+
+
+def _lead(fact: Fact, keep: int = 1) -> frozenset[str]:
+    """The words before a number, less the last `keep`: in a list, they hold for the later items too."""
+    words = [token.word for token in fact.clause.tokens if token.start < fact.quantity.start and token.word.terms]
+    kept = {term for word in words[-keep:] for term in word.terms}
+    return frozenset(term for word in words[:-keep] for term in word.terms) - kept
+
+
+def _other_words(stated: Fact, source: Fact, rival: Fact, generic: frozenset[str]) -> bool:
+    theirs, ours = rival.terms - source.terms - generic, source.terms - rival.terms - generic
+    if rival.sentence is not source.sentence:
+        hits = stated.terms & theirs - source.sentence.terms - source.sentence.context
+    else:
+        first, later = sorted((source, rival), key=lambda fact: fact.quantity.start)
+        keep = sum(bool(token.word.terms) for token in later.clause.tokens if token.start < later.quantity.start)
+        shared = (
+            _lead(first, keep) if keep and first.clause is not later.clause and not source.sentence.row else frozenset()
+        )
+        theirs, ours = theirs - shared, ours - shared
+        hits = stated.terms & theirs
+    if not hits or not ours.isdisjoint(stated.terms | stated.sentence.context):
+        return False
+    if not ours and (source.period is not rival.period or len(hits) < len(theirs)):
+        return False
+    if hits == {stated.quantity.noun} and not (source.quantity.noun and rival.sentence is source.sentence):
+        return False
+    return len(hits) * 2 >= len(theirs) and _parallel(stated, source, rival, hits)
 
 
 def _never_rivals(stated: Fact, source: Fact, rival: Fact, evidence: Evidence) -> bool:
     """Whether something other than the words already shows that `source`, and not `rival`, is meant."""
     if stated.period and (stated.period.differs(rival.period) if rival.period else source.period):
+        return True
+    if {source.position, rival.position} & {"whole"} and rival.sentence is source.sentence:
         return True
     if evidence.documents and source.sentence.document is None and rival.sentence.document is not None:
         return True
@@ -153,11 +191,15 @@ def _parallel(stated: Fact, source: Fact, rival: Fact, hits: frozenset[str]) -> 
         return True
     if any(hits.issuperset(metric.terms[:1]) for metric in rival.clause.metrics) and source.clause.metrics:
         return True
+    explained = len(stated.terms & (rival.terms | source.terms)) * 2 >= len(stated.terms)
     if rival.sentence is source.sentence:
-        return len(source.terms) <= 8
+        return (
+            explained
+            and len(source.terms) <= 8
+            and (len(source.sentence.terms) <= 10 or stated.terms >= rival.terms - source.terms)
+        )
     near = abs(source.quantity.start - rival.quantity.start) < 250
     short = near and max(len(source.sentence.terms), len(rival.sentence.terms)) <= 7
-    explained = len(stated.terms & rival.terms) * 2 >= len(stated.terms)
     spelt_out = near and len(hits) > 1 and stated.terms >= rival.terms
     return spelt_out or (
         explained and (short or len(source.terms & rival.terms) * 2 >= max(len(source.terms), len(rival.terms)) > 1)

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from harness.scoring.dates import Date
 from harness.scoring.quantity import Quantity, digits
+from harness.scoring.roles import LEVEL, PLACE
 from harness.scoring.vocabulary import WORD, Vocabulary, Word
 
-_TOKEN = re.compile(rf"{WORD.pattern}|[,;—()]|\x01\x00*+")
+_TOKEN = re.compile(rf"{WORD.pattern}|[,;—()→]|\x01\x00*+")
 MENTION = "\x01"
 """Marks, in blanked text, where a number or date begins."""
 _NOTHING = Word("")
+_ARROW = Word("→")
 _COMMA = Word(",", cues=frozenset({"comma"}))
 _STOP = Word(";", cues=frozenset({"break"}))
 _OPENS = frozenset(("comma", "break", "and", "versus", "than"))
@@ -50,7 +52,9 @@ def tokenize(
     for match in _TOKEN.finditer(text, start, end):
         written = match[0]
         first = written[0]
-        if first > ";" and first != "—":
+        if first == "→":
+            tokens.append(Token(*match.span(), _ARROW))
+        elif first > ";" and first != "—":
             word = lookup(written)
             opened = opened or word.key in openers
             tokens.append(Token(*match.span(), word))
@@ -66,7 +70,7 @@ def tokenize(
 
 def _named(mention: Quantity | Date) -> Word:
     """A name labels the numbers near it, as any other word does."""
-    if isinstance(mention, Quantity) and mention.role == "name" and mention.noun not in ("place", "confidence level"):
+    if isinstance(mention, Quantity) and mention.role == "name" and mention.noun not in (PLACE, LEVEL):
         return Word("", terms=(f"{mention.noun}#{digits(mention.number)}",))
     return _NOTHING
 
@@ -94,6 +98,8 @@ def split_clauses(tokens: list[Token]) -> list[Clause]:
         cues, clause = token.word.cues, clauses[-1]
         if cues and not cues.isdisjoint(_LISTS) and _within_list(tokens, at):
             continue
+        if "than" in cues and _is_bound(tokens[at + 1 : at + 2]):
+            continue
         if cues and not cues.isdisjoint(_OPENS):
             if clause.tokens:
                 clauses.append(Clause(opener=token.word))
@@ -106,6 +112,10 @@ def split_clauses(tokens: list[Token]) -> list[Clause]:
     clauses = [clause for clause in clauses if clause.tokens]
     _label(clauses)
     return clauses
+
+
+def _is_bound(tokens: list[Token]) -> bool:
+    return any(isinstance(token.mention, Quantity) and token.mention.bound for token in tokens)
 
 
 def _within_list(tokens: list[Token], at: int) -> bool:

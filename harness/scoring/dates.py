@@ -7,7 +7,7 @@ from harness.scoring.numerals import ORDINALS
 
 _NAMES = "January February March April May June July August September October November December"
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(_NAMES.split(), 1)}
-_MONTH = rf"(?:{_NAMES.replace(' ', '|')}|{_NAMES.upper().replace(' ', '|')}|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?)"
+_MONTH = rf"(?:{_NAMES.replace(' ', '|')}|{_NAMES.upper().replace(' ', '|')}|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)(?![A-Za-z])\.?)"
 _YEAR = r"(?:1[5-9]|20)[0-9]{2}"
 _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
 _NUMBERED = r"(?:1[0-2]|0?[1-9])"
@@ -19,13 +19,13 @@ _FORMS = [
     rf"(?P<m>{_DAY})[-/.](?P<d>{_DAY})[-/.](?P<y>{_YEAR})(?![0-9])(?P<either>)",
     rf"(?:(?P<y>[12][0-9]{{3}}|[0-9]{{2}})년도?에? ?)?(?P<m>{_NUMBERED}) ?월(?: ?(?P<d>{_DAY}) ?일)?",
     rf"(?:(?P<y>{_YEAR})년도? ?)?(?P<q>[1-4])(?:/4)? ?분기",
-    rf"(?P<y>{_YEAR})[ -]?Q(?P<q>[1-4])\b",
+    rf"(?P<y>{_YEAR})[ -]?Q(?P<q>[1-4])(?![0-9])",
     rf"(?P<y>{_YEAR})-(?P<m>0[1-9]|1[0-2])(?![0-9-])",
     r"(?P<y>[12][0-9]{3}) ?(?:년도?|年|회계연도)(?!간| ?동안)(?P<decade>대)?",
     rf"(?P<d>{_DAY}){_TH}(?: of |[ -])(?P<m>{_MONTH})(?![a-z])(?:,?[ -](?P<y>{_YEAR}){_NO_MORE})?",
     rf"(?P<m>{_MONTH}) (?:the )?(?P<d>{_DAY}){_TH}{_NO_MORE}(?![a-z])(?: ?,? (?P<y>{_YEAR}){_NO_MORE})?",
     rf"(?P<m>{_MONTH})(?![A-Za-z])(?:,? (?:of )?(?P<y>{_YEAR}){_NO_MORE})?",
-    rf"Q(?P<q>[1-4])(?![0-9A-Za-z])(?:,? (?:of )?{_FISCAL}(?P<y>{_YEAR}){_NO_MORE})?",
+    rf"[Qq](?P<q>[1-4])(?![0-9A-Za-z])(?:,? (?:of )?{_FISCAL}(?P<y>{_YEAR}){_NO_MORE})?",
     rf"(?P<q>[1-4])Q ?(?P<y>{_YEAR}|[0-9]{{2}})?(?![0-9A-Za-z])",
     rf"(?:(?P<y>{_YEAR}) )?(?P<q>[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth|1st|2nd|3rd|4th)[ -][Qq]uarter"
     rf"(?:,? (?:of )?{_FISCAL}(?P<y2>{_YEAR}){_NO_MORE})?",
@@ -35,8 +35,8 @@ _FORMS = [
     r"(?P<h>[01]?[0-9]|2[0-4])(?:[:.](?P<n>[0-5][0-9]))?(?::[0-5][0-9])? ?(?P<half>[AaPp])\.?[Mm](?![A-Za-z/])",
     r"(?P<h>[01]?[0-9]|2[0-4]):(?P<n>[0-5][0-9])(?::[0-5][0-9])?(?![0-9:])",
     r"(?P<h>[01]?[0-9]|2[0-4]):(?P<n>0|[0-5][0-9](?=-))(?![0-9:.])",
-    r"(?P<h>[01]?[0-9]|2[0-4])(?: o'clock|시(?![간험리즌])(?: ?(?P<n>[0-5]?[0-9])분)?)",
-    rf"(?P<y>{_YEAR})(?P<decade>'?s)\b",
+    r"(?P<h>[01]?[0-9]|2[0-4])(?: o'clock|시(?![간험리즌])(?: ?(?P<n>[0-5]?[0-9])분|(?P<thirty> ?반))?)",
+    rf"(?P<y>{_YEAR})(?P<decade>'?s)(?![a-z])",
 ]
 _DIGIT_FORMS = [re.compile(form) for form in _FORMS if not form.startswith((f"(?P<m>{_MONTH}", "Q", "FY"))]
 _WORD_FORMS = [
@@ -44,7 +44,7 @@ _WORD_FORMS = [
 ]
 _START = re.compile(
     r"(?<![0-9A-Za-z$€£₩¥])(?:(?<![0-9][.,])[0-9]{1,4}+(?=[-/.:Q'년월분시年회snrtaApP]| (?:[A-Z년월분]|[ap]\.?m|of |o'|first|second|third|fourth|회))"
-    r"|Q[1-4]|H[12] |[상하]반기|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qqh]|(?i:J[au]|Fe|Ma|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
+    r"|[Qq][1-4]|H[12] |[상하]반기|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qqh]|(?i:J[au]|Fe|Ma|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
 )
 _BEFORE_MONTH = re.compile(r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid)[ -]$")
 _DAY_RANGE = re.compile(rf" ?(?:-|~|to|and|부터) ?({_DAY})(?:일|{_TH}{_NO_MORE}(?=[,.]|$))(?:, ({_YEAR}))?")
@@ -124,7 +124,10 @@ def _date(match: re.Match[str]) -> Date | None:
     if hour := parts.get("h"):
         half = (parts.get("half") or "").lower()
         hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-        date.minute, date.loose = hours * 60 + int(parts.get("n") or 0), not half and hours <= 12
+        date.minute, date.loose = (
+            hours * 60 + int(parts.get("n") or 30 * bool(parts.get("thirty"))),
+            not half and hours <= 12,
+        )
         return date
     if year := parts.get("y") or parts.get("y2"):
         date.year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 60 else 1900)

@@ -1,9 +1,9 @@
 """The decision on each number, name and date of an answer."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
+from itertools import islice
 
 from harness.scoring.binding import find_miscount, find_mix_up
 from harness.scoring.citations import Citation
@@ -12,13 +12,14 @@ from harness.scoring.derived import derive, derive_from
 from harness.scoring.evidence import Evidence
 from harness.scoring.numerals import ONE
 from harness.scoring.passage import Fact, Passage
-from harness.scoring.quantities import ORDINAL
 from harness.scoring.quantity import RELATIVE, Quantity
 from harness.scoring.records import Check, Kind, Span
+from harness.scoring.roles import ORDINAL, PLACE
 from harness.scoring.support import comparable, converted, equals, same_sign
 
 OTHER_SIGN = "the evidence has this number with the other sign"
-_AT = re.compile(r"(?:\b(?:at|by|to|from|until|till|around|about|after|before|between|and) |[-~])$")
+_OWN_PARTS = 20
+"""An answer may number its own steps or tables up to here; a higher number points to something outside it."""
 
 
 def check_number(
@@ -64,10 +65,17 @@ def check_number(
 def _displaces(stated: Fact, evidence: Evidence) -> bool:
     """Whether the evidence counts the same thing, and gets another number."""
     quantity = stated.quantity
-    if quantity.noun in evidence.vocabulary.terms["discourse"] or quantity.number == 1:
+    others = evidence.names.get(quantity.noun or quantity.written, {})
+    if quantity.noun in evidence.vocabulary.terms["discourse"] or quantity.number in others:
         return False
-    others = evidence.names.get(quantity.noun, {})
-    return bool(others) and quantity.number not in others
+    if len(evidence.passage.sentences) <= 4 and quantity.number != 1:
+        return bool(others) or any(fact.quantity.written == quantity.written != "" for fact in evidence.facts)
+    return any(
+        fact.quantity.noun == quantity.noun != ""
+        and (fact.quantity.number <= 20 or quantity.number > 20)
+        and len(fact.terms & stated.terms) > (quantity.number == 1)
+        for fact in evidence.related(stated.terms | {quantity.noun})
+    ) or (quantity.number > 20 and bool(others))
 
 
 def _is_day(quantity: Quantity, evidence: Evidence) -> bool:
@@ -115,12 +123,16 @@ def cited_for(quantity: Quantity, citations: list[Citation], numbers: list[Fact]
 def check_names(passage: Passage, evidence: Evidence) -> Iterator[Check]:
     """A name needs no support, but 'Phase 2' is wrong where the evidence knows only 'Phase 3'."""
     for name in passage.names:
-        others = evidence.names.get(name.noun, {}) if name.noun != "place" else {}
-        named = [other for other in list(others.values())[:12] if other.role != "amount"]
-        if named and name.number not in others and not _bare(name, evidence):
-            span = passage.plain.span(name.start, name.end)
-            reason = f"the evidence has {named[0].noun} {named[0].number}, and no {name.reading}"
-            yield Check("number", "L2", span.start, span.end, span.text, name.reading, reason, evidence.span(named[0]))
+        others = evidence.names.get(name.noun, {})
+        named = [other for other in islice(others.values(), 12) if other.role != "amount"]
+        outside = name.noun == PLACE and name.number > _OWN_PARTS
+        if name.number in others or not (outside or (named and name.noun != PLACE)) or _bare(name, evidence):
+            continue
+        if name.noun in (PLACE, ORDINAL) and evidence.supports(Quantity(0, 0, name.number, ONE)):
+            continue
+        span, near = passage.plain.span(name.start, name.end), None if outside else evidence.span(named[0])
+        reason = f"the evidence has {named[0].reading}, and no {name.reading}" if near else "not in the evidence"
+        yield Check("number", "L2", span.start, span.end, span.text, name.reading, reason, near)
 
 
 def _bare(number: Quantity, evidence: Evidence) -> list[Fact]:
@@ -165,12 +177,7 @@ def _date_source(
         return evidence.span(counts[0].quantity), "equal to the evidence"
     if date.minute is not None and date.minute % 60 == 0:
         hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
-        if hours := [
-            fact
-            for fact in _bare(hour, evidence)
-            if _AT.search(evidence.plain.text, max(0, fact.quantity.start - 9), fact.quantity.start)
-            or fact.quantity.role == "hint"
-        ]:
+        if hours := _bare(hour, evidence):
             return evidence.span(hours[0].quantity), "the evidence has this hour"
     if date.year and date.year + 1 in years and evidence.looks_back:
         if found := evidence.find_date(replace(date, year=date.year + 1)):

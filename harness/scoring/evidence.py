@@ -12,11 +12,12 @@ from harness.scoring.citations import read_documents
 from harness.scoring.claims import Claim, read_claims
 from harness.scoring.clauses import Clause
 from harness.scoring.dates import Date
+from harness.scoring.hints import compounds, read_hints
 from harness.scoring.korean import is_hangul
 from harness.scoring.passage import Fact, Sentence, read_passage
-from harness.scoring.quantities import ORDINAL, compounds, hints
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Span
+from harness.scoring.roles import ORDINAL
 from harness.scoring.support import as_percentage, comparable, date_supports, equals, tolerance, within_bound
 from harness.scoring.text import fold
 from harness.scoring.vocabulary import Vocabulary, built_in
@@ -153,21 +154,18 @@ class Evidence:
         return bool(values and values.equal_to(stated))
 
     def _bounded(self, stated: Quantity, terms: frozenset[str]) -> list[Fact]:
-        """A bound is about the value that shares most words with it; failing any, about one close to it."""
-        alike = [fact for fact in self.related(terms) if comparable(fact.quantity, stated)]
-        overlap = [len(fact.terms & terms) + (fact.quantity.noun == stated.noun != "") for fact in alike]
-        best = [fact for fact, shared in zip(alike, overlap, strict=True) if shared == max(overlap)]
+        """A bound is about the value that shares most words with it, or about one that is close and no less related."""
         size = float(stated.number * stated.size)
-        close = [fact for group in self._values.near(size, size / 5) for fact in group[:4]]
-        if not best:
-            best = [fact for group in self._values.near(size, size) for fact in group[:4]]
-        elif max(overlap) > 1:
-            close = []
-        far = stated.unit == "" and stated.number < 1
-        found = [fact for fact in (*best, *close) if within_bound(fact.quantity, stated)]
-        return [
-            f for f in found if far or stated.bound[:4] in ("belo", "at_m") or f.quantity.value <= 10 * stated.value
-        ]
+        near = [fact for group in self._values.near(size, size) for fact in group[:4]]
+        alike = [fact for fact in (*self.related(terms), *near) if comparable(fact.quantity, stated)]
+        overlap = [len(fact.terms & terms) + (fact.quantity.noun == stated.noun != "") for fact in alike]
+        best, found = max(overlap, default=0), []
+        for fact, shared in zip(alike, overlap, strict=True):
+            value = fact.quantity.value
+            close = 0.75 * size <= abs(value) <= 1.5 * size
+            if within_bound(fact.quantity, stated) and (shared == best or (close and shared >= min(best - 1, 1))):
+                found += [fact] if value <= 10 * abs(stated.value) or not stated.value else []
+        return found
 
     def related(self, terms: frozenset[str]) -> list[Fact]:
         """Facts that share a word with these, by way of the rarest words first."""
@@ -319,7 +317,7 @@ class Evidence:
 
     @cached_property
     def _hinted(self) -> list[Quantity]:
-        return hints(self.plain.text, self.vocabulary)
+        return read_hints(self.plain.text, self.vocabulary)
 
     @cached_property
     def _hints(self) -> Values:
@@ -331,6 +329,7 @@ class Evidence:
         ]
         counts += [replace(name, role="hint") for name in self.passage.names if name.noun == ORDINAL]
         words = [quantity for quantity in self._hinted if quantity.role == "hint"]
+        words += [replace(q, unit="°F", role="hint") for q in self.quantities if q.unit == "°"]
         words += compounds(self.plain.text, self.quantities)
         return Values([Fact(quantity, Clause(), _NOWHERE, frozenset(), None) for quantity in (*words, *counts)])
 

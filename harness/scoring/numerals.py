@@ -43,7 +43,19 @@ _NATIVE_TENS = {
     "여든": 80,
     "아흔": 90,
 }
-_NATIVE_ONES = {"한": 1, "두": 2, "세": 3, "석": 3, "네": 4, "다섯": 5, "여섯": 6, "일곱": 7, "여덟": 8, "아홉": 9}
+_NATIVE_ONES = {
+    "한": 1,
+    "두": 2,
+    "세": 3,
+    "석": 3,
+    "넉": 4,
+    "네": 4,
+    "다섯": 5,
+    "여섯": 6,
+    "일곱": 7,
+    "여덟": 8,
+    "아홉": 9,
+}
 _VULGAR = {"½": "0.5", "¼": "0.25", "¾": "0.75", "⅓": "0.33", "⅔": "0.67", "⅛": "0.125"}
 _SUPERSCRIPT = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 
@@ -52,14 +64,14 @@ _DIGITS = (
     r"|[0-9]++(?:\.[0-9]++)?|\.[0-9]++"
 )
 _NUMBER = re.compile(
-    rf"({_DIGITS})(?:[eE]([-+]?[0-9]{{1,2}})\b| ?[x×] ?10(?:\^\(?([-+]?[0-9]{{1,2}})\)?|(⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,2}}))"
+    rf"({_DIGITS})(?:[eE]([-+]?[0-9]{{1,2}})(?![A-Za-z0-9])| ?[x×] ?10(?:\^\(?([-+]?[0-9]{{1,2}})\)?|(⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,2}}))"
     rf"| ?([{''.join(_VULGAR)}])|[ -]([1357])/([248])(?![0-9/]))?"
 )
 _PART = re.compile(
     rf"[{''.join(_VULGAR)}]|([1-7])/([2348])(?=\"|″|[ -]?(?:cup|tsp|tbsp|teaspoon|tablespoon|inch|pound|lb|oz|ounce|mile|hour|tablet|of ))"
 )
 _SCALE_WORD = re.compile(
-    r"[ -]{0,3}(?i:(hundred|thousand|million|billion|trillion|lakh|crore)|(mn|mln|mil|mio|bn|bln|tn|trn)\b)"
+    r"[ -]{0,3}(?ai:(hundred|thousand|million|billion|trillion|lakh|crore)|(mn|mln|mil|mio|bn|bln|tn|trn)(?![a-z]))"
 )
 _SCALE_LETTER = re.compile(r"( ?)(MM|mm|[kKmMbBT])(?![A-Za-z0-9²/])")
 _EAST_SCALE = re.compile(
@@ -67,7 +79,7 @@ _EAST_SCALE = re.compile(
     r"(?!만큼|만점|만성|조각|조건|조항|조사|조치|조직|백신|백분|천식|억제)([십백천千])?([만억조万萬亿億兆])?"
 )
 _NEXT_PART = re.compile(rf" ?({_DIGITS})")
-_ENGLISH_WORD = re.compile(r"(?i)(?:^|[ -](?:and )?)?([a-z]+)\b")
+_ENGLISH_WORD = re.compile(r"(?ai)(?:^|[ -](?:and )?)?([a-z]++)")
 _SINO_WORD = re.compile(
     r"(?:[일이삼사오육칠팔구]?[십백천]|[일이삼사오육칠팔구]?[만억조](?: (?=[이삼사오육칠팔구]?[십백천]))?){1,12}[일이삼사오육칠팔구]??(?= |원|달러|명|개|건|년|퍼센트)"
 )
@@ -105,15 +117,19 @@ def read_digits(text: str, start: int, *, money: bool) -> Numeral | None:
     if match[5] or match[6]:
         number += Decimal(_VULGAR[match[5]]) if match[5] else Decimal(match[6]) / Decimal(match[7])
         step = Decimal("0.01")
-    scale = ONE
-    if word := _SCALE_WORD.match(text, end):
-        scale, end = SCALES[(word[1] or word[2]).casefold()], word.end()
-    elif letter := _SCALE_LETTER.match(text, end):
-        if money or (not letter[1] and letter[2] in "kKMB"):
-            scale, end = SCALES[letter[2].lower()], letter.end()
-    elif not text[end : end + 2].isascii():
+    scale, end = read_scale(text, end, money=money)
+    if scale == 1 and not text[end : end + 2].isascii():
         return _read_east(text, end, number, step)
     return Numeral(end, number * scale, step * scale, scale)
+
+
+def read_scale(text: str, at: int, *, money: bool) -> tuple[Decimal, int]:
+    """The English scale word or letter at `at`, and its end. A letter stands apart only after a currency."""
+    if word := _SCALE_WORD.match(text, at):
+        return SCALES[(word[1] or word[2]).lower()], word.end()
+    if (letter := _SCALE_LETTER.match(text, at)) and (money or (not letter[1] and letter[2] in "kKMB")):
+        return SCALES[letter[2].lower()], letter.end()
+    return ONE, at
 
 
 def _read_east(text: str, end: int, number: Decimal, step: Decimal) -> Numeral:
@@ -160,6 +176,8 @@ def read_english(text: str, start: int) -> Numeral | None:
             continue
         elif group and text.startswith(" and a half", match.start()):
             group, step, at = group + Decimal("0.5"), Decimal("0.1"), match.start() + len(" and a half")
+        elif word in ("point", "dot") and end > start and step == 1 and (decimals := _decimals(text, at)):
+            group, step, at, room = group + Decimal(f"0.{decimals[0]}"), ONE.scaleb(-len(decimals[0])), decimals[1], 0
         elif word in ("hundred", "dozen") and group:
             group, room = group * (100 if word == "hundred" else 12), 100
         elif word in ("thousand", "million", "billion", "trillion") and group:
@@ -169,6 +187,17 @@ def read_english(text: str, start: int) -> Numeral | None:
             break
         end = at
     return Numeral(end, total + group, step, scale, True) if end > start else None
+
+
+def _decimals(text: str, at: int) -> tuple[str, int] | None:
+    """The digits that the words after 'point' spell, and their end."""
+    digits = ""
+    while len(digits) < 6 and (match := _ENGLISH_WORD.match(text, at)) and "and" not in match[0]:
+        if (number := ENGLISH.get(match[1].lower())) is None:
+            break
+        tens = len(digits) == 2 and digits.endswith("0") and number < 10
+        digits, at = (digits[:-1] if tens else digits) + str(number), match.end()
+    return (digits, at) if digits else None
 
 
 def read_korean(text: str, start: int) -> Numeral | None:

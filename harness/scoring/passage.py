@@ -25,6 +25,7 @@ _RUN_IN = re.compile(
     r"(?<=[.,:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?:(?<=and )|(?<=or ))[2-9]\)(?= )|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
 )
 _AFTER_STOP = re.compile(r"\.(?<=[a-z)]\.)(?<!No\.)(?<!vs\.) {0,2}([0-9]{1,2}(?:[.)] ?|  ))(?=[A-Z][a-z])")
+_NEGATED = {"above": "at_most", "below": "at_least"}
 _START = attrgetter("start")
 
 
@@ -214,9 +215,18 @@ def _facts(sentence: Sentence) -> list[Fact]:
                 )
             )
             quantity.tone = _tone(clause, quantity)
+            if quantity.bound in _NEGATED and "negation" in clause.cues and _negated(clause, quantity):
+                quantity.bound = _NEGATED[quantity.bound]
     if 1 < len(facts) < 12 and any("respectively" in clause.cues for clause in sentence.clauses):
         _pair_respectively(sentence, facts)
     return facts
+
+
+def _negated(clause: Clause, quantity: Quantity) -> bool:
+    """Whether a 'not' comes just before a bound, as in 'will not cost more than $5'."""
+    at = bisect_left(clause.tokens, quantity.start, key=_START)
+    words = [token.word for token in clause.tokens[max(0, at - 5) : at]]
+    return any("negation" in word.cues and word.text not in ("no", "none", "without") for word in words)
 
 
 def _position(clause: Clause, quantity: Quantity) -> str:
@@ -224,7 +234,7 @@ def _position(clause: Clause, quantity: Quantity) -> str:
     at = bisect_left(tokens, quantity.start, key=_START)
     before = next((t.word.text for t in reversed(tokens[max(0, at - 2) : at]) if "stop" not in t.word.cues), "")
     after = tokens[at + 1].word.text if at + 1 < len(tokens) else ""
-    if before == "from" or after in ("에서", "에서부터"):
+    if before == "from" or after in ("에서", "에서부터", "→"):
         return "from"
     if len(clause.quantities) > 1 and not quantity.unit:
         if (before == "of" and any(t.mention for t in tokens[max(0, at - 3) : at])) or after in ("중", "가운데"):
@@ -233,7 +243,7 @@ def _position(clause: Clause, quantity: Quantity) -> str:
             return "part"
     if before == "by":
         return "by"
-    return "to" if before == "to" or after in ("로", "으로", "가", "이", "까지") else ""
+    return "to" if before in ("to", "→") or after in ("로", "으로", "가", "이", "까지") else ""
 
 
 def _tone(clause: Clause, quantity: Quantity) -> str:

@@ -12,8 +12,8 @@ from harness.scoring.citations import Citation, nearest, quotations, read_citati
 from harness.scoring.decisions import OTHER_SIGN, check_dates, check_names, check_number, cited_for
 from harness.scoring.evidence import Evidence, Values, read_evidence
 from harness.scoring.form import check_repetition, check_sections, form_check, says_nothing
+from harness.scoring.hints import group_digits
 from harness.scoring.passage import Fact, Passage, Sentence, read_passage
-from harness.scoring.quantities import group_digits
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Check, Score, Span, Statement
 from harness.scoring.text import Plain, fold

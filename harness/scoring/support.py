@@ -33,6 +33,8 @@ def converted(source: Quantity, stated: Quantity) -> Decimal | None:
             return source.number if stated.counter == "time" and source.unit == "x" else None
         return source.number
     if not source.unit:
+        if stated.unit == "%" and source.number < 1 and not source.implied:
+            return None
         return (
             source.number
             if stated.unit == "x" or not (source.noun or (source.role in ("soft", "hint") and source.number < 100))
@@ -54,7 +56,12 @@ def tolerance(stated: Quantity) -> Decimal:
 
 
 def same_sign(source: Quantity, stated: Quantity) -> bool:
-    if "(" in (source.sign, stated.sign) or not stated.number or {source.unit, stated.unit} == {"°C", "°F"}:
+    if (
+        "(" in (source.sign, stated.sign)
+        or not stated.number
+        or source.noun
+        or {source.unit, stated.unit} == {"°C", "°F"}
+    ):
         return True
     if (source.sign == "-") == (stated.sign == "-"):
         return source.sign == "-" or not stated.money or {source.tone, stated.tone} != {"loss", "profit"}
@@ -70,7 +77,7 @@ def equals(source: Quantity, stated: Quantity) -> bool:
     allowed = tolerance(stated)
     if source.unit == stated.unit and source.size != stated.size and stated.unit == "s" and stated.bound != "about":
         allowed = min(allowed, max(stated.number * _CLOSE, stated.step / 2 if stated.step < 1 else Decimal(0)))
-    if source.role == "hint":
+    if source.role == "hint" and source.unit != "°F":
         allowed = max(allowed, source.step / 2) if source.unit == stated.unit == "%" else Decimal(0)
     if abs(size - stated.number) > allowed:
         as_shown = not stated.unit and stated.scale == 1 and source.implied

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import pairwise
 from typing import NamedTuple
 
 from harness.scoring.claims import OPPOSITE, Claim, is_hedged, read_claims
+from harness.scoring.clauses import Clause
 from harness.scoring.evidence import MOST, Evidence
 from harness.scoring.korean import is_hangul
 from harness.scoring.movements import movements, same_metric
@@ -190,6 +192,8 @@ def _may_say(claim: Claim, sentence: Sentence, evidence: Evidence) -> bool:
     for clause in sentence.clauses[:12]:
         if claim.sense == "down" and "loss" in clause.cues and clause.terms & claim.subject:
             return True
+        if _has_unknown_verb(clause, claim.subject):
+            return True
         for other in evidence.claims_in(clause):
             spoken_for = other.metrics or (len(sentence.terms) < 8 and other.subject)
             if (
@@ -199,6 +203,19 @@ def _may_say(claim: Claim, sentence: Sentence, evidence: Evidence) -> bool:
             ):
                 return True
     return False
+
+
+def _has_unknown_verb(clause: Clause, subject: frozenset[str]) -> bool:
+    """Whether the subject is followed by a verb that the vocabulary lacks, which may be a direction."""
+    if clause.directed or "negation" in clause.cues or not subject <= clause.terms:
+        return False
+    words = [token.word for token in clause.tokens]
+    if is_hangul(words[-1].text):
+        return not clause.quantities and "past" in words[-1].cues and not words[-1].text.endswith(("했다", "이다"))
+    return any(
+        subject.intersection(word.terms) and verb.terms and verb.text.endswith("ed") and subject.isdisjoint(verb.terms)
+        for word, verb in pairwise(words)
+    )
 
 
 def _judge_state(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruling | None:

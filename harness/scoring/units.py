@@ -9,10 +9,13 @@ from harness.scoring import korean
 from harness.scoring.numerals import ONE, SCALES
 from harness.scoring.vocabulary import Unit, Vocabulary, plain_unit
 
-_TOKEN = r"(?:%p(?:t|\b)|[%×¢€£₩¥$℃℉元円\u3380-\u33df]|°(?: ?[CF]\b)?|[A-Za-zµ]{1,14}+[²³23]?(?![A-Za-z0-9])|[가-힣]{1,12}|[美韩]元)"
+_TOKEN = r"(?:%pt?(?![a-z])|[%×¢€£₩¥$℃℉元円\u3380-\u33df]|°(?: ?[CF](?![A-Za-z]))?|[A-Za-zµ]{1,14}+[²³23]?(?![A-Za-z0-9])|[가-힣]{1,12}|[美韩]元)"
 _UNIT = re.compile(rf"(?: {{0,3}}|-)({_TOKEN})(?:([ -]?)({_TOKEN})(?:([ -])({_TOKEN}))?)?")
 _PER = re.compile(rf"( ?/ ?| per |[·*•.])(?:1\.73 ?)?({_TOKEN})")
-_AMBIGUOUS = frozenset(("s", "l", "U", "x", "second", "EU", "won", "mo"))
+_WORDS = frozenset(("l", "x", "mo"))
+_INITIALS = frozenset(("U", "EU"))
+"""Units only where no word follows: '5 EU/mg', but '5 EU countries'."""
+_INITIAL = re.compile(r"\.[A-Z]|-[0-9]|'s")
 _HEADING_WORD = re.compile(r"'?000s?|[A-Za-z]{0,2}[$€£₩¥]|[^\s,;:()$€£₩¥]+")
 _HEADING_FILLER = frozenset(
     ("in", "of", "unit", "units", "amounts", "all", "figures", "unaudited", "n", "단위", "u.s.")
@@ -43,7 +46,7 @@ def read_unit(text: str, at: int, vocabulary: Vocabulary) -> Measure | None:
     if match is None:
         return None
     found = _lookup(match[0], vocabulary)
-    if found is None:
+    if found is None or (len(found.name) == 1 and found.name.isupper() and _INITIAL.match(text, at + found.end)):
         return None
     end, unit, name = at + found.end, found.unit, found.name
     if unit is None or unit.base in vocabulary.currencies:
@@ -73,7 +76,7 @@ def _lookup(words: str, vocabulary: Vocabulary) -> Measure | None:
     start = match.start(1)
     for group in (5, 3, 1):
         if match[group] and (found := _single(words[start : match.end(group)].replace("-", " "), vocabulary)):
-            if found.name in _AMBIGUOUS and start and group == 1 and found.name not in ("won", "EU", "U", "s"):
+            if start and group == 1 and (found.name in _WORDS or (found.name in _INITIALS and match[3])):
                 return None
             return found._replace(end=start + found.end)
     return None
@@ -130,7 +133,9 @@ class Surroundings(NamedTuple):
 def surroundings(vocabulary: Vocabulary) -> Surroundings:
     def backwards(phrases: list[str]) -> str:
         ordered = sorted(phrases, key=len, reverse=True)
-        return "|".join(re.escape(p[::-1]) + ("(?![A-Za-z가-힣])" if p[0].isalpha() else "") for p in ordered)
+        return "|".join(
+            re.escape(p[::-1]) + ("(?![A-Za-z가-힣])" if p[0].isalpha() else "(?![-=])" * (p == ">")) for p in ordered
+        )
 
     signs = backwards([s for s in vocabulary.signs if not s.isalpha() or s.isupper() or s == "Rs"])
     before = (
@@ -138,5 +143,7 @@ def surroundings(vocabulary: Vocabulary) -> Surroundings:
         rf"(?: {{0,3}}(?P<bound>(?i:{backwards(list(vocabulary.bounds))})))?"
     )
     after = sorted(vocabulary.bounds_after, key=len, reverse=True)
-    phrases = "|".join(re.escape(phrase) + (r"\b" if phrase.isascii() and phrase != "+" else "") for phrase in after)
+    phrases = "|".join(
+        re.escape(phrase) + ("(?![a-z])" if phrase.isascii() and phrase != "+" else "") for phrase in after
+    )
     return Surroundings(re.compile(before), re.compile(rf" ?({phrases})(?!반응|사례| 반응| 사례| 소견|소견| ?[0-9])"))

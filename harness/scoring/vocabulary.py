@@ -107,7 +107,7 @@ class Vocabulary:
         self.word = lru_cache(maxsize=50_000)(self._word)
         self.terms = {
             cue: frozenset(term for phrase in tables["cues"][cue] for term in self._named(phrase))
-            for cue in ("good", "bad", "counted", "discourse", "generic")
+            for cue in ("good", "bad", "counted", "discourse", "self", "generic")
         }
         self.contrasts = [
             frozenset(term for name in names for term in self._named(name)) for names in tables["contrasts"].values()

@@ -1,0 +1,75 @@
+"""What the evidence says without quite stating a number, and an answer may restate as one."""
+
+import re
+from dataclasses import replace
+from decimal import Decimal
+from itertools import pairwise
+
+from harness.scoring.numerals import ONE, ORDINALS, ROMAN
+from harness.scoring.quantities import scan
+from harness.scoring.quantity import Quantity
+from harness.scoring.roles import ORDINAL
+from harness.scoring.vocabulary import Vocabulary
+
+_HINTS = {
+    "half": (50, "%"), "halved": (50, "%"), "절반": (50, "%"), "a quarter": (25, "%"), "a third": (33, "%"),
+    "a fifth": (20, "%"), "twice": (2, ""), "double": (2, ""), "doubled": (2, ""), "tripled": (3, ""), "both": (2, ""),
+    "couple": (2, ""), "pair": (2, ""), "once": (1, ""), "single": (1, ""), "no": (0, ""), "none": (0, ""),
+    "없": (0, ""), "둘": (2, ""), "셋": (3, ""), "넷": (4, ""), "하루": (1, "day"), "이틀": (2, "day"), "사흘": (3, "day"),
+    "나흘": (4, "day"), "닷새": (5, "day"), "열흘": (10, "day"), "보름": (15, "day"), "일주일": (1, "week"),
+    "반년": (6, "month"), "a minute": (1, "minute"), "an hour": (1, "hour"), "half an hour": (30, "minute"),
+    "a day": (1, "day"), "a week": (1, "week"), "a month": (1, "month"), "a year": (1, "year"),
+    "a decade": (10, "year"), "a century": (100, "year"), "centenary": (100, "year"), "centennial": (100, "year"),
+    "a fortnight": (2, "week"), "half a year": (6, "month"), "noon": (12, ""), "midnight": (12, ""),
+} | {word: (number, "") for word, number in ORDINALS.items()}  # fmt: skip
+_HINT = re.compile(
+    rf"(?<![a-z가-힣])(?:(?:{'|'.join(sorted(_HINTS, key=len, reverse=True))})(?![a-z])"
+    r"|[a-z]{1,20}+ (?-i:I{1,3}|IV|V)(?=[ab]?\b))",
+    re.IGNORECASE | re.ASCII,
+)
+_SPACED = re.compile(
+    r"[0-9](?<![A-Za-z0-9.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})"
+)
+
+
+def group_digits(text: str) -> str:
+    """Read '41 500' in an answer as one number. In evidence it may be two cells, so there it is both."""
+    return _SPACED.sub(lambda match: match[0].replace(" ", ","), text)
+
+
+def read_hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
+    """Number-like words, Roman numerals in names, and digits that a space may be grouping."""
+    found = []
+    for match in _SPACED.finditer(text):
+        for quantity in scan(group_digits(text[match.start() : match.end() + 24]), vocabulary)[:1]:
+            found.append(replace(quantity, start=match.start(), end=match.start() + quantity.end, role="hint"))
+    for match in _HINT.finditer(text):
+        word, _, numeral = match[0].rpartition(" ")
+        if numeral in ROMAN:
+            found.append(Quantity(*match.span(), Decimal(ROMAN[numeral]), ONE, noun=word.lower(), role="name"))
+        elif hint := _HINTS.get(match[0].lower()):
+            found.append(Quantity(*match.span(), Decimal(hint[0]), ONE, role="hint"))
+            found[-1].noun = ORDINAL if match[0].lower() in ORDINALS else ""
+            if unit := vocabulary.unit(hint[1]):
+                found[-1].unit, found[-1].size = unit.base, unit.size
+    return found
+
+
+def compounds(text: str, quantities: list[Quantity]) -> list[Quantity]:
+    """What two neighbours say together: '1 hour 30 minutes', '12 euros and 50 cents', 'one in five'."""
+    found = []
+    for left, right in pairwise(quantities):
+        between = text[left.end : min(right.start, left.end + 10)].strip(" ,")
+        if (
+            between in ("", "and")
+            and right.size < left.size
+            and (left.unit == right.unit or (left.money and right.money))
+        ):
+            found.append(replace(left, end=right.end, number=left.number + right.number * right.size / left.size))
+        elif (
+            between in ("in", "in every", "out of")
+            and not (left.unit or right.unit)
+            and left.number < right.number <= 20
+        ):
+            found.append(Quantity(left.start, right.end, 100 * left.number / right.number, ONE, unit="%"))
+    return [replace(quantity, role="hint") for quantity in found]
