@@ -17,7 +17,7 @@ TABLES: dict[str, Any] = {"": Recipe, "data": DataSettings, "train": TrainSettin
 RECIPE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _value(text: str) -> object:
+def toml_value(text: str) -> object:
     """A TOML value; anything else is text."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
@@ -28,7 +28,7 @@ def _value(text: str) -> object:
 def _store(key: str) -> Callable[[click.Context, click.Parameter, Any], None]:
     def store(context: click.Context, _: click.Parameter, text: str | None) -> None:
         if text is not None:
-            context.params.setdefault("overrides", {})[key] = text if key == "model" else _value(text)
+            context.params.setdefault("overrides", {})[key] = text if key == "model" else toml_value(text)
 
     return store
 
@@ -38,7 +38,7 @@ def _store_pairs(context: click.Context, _: click.Parameter, pairs: tuple[str, .
     for key, equals, text in (pair.partition("=") for pair in pairs):
         if not (key and equals):
             raise click.BadParameter("write KEY=VALUE, as in train.steps=60.")
-        overrides[key.strip()] = _value(text.strip())
+        overrides[key.strip()] = toml_value(text.strip())
 
 
 def override_options(*keys: str, defaults: bool = True) -> Callable[[F], F]:
