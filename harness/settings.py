@@ -29,6 +29,8 @@ class Settings(BaseModel):
 def _resolve(value: object, info: ValidationInfo) -> object:
     if not isinstance(value, str | Path):
         return value
+    if str(value) == "-":  # Standard input.
+        return Path("-")
     return ((info.context or {}).get("folder", Path()) / Path(value).expanduser()).resolve()
 
 

@@ -1,6 +1,9 @@
 """Find a model's files, in a folder or on the Hugging Face hub. A cached model needs no network."""
 
+import errno
 import json
+import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +12,12 @@ from typing import Any
 from harness.cache import Records
 from harness.errors import HarnessError
 from harness.files import digest, file_digest
+from harness.progress import say
 
-SMALL_FILES = ["*.json", "*.jinja", "*.txt", "tokenizer.model", "*.tiktoken"]
+SMALL_FILES = [
+    *("config.json", "generation_config.json", "model*.index.json", "chat_template.*"),
+    *("tokenizer*", "*tokens*.json", "vocab.json", "merges.txt", "*.tiktoken"),
+]
 WEIGHTS = "model*.safetensors"
 
 
@@ -66,37 +73,37 @@ def locate(name: str, trust_remote_code: bool = False) -> Checkpoint:
         return Checkpoint(str(folder.resolve()), folder.resolve(), False, trust_remote_code)
     repository, _, revision = name.partition("@")
     patterns = SMALL_FILES + ["*.py"] * trust_remote_code
-    snapshot = (not trust_remote_code and cached(name)) or _download(repository, patterns, revision or None)
+    snapshot = cached(name, patterns) or _download(repository, patterns, revision or None)
     return Checkpoint(repository, snapshot, True, trust_remote_code)
 
 
-def cached(name: str) -> Path | None:
-    """The folder of a hub model whose configuration and tokenizer are on this machine."""
-    from huggingface_hub import try_to_load_from_cache
+def cached(name: str, patterns: list[str] = SMALL_FILES) -> Path | None:
+    """The folder of a hub model whose configuration and tokenizer are whole on this machine."""
+    from huggingface_hub import snapshot_download
 
     repository, _, revision = name.partition("@")
     try:
-        config = try_to_load_from_cache(repository, "config.json", revision=revision or None)
-    except ValueError:
+        folder = snapshot_download(
+            repository, revision=revision or None, allow_patterns=patterns, local_files_only=True
+        )
+    except (OSError, ValueError):
         return None
-    if not isinstance(config, str):
-        return None
-    folder = Path(config).parent
-    whole = (folder / "tokenizer_config.json").is_file() and (folder / "tokenizer.json").is_file()
-    return folder if whole else None
+    return Path(folder) if Path(folder, "tokenizer_config.json").is_file() else None
 
 
 def _download(repository: str, patterns: list[str], revision: str | None) -> Path:
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import errors, snapshot_download, utils
 
+    say(f"Downloading {repository} ({'weights' if WEIGHTS in patterns else 'configuration and tokenizer'})...")
     try:
-        return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
+        with nullcontext() if sys.stderr.isatty() else utils.disable_progress_bars():
+            return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
     except errors.GatedRepoError:
         remedy = f"is gated: accept its terms at https://huggingface.co/{repository}, then run `hf auth login`"
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError):
         remedy = "is neither a folder nor on the hub: check its spelling (for a private one, run `hf auth login`)"
     except Exception as error:
-        if (isinstance(error, OSError) and error.filename) or getattr(error, "errno", None) == 28:
+        if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
             raise
         status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
         if status in (401, 403, 404):

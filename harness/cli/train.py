@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from harness.cli.options import CASES, column_option, vocabulary_option
+from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
 from harness.cli.overrides import RECIPE, override_options
 
 TRAINING = ("steps", "epochs", "rank", "layers", "learning_rate", "batch_size", "max_length")
@@ -22,6 +22,7 @@ TRAINING = ("steps", "epochs", "rank", "layers", "learning_rate", "batch_size", 
     "--ungrounded", is_flag=True, help="The rows are calculations or knowledge questions, so do not lint them."
 )
 @column_option
+@marker_option
 @vocabulary_option
 @click.option("--overwrite", is_flag=True, help="Replace an adapter that was trained from other inputs.")
 def command(
@@ -31,6 +32,7 @@ def command(
     overrides: dict[str, Any],
     ungrounded: bool,
     columns: dict[str, str],
+    markers: tuple[str, ...],
     vocabularies: tuple[Path, ...],
     overwrite: bool,
 ) -> None:
@@ -46,11 +48,16 @@ def command(
     from harness.experiment.stages import train_adapter
     from harness.recipe import load_recipe
 
+    path = data if str(data) == "-" else data.resolve()
     if data.suffix == ".toml":
         recipe = data
     else:
-        overrides = {"data": {"train": [{"path": data.resolve(), "grounded": not ungrounded}]}} | overrides
-    given = {"data.columns": columns, "vocabulary": [path.resolve() for path in vocabularies]}
+        overrides = {"data": {"train": [{"path": path, "grounded": not ungrounded}]}} | overrides
+    given = {
+        "data.columns": columns,
+        "data.markers": list(markers),
+        "vocabulary": [path.resolve() for path in vocabularies],
+    }
     settings = load_recipe(recipe, overrides | {key: value for key, value in given.items() if value})
-    folder = out or settings.adapters / (settings.name if recipe else data.resolve().stem)
+    folder = out or settings.adapters / (settings.name if recipe else path.stem.strip("-") or "tuned")
     click.echo(train_adapter(settings, folder.resolve(), overwrite=overwrite))

@@ -52,6 +52,8 @@ class RunFolder:
                 (self.path / name).unlink(missing_ok=True)
             del self._stages[name]
         write_json(self.path / STAGES, self._stages)
+        if run.determinism is None and is_run(self.path):  # No answer changed, so an earlier check still holds.
+            run = replace(run, determinism=open_run(self.path).determinism)
         run.save()
 
     def refer(self, path: Path) -> str:

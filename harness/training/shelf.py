@@ -93,7 +93,8 @@ class Lesson:
                 write_rows(rows_file(folder), numbered_rows(rows))
                 partial.rename(folder)
                 write_card(folder)
-                checkpoint.unlink(missing_ok=True)
+                for leftover in folder.parent.glob(f"*.{key}.checkpoint*"):
+                    leftover.unlink(missing_ok=True)
         return Taught(read_adapter(folder), rows, complete)
 
     def _record(self, key: str, seed: int, parent: Taught | None) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class MlxModel:
         self._adapted: dict[str, LoRALinear] = {}
         self._weights: dict[str, mx.array] = {}
         self._old_cache_limit = mx.set_cache_limit(ALLOCATOR_CACHE)
+        self._old_wired_limit = _wire(mx.get_active_memory())
         self.sliceable = fits(network) and self._slices_agree()
 
     def pass_cost(self, rows: int) -> float:
@@ -127,6 +128,7 @@ class MlxModel:
         del self.network, self._linears, self._adapted, self._weights
         mx.clear_cache()
         mx.set_cache_limit(self._old_cache_limit)
+        _wire(self._old_wired_limit)
 
     def _set(self, weights: dict[str, mx.array]) -> None:
         for name, weight in weights.items():
@@ -184,6 +186,12 @@ class MlxModel:
         found = self._head(self._run(self._embed(tokens), range(self.layers), [len(tokens)], [state]))
         tolerance = 1e-3 if found.dtype == mx.float32 else 5e-2
         return bool(mx.abs(found - expected).max() <= tolerance * mx.abs(expected).max())
+
+
+def _wire(size: int) -> int:
+    """On a Mac, keep this many bytes (the weights, and no more) from being paged out. Returns the former limit."""
+    most = mx.device_info().get("max_recommended_working_set_size")
+    return mx.set_wired_limit(min(size, int(most))) if most else 0
 
 
 def _append(caches: Sequence[KVCache], frozen: Arrays, dtype: mx.Dtype) -> None:
