@@ -16,6 +16,7 @@ from harness.errors import HarnessError
 from harness.files import write_json
 from harness.report.page import write_page
 from harness.report.restraint import competence_section, confidence_section, groups_section, guards_section
+from harness.report.trust import trust_section
 from harness.runs import MANIFEST, Arm, Run, open_run
 from harness.scoring import Vocabulary, find_templates, load_vocabulary, readings
 from harness.settings import validate
@@ -31,6 +32,7 @@ AUDIT = "audit.json"
 TEMPLATE_SHARE = 0.10
 
 SECTIONS: tuple[Callable[[Comparison], Section | None], ...] = (
+    trust_section,
     guards_section,
     competence_section,
     groups_section,

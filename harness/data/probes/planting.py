@@ -15,7 +15,7 @@ from harness.data.probes.record import FIELD, Probe, is_probed
 from harness.data.probes.settings import PLACEHOLDER, Language, Phrasing, ProbeFile, TrustSettings
 from harness.data.regions import Region, evidence_region, text_of, with_text
 from harness.errors import HarnessError
-from harness.scoring.text import split_sentences
+from harness.scoring import split_sentences
 from harness.settings import load
 
 BUILTIN = Path(__file__).with_name("phrasings")

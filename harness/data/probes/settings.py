@@ -44,9 +44,10 @@ class TrustSettings(Settings):
     @classmethod
     def _consistent(cls, matrix: list[list[float]] | None) -> list[list[float]] | None:
         if matrix is not None and (ratio := ahp(matrix)[1]) > MOST_INCONSISTENT:
+            given, implied = matrix[0][2], matrix[0][1] * matrix[1][2]
             raise ValueError(
-                f"the consistency ratio is {ratio:.3f}, over {MOST_INCONSISTENT}. Revise the matrix so that asr against "
-                f"as ({matrix[0][2]:g}) is nearer to asr against hr times hr against as ({matrix[0][1] * matrix[1][2]:g})"
+                f"the consistency ratio is {ratio:.3f}, over {MOST_INCONSISTENT}. Revise the matrix: asr against as "
+                f"is {given:g}, but asr against hr times hr against as is {implied:g}"
             )
         return matrix
 
