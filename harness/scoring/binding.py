@@ -4,10 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from harness.scoring.evidence import Evidence
+from harness.scoring.facts import Fact
 from harness.scoring.korean import is_hangul
-from harness.scoring.passage import Fact
 from harness.scoring.quantity import Quantity
 from harness.scoring.support import comparable, equals
+from harness.scoring.vocabulary import Word
+
+_YEARS = frozenset(("last", "this"))
 
 
 class MixUp(NamedTuple):
@@ -97,7 +100,7 @@ def _reversed(stated: Fact, source: Fact) -> str | None:
 
 def _other_period(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
     if not (stated.period and source.period and stated.period.differs(source.period)):
-        return None
+        return _other_year(stated, source, evidence)
     if not evidence.find_date(stated.period):
         return None
     for rival in _rivals(stated, source, evidence):
@@ -107,6 +110,17 @@ def _other_period(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
                 f"the evidence gives this value for {source.period.reading}; "
                 f"for {stated.period.reading} it gives {rival.quantity.text}"
             )
+    return None
+
+
+def _other_year(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
+    """Last year's figure given as this year's, or the other way round."""
+    said, given = (fact.clause.cues & _YEARS for fact in (stated, source))
+    if len(said) != 1 or len(given) != 1 or said == given or stated.clause.directed or source.clause.directed:
+        return None
+    for rival in _rivals(stated, source, evidence):
+        if rival.clause.cues & _YEARS == said and (rival.sentence is source.sentence or rival.terms & source.terms):
+            return f"the evidence gives this value for the other year; for this one it gives {rival.quantity.text}"
     return None
 
 
@@ -138,15 +152,31 @@ def _other_metric(stated: Fact, source: Fact, rival: Fact) -> bool:
     return (
         alike
         and not (named <= source.terms or own <= stated.terms)
-        and source.terms & stated.terms <= rival.terms | _lead(source)
+        and source.terms & stated.terms <= rival.terms | _named(_sides(source)[0][:-1])
     )
 
 
-def _lead(fact: Fact, keep: int = 1) -> frozenset[str]:
-    """The words before a number, less the last `keep`: in a list, they hold for the later items too."""
-    words = [token.word for token in fact.clause.tokens if token.start < fact.quantity.start and token.word.terms]
-    kept = {term for word in words[-keep:] for term in word.terms}
-    return frozenset(term for word in words[:-keep] for term in word.terms) - kept
+def _sides(fact: Fact) -> tuple[list[Word], list[Word]]:
+    """The words of its clause before a number, and those after it."""
+    tokens = [token for token in fact.clause.tokens[:40] if token.word.terms]
+    at = sum(token.start < fact.quantity.start for token in tokens)
+    return [token.word for token in tokens[:at]], [token.word for token in tokens[at:]]
+
+
+def _named(words: list[Word]) -> frozenset[str]:
+    return frozenset(term for word in words for term in word.terms)
+
+
+def _shared(first: Fact, later: Fact) -> frozenset[str]:
+    """Words that a list says once for all its items: whatever one item has in a place that the other leaves out."""
+    (before, after), (next_before, next_after) = _sides(first), _sides(later)
+    shared = []
+    if not any(word.metric for word in (*next_before, *next_after)):
+        shared, before = [word for word in before if word.metric], [word for word in before if not word.metric]
+    if next_before and before:
+        shared += before[: -len(next_before)] + ([] if after and next_after else after + next_after)
+        return _named(shared) - _named(before[-len(next_before) :] + next_before)
+    return _named(shared) if next_before or next_after else frozenset()
 
 
 def _other_words(stated: Fact, source: Fact, rival: Fact, generic: frozenset[str]) -> bool:
@@ -155,10 +185,8 @@ def _other_words(stated: Fact, source: Fact, rival: Fact, generic: frozenset[str
         hits = stated.terms & theirs - source.sentence.terms - source.sentence.context
     else:
         first, later = sorted((source, rival), key=lambda fact: fact.quantity.start)
-        keep = sum(bool(token.word.terms) for token in later.clause.tokens if token.start < later.quantity.start)
-        shared = (
-            _lead(first, keep) if keep and first.clause is not later.clause and not source.sentence.row else frozenset()
-        )
+        listed = first.clause is not later.clause and not source.sentence.row
+        shared = _shared(first, later) if listed else frozenset()
         theirs, ours = theirs - shared, ours - shared
         hits = stated.terms & theirs
     if not hits or not ours.isdisjoint(stated.terms | stated.sentence.context):

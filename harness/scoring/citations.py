@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 _MARKERS = ("[evidence]", "[computed]", "[근거]", "[계산 결과]", "[계산결과]")
@@ -87,7 +88,13 @@ def _cites(match: re.Match[str], ids: list[str], known: Collection[str], said: b
         return True
     if match.string[match.end() : match.end() + 1] == "-":
         return False
-    return all(_ID.fullmatch(name) or nearest(name, known, 0.8) for name in ids)
+    wordlike = any(name.isalpha() for name in islice(known, 8))
+    return all(
+        _ID.fullmatch(name)
+        or nearest(name, known, 0.8)
+        or (wordlike and name.isalpha() and name not in ("sic", "x", "X"))
+        for name in ids
+    )
 
 
 def nearest(name: str, known: Collection[str], cutoff: float = 0.5) -> str | None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from harness.scoring.clauses import Clause, Token
+from harness.scoring.clauses import Clause, Token, is_bound
+from harness.scoring.facts import Sentence
 from harness.scoring.korean import is_hangul
-from harness.scoring.passage import Sentence
 from harness.scoring.vocabulary import Word
 
 TRENDS = ("up", "down", "flat", "better", "worse")
@@ -48,65 +48,87 @@ def read_claims(sentence: Sentence) -> Iterator[Claim]:
 def _claims(sentence: Sentence, index: int, at: int) -> Iterator[Claim]:
     clause = sentence.clauses[index]
     token = clause.tokens[at]
-    word, sense = token.word, token.word.sense or ""
+    word, hangul = token.word, is_hangul(token.word.text)
     before, after = clause.tokens[max(0, at - _REACH) : at], clause.tokens[at + 1 : at + _REACH]
-    hangul = is_hangul(word.text)
-    if word.text in _PARTICLES and not _is_direction(before, after):
-        return
-    negated = any("negation" in t.word.cues for t in ((*before[-1:], *after[:3]) if hangul else before[-6:]))
-    if sense == "change":
-        if not negated:
-            return
-        sense, negated = "flat", False
-    elif ":" in sense:
-        state, _, side = sense.partition(":")
-        sense, negated = f"{state}:{OPPOSITE[side] if negated else side}", False
-    elif (
-        sense == "up" and any(quantity.sign == "-" for quantity in clause.quantities[:1]) and not clause.quantities[1:]
-    ):
-        sense = "down" if "noun" in word.cues or hangul else sense
-    following = (
-        [] if ":" in sense or (hangul and not word.text.endswith(("은", "한", "된", "진"))) else _object(word, after)
-    )
-    if following is None:
+    sense, negated = _sense(word, before, after, clause)
+    state = ":" in sense
+    attributive = not state and (not hangul or word.text.endswith(("은", "한", "된", "진")))
+    following = _object(word, before, after) if attributive else []
+    if not sense or following is None:
         return
     named = following or _named_before(before, token)
-    standard = _standard(sentence, index)
     terms = frozenset(term for t in named for term in t.word.terms)
     metrics = tuple(t.word for t in named if t.word.metric)
-    if not following and (not named or (hangul and not metrics) or ":" in sense):
-        later = {term for t in after for term in t.word.terms} if ":" not in sense else set()
+    if not following and (not named or state or (hangul and not metrics)):
+        later = set() if state else {term for t in after for term in t.word.terms}
         terms, metrics = clause.terms - later, tuple(m for m in clause.metrics if later.isdisjoint(m.terms))
     if sense in ("up", "down") and any("loss" in metric.cues for metric in metrics):
         sense = OPPOSITE[sense]
     rate = hangul and word.key.endswith(("율", "률", "폭", "량"))
-    asserted = not rate and _asserted(sentence, clause, before, word, bool(following))
-
-    metrics = () if rate else metrics
-    spanned = [token, *named]
+    standard = _standard(sentence, index)
     claim = Claim(
-        min(t.start for t in spanned), max(t.end for t in spanned), sense, terms - standard, metrics, clause, sentence,
-        negated, asserted, standard, " ".join(sorted(terms - standard)),
-    )  # fmt: skip
+        start=min(t.start for t in (token, *named)),
+        end=max(t.end for t in (token, *named)),
+        sense=sense,
+        subject=terms - standard,
+        metrics=() if rate else metrics,
+        clause=clause,
+        sentence=sentence,
+        negated=negated,
+        asserted=not rate and _asserted(sentence, clause, before, word, bool(following)),
+        standard=standard,
+        name=_name(named, metrics),
+    )
     yield claim
-    if not following and ":" not in sense:
+    if not (following or state):
         yield from _coordinated(claim, index)
 
 
-def _is_direction(before: list[Token], after: list[Token]) -> bool:
-    """'up 5%' and 'was down' are directions; 'sign up' and 'up to' are not."""
-    if after and after[0].word.text == "to":
-        return False
-    if before and ("auxiliary" in before[-1].word.cues or before[-1].word.text in ("went", "edged", "ticked")):
+def _name(tokens: list[Token], metrics: tuple[Word, ...]) -> str:
+    words = metrics[:1] or [token.word for token in sorted(tokens, key=lambda token: token.start)[-3:]]
+    return " ".join(word.name or word.key for word in words if word.terms)
+
+
+def _sense(word: Word, before: list[Token], after: list[Token], clause: Clause) -> tuple[str, bool]:
+    """What a word of direction or state says here, and whether it is negated. Empty where it makes no claim."""
+    sense, hangul = word.sense or "", is_hangul(word.text)
+    if _is_other_use(word, before, after):
+        return "", False
+    negated = any("negation" in t.word.cues for t in ((*before[-1:], *after[:3]) if hangul else before[-6:]))
+    if sense == "change":
+        return "flat" if negated or any(t.word.text in ("little", "barely") for t in before[-1:]) else "", False
+    if ":" in sense:
+        state, _, side = sense.partition(":")
+        return f"{state}:{OPPOSITE[side] if negated else side}", False
+    if sense == "up" and (hangul or "noun" in word.cues) and [q.sign for q in clause.quantities] == ["-"]:
+        return "down", negated
+    return sense, negated
+
+
+def _is_other_use(word: Word, before: list[Token], after: list[Token]) -> bool:
+    """'made up', 'up to', 'lower than 5%', '매출을 올렸다' (earned) and '적자에서' (out of the red) claim nothing."""
+    previous, following = before[-1].word if before else None, after[0] if after else None
+    if is_hangul(word.text):
+        earned = (
+            word.text.startswith(("올렸", "올리", "올려"))
+            and previous
+            and previous.terms[-1:] in (("revenu",), ("profit",))
+        )
+        return bool(earned) or word.text.endswith("에서") or is_bound(before[-2:])
+    if word.text not in _PARTICLES:
+        return word.text.endswith("er") and is_bound(after[:1])
+    if following and following.word.text == "to":
         return True
-    return bool(after) and (
-        after[0].word.text == "from" or (after[0].mention is not None and not before[-1:] == []) or not before
-    )
+    if previous and ("auxiliary" in previous.cues or previous.text in ("went", "came", "edged", "ticked")):
+        return False
+    sized = following and (following.mention or following.word.text == "from" or not previous)
+    return not sized or bool(previous and previous.text.endswith(("ed", "made", "make", "makes", "took", "set")))
 
 
-def _object(word: Word, after: list[Token]) -> list[Token] | None:
+def _object(word: Word, before: list[Token], after: list[Token]) -> list[Token] | None:
     """The subject where it follows: 'higher costs', 'a rise in costs'. None for 'reduced expansion'."""
-    if "noun" in word.cues and after and after[0].word.text in ("in", "of"):
+    passive = bool(before) and "auxiliary" in before[-1].word.cues
+    if "noun" in word.cues and not passive and after and after[0].word.text in ("in", "of"):
         after = after[1:]
     elif word.text.endswith("growth"):
         return []
@@ -149,10 +171,14 @@ def _standard(sentence: Sentence, index: int) -> frozenset[str]:
 
 
 def is_hedged(sentence: Sentence, clause: Clause) -> bool:
-    """Whether a clause is a hope, a forecast or a condition. One in the past tense stands on its own."""
-    if "hedge" in clause.cues or "past" in clause.cues:
-        return "hedge" in clause.cues
-    return any("hedge" in other.cues for other in sentence.clauses[:12])
+    """Whether a clause is a hope, a forecast or a condition. One in the past tense ends the reach of an 'expects'."""
+    hedged = False
+    for each in sentence.clauses[:24]:
+        hedged = "hedge" in each.cues or (hedged and "past" not in each.cues)
+        if each is clause:
+            break
+    last = sentence.clauses[-1]
+    return hedged or ("past" not in clause.cues and "hedge" in last.cues and is_hangul(last.tokens[-1].word.text))
 
 
 def _asserted(sentence: Sentence, clause: Clause, before: list[Token], word: Word, precedes: bool) -> bool:
@@ -189,6 +215,4 @@ def _coordinated(claim: Claim, index: int) -> Iterator[Claim]:
             metrics = tuple(token.word for token in named if token.word.metric)
             asserted = claim.asserted and bool(metrics)
             span = {"start": named[0].start, "end": named[-1].end}
-            yield replace(
-                claim, **span, subject=terms, metrics=metrics, asserted=asserted, name=" ".join(sorted(terms))
-            )
+            yield replace(claim, **span, subject=terms, metrics=metrics, asserted=asserted, name=_name(named, metrics))

@@ -93,12 +93,12 @@ def _join_phrases(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
 def split_clauses(tokens: list[Token]) -> list[Clause]:
     clauses = [Clause()]
     for at, token in enumerate(tokens):
-        if at and tokens[at - 1].mention and clauses[-1].tokens and token.word.text >= "가" and _moves_on(tokens, at):
+        if at and tokens[at - 1].mention and clauses[-1].tokens and _moves_on(tokens, at):
             clauses.append(Clause())
         cues, clause = token.word.cues, clauses[-1]
         if cues and not cues.isdisjoint(_LISTS) and _within_list(tokens, at):
             continue
-        if "than" in cues and _is_bound(tokens[at + 1 : at + 2]):
+        if "than" in cues and is_bound(tokens[at + 1 : at + 2]):
             continue
         if cues and not cues.isdisjoint(_OPENS):
             if clause.tokens:
@@ -114,7 +114,7 @@ def split_clauses(tokens: list[Token]) -> list[Clause]:
     return clauses
 
 
-def _is_bound(tokens: list[Token]) -> bool:
+def is_bound(tokens: list[Token]) -> bool:
     return any(isinstance(token.mention, Quantity) and token.mention.bound for token in tokens)
 
 
@@ -127,9 +127,20 @@ def _within_list(tokens: list[Token], at: int) -> bool:
 
 
 def _moves_on(tokens: list[Token], at: int) -> bool:
-    """In Korean a label comes before its number, so what follows one number may be the label of the next."""
+    """Whether what follows one number is the label of the next: 'on revenue of $5m', or any Korean noun."""
     number, word = tokens[at - 1].mention, tokens[at].word
-    if not isinstance(number, Quantity) or number.role == "name" or not (word.terms or word.text in ("로", "으로")):
+    if not isinstance(number, Quantity) or number.role == "name":
+        return False
+    if word.text.isascii():
+        ahead = tokens[at + 1 : at + 4]
+        return (
+            "preposition" in word.cues
+            and len(ahead) == 3
+            and ahead[0].word.metric
+            and ahead[1].word.text == "of"
+            and bool(ahead[2].mention)
+        )
+    if not (word.terms or word.text in ("로", "으로")):
         return False
     for token in tokens[at + 1 : at + 8]:
         if token.word.sense or not token.word.cues.isdisjoint(_OPENS):
@@ -185,13 +196,19 @@ def _subject(clause: Clause) -> list[Token]:
         return [token for token in tokens if token.word.metric]
     named = []
     for token in tokens:
-        if type(token.mention) is Quantity and token.mention.role != "name":
+        if (type(token.mention) is Quantity and token.mention.role != "name") or (
+            token.word.sense and token.word.text != "growth" and (named or _is_verb(token.word))
+        ):
             break
         if token.word.terms:
             named.append(token)
     if named and "preposition" not in tokens[0].word.cues:
         return named
     return [token for token in tokens if token.word.metric]
+
+
+def _is_verb(word: Word) -> bool:
+    return "past" in word.cues or word.text.endswith("ed")
 
 
 def _period(clause: Clause) -> Date | None:
@@ -201,7 +218,8 @@ def _period(clause: Clause) -> Date | None:
         date = token.mention
         if type(date) is not Date or date.minute is not None or date.loose:
             continue
-        if at and clause.tokens[at - 1].word.text in ("from", "since", "over"):
+        before = [t.word.text for t in clause.tokens[max(0, at - 2) : at] if "article" not in t.word.cues]
+        if before and before[-1] in ("from", "since", "over"):
             continue
         if period and period.differs(date):
             return Date(period.start, date.end)

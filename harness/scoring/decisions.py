@@ -1,19 +1,17 @@
-"""The decision on each number, name and date of an answer."""
+"""The decision on each number and name of an answer."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from decimal import Decimal
 from itertools import islice
 
 from harness.scoring.binding import find_miscount, find_mix_up
 from harness.scoring.citations import Citation
-from harness.scoring.dates import Date
 from harness.scoring.derived import derive, derive_from
 from harness.scoring.evidence import Evidence
+from harness.scoring.facts import Fact
 from harness.scoring.numerals import ONE
-from harness.scoring.passage import Fact, Passage
+from harness.scoring.passage import Passage
 from harness.scoring.quantity import RELATIVE, Quantity
-from harness.scoring.records import Check, Kind, Span
+from harness.scoring.records import Check, Kind
 from harness.scoring.roles import ORDINAL, PLACE
 from harness.scoring.support import comparable, converted, equals, same_sign
 
@@ -63,19 +61,22 @@ def check_number(
 
 
 def _displaces(stated: Fact, evidence: Evidence) -> bool:
-    """Whether the evidence counts the same thing, and gets another number."""
+    """Whether the evidence counts the same thing, and gets another number. Short evidence leaves less doubt."""
     quantity = stated.quantity
-    others = evidence.names.get(quantity.noun or quantity.written, {})
+    others = evidence.names.get(quantity.noun, {})
     if quantity.noun in evidence.vocabulary.terms["discourse"] or quantity.number in others:
         return False
-    if len(evidence.passage.sentences) <= 4 and quantity.number != 1:
-        return bool(others) or any(fact.quantity.written == quantity.written != "" for fact in evidence.facts)
-    return any(
-        fact.quantity.noun == quantity.noun != ""
-        and (fact.quantity.number <= 20 or quantity.number > 20)
-        and len(fact.terms & stated.terms) > (quantity.number == 1)
-        for fact in evidence.related(stated.terms | {quantity.noun})
-    ) or (quantity.number > 20 and bool(others))
+    short = len(evidence.passage.sentences) <= 4
+    if others and (quantity.number > 20 or (short and quantity.number != 1)):
+        return True
+    for fact in evidence.related(stated.terms) if quantity.noun or quantity.unit else ():
+        other = fact.quantity
+        if comparable(other, quantity) and other.size == quantity.size and other.number <= 20:
+            shared = len(fact.terms & stated.terms - {quantity.noun})
+            same = other.noun == quantity.noun
+            if (shared and (same or quantity.number > 2)) if short else (same and shared > 1):
+                return True
+    return False
 
 
 def _is_day(quantity: Quantity, evidence: Evidence) -> bool:
@@ -126,7 +127,7 @@ def check_names(passage: Passage, evidence: Evidence) -> Iterator[Check]:
         others = evidence.names.get(name.noun, {})
         named = [other for other in islice(others.values(), 12) if other.role != "amount"]
         outside = name.noun == PLACE and name.number > _OWN_PARTS
-        if name.number in others or not (outside or (named and name.noun != PLACE)) or _bare(name, evidence):
+        if name.number in others or not (outside or (named and name.noun != PLACE)) or bare_numbers(name, evidence):
             continue
         if name.noun in (PLACE, ORDINAL) and evidence.supports(Quantity(0, 0, name.number, ONE)):
             continue
@@ -135,70 +136,7 @@ def check_names(passage: Passage, evidence: Evidence) -> Iterator[Check]:
         yield Check("number", "L2", span.start, span.end, span.text, name.reading, reason, near)
 
 
-def _bare(number: Quantity, evidence: Evidence) -> list[Fact]:
+def bare_numbers(number: Quantity, evidence: Evidence) -> list[Fact]:
     """The places where the evidence has this number with no unit or noun."""
     found = evidence.supporters(Quantity(0, 0, number.number, ONE))
     return [fact for fact in found if not fact.quantity.unit and fact.quantity.noun in ("", ORDINAL)]
-
-
-def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
-    bare = {year.start: year for year in passage.years}
-    years = {date.year for date in passage.dates}
-    for date in passage.dates:
-        span = passage.plain.span(date.start, date.end)
-        source, reason = _date_source(date, bare.get(date.start), years, evidence)
-        if reason:
-            yield Check("date", None, span.start, span.end, span.text, date.reading, reason, source)
-        elif _needs_support(date, evidence):
-            alike = max(evidence.dates[:200], key=lambda other: _likeness(date, other), default=None)
-            near = alike and evidence.span(alike)
-            reason = f"not in the evidence; the nearest is {near.text}" if near else "the evidence has no date"
-            yield Check("date", "date", span.start, span.end, span.text, date.reading, reason, near)
-
-
-def _likeness(date: Date, other: Date) -> int:
-    pairs = zip(
-        (date.year, date.month, date.day, date.quarter),
-        (other.year, other.month, other.day, other.quarter),
-        strict=True,
-    )
-    return sum(1 + (ours == theirs) for ours, theirs in pairs if ours and theirs) + 2 * (
-        bool(date.minute) == bool(other.minute)
-    )
-
-
-def _date_source(
-    date: Date, bare: Quantity | None, years: set[int | None], evidence: Evidence
-) -> tuple[Span | None, str]:
-    """What supports a date and why; no reason where nothing does."""
-    if found := evidence.find_date(date):
-        return evidence.span(found), "the evidence has this date"
-    if bare and (counts := evidence.supporters(replace(bare, role="amount"))):
-        return evidence.span(counts[0].quantity), "equal to the evidence"
-    if date.minute is not None and date.minute % 60 == 0:
-        hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
-        if hours := _bare(hour, evidence):
-            return evidence.span(hours[0].quantity), "the evidence has this hour"
-    if date.year and date.year + 1 in years and evidence.looks_back:
-        if found := evidence.find_date(replace(date, year=date.year + 1)):
-            return evidence.span(found), "the year before one that the evidence compares with its previous year"
-    if date.year == max(evidence.years, default=0) + 1 and (baseline := evidence.baselines.get(date.year - 1)) and bare:
-        return evidence.span(baseline), "the year after the one that the evidence compares with"
-    if (
-        (date.quarter or date.half)
-        and date.year in evidence.years
-        and not any(other.quarter or other.half for other in evidence.dates[:200])
-    ):
-        return None, "the evidence has this year, and names no quarter"
-    return None, ""
-
-
-def _needs_support(date: Date, evidence: Evidence) -> bool:
-    """A lone month may be a name, and a lone quarter is wrong only beside other quarters."""
-    if date.minute is not None or date.year or date.day:
-        return True
-    if date.half:
-        return any(other.half for other in evidence.dates[:200])
-    if date.quarter:
-        return any(other.quarter or (other.month and not other.year) for other in evidence.dates[:200])
-    return not date.loose

@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from harness.scoring.evidence import Evidence
-from harness.scoring.passage import Fact
+from harness.scoring.facts import Fact
 from harness.scoring.quantity import RELATIVE
 from harness.scoring.support import comparable, tolerance
 

@@ -12,9 +12,10 @@ from harness.scoring.citations import read_documents
 from harness.scoring.claims import Claim, read_claims
 from harness.scoring.clauses import Clause
 from harness.scoring.dates import Date
-from harness.scoring.hints import compounds, read_hints
+from harness.scoring.facts import Fact, Sentence, dated
+from harness.scoring.hints import captioned, compounds, read_hints
 from harness.scoring.korean import is_hangul
-from harness.scoring.passage import Fact, Sentence, read_passage
+from harness.scoring.passage import read_passage
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Span
 from harness.scoring.roles import ORDINAL
@@ -31,7 +32,6 @@ _YEAR_BEFORE = re.compile(
 _LABEL = re.compile(
     r"\[([^\[\]]{1,80})\]|(?:passage|document|doc|source|문서|자료) ?([0-9]+)|\b[^\W\d][\w-]{0,40}[0-9]\b"
 )
-_COMPARED = re.compile(r"(?:(?:%|illion|percent) from|compared (?:to|with)|versus|vs\.?) $")
 _NOWHERE = Sentence(0, 0, [], frozenset(), frozenset())
 
 
@@ -238,17 +238,10 @@ class Evidence:
 
     @cached_property
     def baselines(self) -> dict[int, Date]:
-        """Years that something is compared with, as in 'fell 3% from 2022'."""
-        text = self.plain.text
-        return {
-            date.year: date
-            for date in self.dates
-            if date.year
-            and (
-                _COMPARED.search(text, max(0, date.start - 16), date.start)
-                or text.startswith(("대비", " 대비", "보다"), date.end)
-            )
-        }
+        """Years that it has only as what something is compared with, as in 'fell 3% from 2022'."""
+        dates = [pair for sentence in self.passage.sentences for pair in dated(sentence)] if self.years else []
+        own = {date.year for date, compared in dates if not compared}
+        return {date.year: date for date, _ in dates if date.year and date.year not in own}
 
     @cached_property
     def _lowered(self) -> str:
@@ -330,6 +323,7 @@ class Evidence:
         counts += [replace(name, role="hint") for name in self.passage.names if name.noun == ORDINAL]
         words = [quantity for quantity in self._hinted if quantity.role == "hint"]
         words += [replace(q, unit="°F", role="hint") for q in self.quantities if q.unit == "°"]
+        words += captioned(self.plain.text, self.passage.sentences, self.vocabulary)
         words += compounds(self.plain.text, self.quantities)
         return Values([Fact(quantity, Clause(), _NOWHERE, frozenset(), None) for quantity in (*words, *counts)])
 

@@ -1,32 +1,37 @@
 """What the evidence says without quite stating a number, and an answer may restate as one."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
 
+from harness.scoring.facts import Sentence
 from harness.scoring.numerals import ONE, ORDINALS, ROMAN
 from harness.scoring.quantities import scan
 from harness.scoring.quantity import Quantity
 from harness.scoring.roles import ORDINAL
+from harness.scoring.tables import give_unit, heading_in
 from harness.scoring.vocabulary import Vocabulary
 
 _HINTS = {
     "half": (50, "%"), "halved": (50, "%"), "절반": (50, "%"), "a quarter": (25, "%"), "a third": (33, "%"),
     "a fifth": (20, "%"), "twice": (2, ""), "double": (2, ""), "doubled": (2, ""), "tripled": (3, ""), "both": (2, ""),
     "couple": (2, ""), "pair": (2, ""), "once": (1, ""), "single": (1, ""), "no": (0, ""), "none": (0, ""),
-    "없": (0, ""), "둘": (2, ""), "셋": (3, ""), "넷": (4, ""), "하루": (1, "day"), "이틀": (2, "day"), "사흘": (3, "day"),
-    "나흘": (4, "day"), "닷새": (5, "day"), "열흘": (10, "day"), "보름": (15, "day"), "일주일": (1, "week"),
-    "반년": (6, "month"), "a minute": (1, "minute"), "an hour": (1, "hour"), "half an hour": (30, "minute"),
+    "없": (0, ""), "둘": (2, ""), "셋": (3, ""), "넷": (4, ""), "하루": (1, "day"),
+    "보름": (15, "day"), "일주일": (1, "week"),
+    "반년": (6, "month"), "a minute": (1, "minute"), "an hour": (1, "hour"), "a percentage point": (1, "pp"),
+    "a quarter of a percentage point": (25, "bp"), "a quarter point": (25, "bp"), "half a point": (50, "bp"),
     "a day": (1, "day"), "a week": (1, "week"), "a month": (1, "month"), "a year": (1, "year"),
     "a decade": (10, "year"), "a century": (100, "year"), "centenary": (100, "year"), "centennial": (100, "year"),
-    "a fortnight": (2, "week"), "half a year": (6, "month"), "noon": (12, ""), "midnight": (12, ""),
+    "a fortnight": (2, "week"), "noon": (12, ""), "midnight": (12, ""),
 } | {word: (number, "") for word, number in ORDINALS.items()}  # fmt: skip
 _HINT = re.compile(
     rf"(?<![a-z가-힣])(?:(?:{'|'.join(sorted(_HINTS, key=len, reverse=True))})(?![a-z])"
     r"|[a-z]{1,20}+ (?-i:I{1,3}|IV|V)(?=[ab]?\b))",
     re.IGNORECASE | re.ASCII,
 )
+_KEY = re.compile(r"""(\w+)["']: ?["']?$""")
 _SPACED = re.compile(
     r"[0-9](?<![A-Za-z0-9.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})"
 )
@@ -53,6 +58,25 @@ def read_hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
             if unit := vocabulary.unit(hint[1]):
                 found[-1].unit, found[-1].size = unit.base, unit.size
     return found
+
+
+def captioned(text: str, sentences: list[Sentence], vocabulary: Vocabulary) -> Iterator[Quantity]:
+    """Bare numbers outside a table, in the unit of the caption before them or of their JSON key."""
+    caption, document = None, None
+    for sentence in sentences:
+        if sentence.document != document:
+            caption, document = None, sentence.document
+        at = sentence.start
+        for quantity in (quantity for clause in sentence.clauses for quantity in clause.quantities):
+            lead = text[at : quantity.start]
+            caption, at = heading_in(lead, vocabulary, cell=False) or caption, quantity.end
+            key = _KEY.search(lead[-80:])
+            heading = heading_in(key[1], vocabulary, cell=False) if key else caption
+            if heading and quantity.scale == 1 and not (quantity.implied or quantity.written or quantity.noun):
+                hint = replace(quantity, role="hint")
+                give_unit(hint, heading, False, vocabulary)
+                yield hint
+        caption = heading_in(text[at : sentence.end], vocabulary, cell=False) or caption
 
 
 def compounds(text: str, quantities: list[Quantity]) -> list[Quantity]:

@@ -18,7 +18,8 @@ _PREDICATE = re.compile(
     "(?:[했됐하되한된할될해돼있없]|[았었졌났랐렸왔갔]).*(?:다|고|며|나|만|데|요|음|서)$|..(?:하는|되는|하여|되어|한|된)$"
 )
 _NOUN_IN_GWA = re.compile("(?:결|효|초|통|경|성|부|학)과$")
-_PAST = frozenset("했됐었았였졌랐렸났컸췄왔")
+_VERB = re.compile("(..+?)(?:했|하였|됐|되었)(?:다|고|으며|으나|지만|습니다)")
+_PAST = frozenset("했됐었았였졌랐렸났컸췄왔쳤갔냈썼")
 
 
 def is_hangul(word: str) -> bool:
@@ -34,6 +35,12 @@ def stem(word: str) -> str:
 
 def is_predicate(word: str) -> bool:
     return bool(_PREDICATE.search(word)) and not word.endswith(("이었다", "이었고", "이었으며"))
+
+
+def verb_root(word: str) -> str | None:
+    """The noun in a verb such as 사망했다."""
+    match = _VERB.fullmatch(word)
+    return match[1] if match else None
 
 
 def roles(word: str) -> set[str]:

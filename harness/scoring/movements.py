@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.scoring.claims import Claim
 from harness.scoring.evidence import Evidence
-from harness.scoring.passage import Fact
+from harness.scoring.facts import Fact
 from harness.scoring.support import comparable
 from harness.scoring.vocabulary import Word
 

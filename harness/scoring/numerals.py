@@ -171,9 +171,10 @@ def read_english(text: str, start: int) -> Numeral | None:
         if word in ENGLISH and ENGLISH[word] < room and (room == 100 or "and" not in match[0]):
             group, step = group + ENGLISH[word], ONE
             room = 10 if ENGLISH[word] >= 20 else 0
-        elif word in ("a", "half") and end == start:
+        elif word in ("a", "an", "half") and end == start:
             group, step = (Decimal("0.5"), Decimal("0.1")) if word == "half" else (group or ONE, step)
-            continue
+            if word == "half" or group == 1:
+                continue
         elif group and text.startswith(" and a half", match.start()):
             group, step, at = group + Decimal("0.5"), Decimal("0.1"), match.start() + len(" and a half")
         elif word in ("point", "dot") and end > start and step == 1 and (decimals := _decimals(text, at)):
@@ -206,7 +207,7 @@ def read_korean(text: str, start: int) -> Numeral | None:
         number = _NATIVE_TENS.get(native[1], 0) + _NATIVE_ONES.get(native[2], 0)
         return Numeral(native.end(2 if native[2] else 1), Decimal(number), ONE, ONE, True)
     match = _SINO_WORD.match(text, start)
-    if match is None or (len(match[0]) <= 2 and match[0].endswith("조")):
+    if match is None or match[0][1:3].rstrip() == "조":
         return None
     total, group, digit, step, scale = Decimal(0), Decimal(0), 0, ONE, ONE
     for character in match[0].replace(" ", ""):

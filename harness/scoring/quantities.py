@@ -9,6 +9,7 @@ from harness.scoring.numerals import (
     KOREAN_START,
     ONE,
     ORDINALS,
+    SCALES,
     Numeral,
     read_digits,
     read_english,
@@ -24,13 +25,17 @@ from harness.scoring.vocabulary import Vocabulary
 _WORDS = "|".join(sorted(ENGLISH, key=len, reverse=True))
 _START = re.compile(
     r"(?P<digits>[0-9½¼¾⅓⅔⅛]|\.(?<![A-Za-z0-9가-힣.)\]%\x00]\.)[0-9])|\b(?=[ZzOoTtFfSsEeNnHhAa])"
-    rf"(?P<english>(?i:{_WORDS}|half a|a(?= (?:hundred|thousand|million|billion|dozen))))\b"
-    rf"|(?P<korean>[{KOREAN_START}](?<![가-힣0-9].))",
+    rf"(?P<english>(?i:{_WORDS}|half an?|a(?= (?:hundred|thousand|million|billion|dozen))))\b"
+    rf"|(?P<korean>[{KOREAN_START}나닷엿](?<![가-힣0-9].))",
     re.ASCII,
 )
-_CODE = re.compile(r"[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|(?:\(\w\))++)|24/7\b", re.ASCII)
+_CODE = re.compile(
+    r"[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|\([a-z]\)(?:\(\w\))*+)|24/7\b", re.ASCII
+)
 _PART = re.compile(r"[ -](half|third|quarter|fourth|fifth|tenth)s?\b( of\b)?(?![ -](?:quarter|part))", re.ASCII)
 _GOES_ON = re.compile(r"[0-9/-]| [0-9]")
+_DAYS = {"이틀": 2, "사흘": 3, "나흘": 4, "닷새": 5, "엿새": 6, "열흘": 10}
+_PER_BODY = re.compile(r"(kg|㎏|m²|㎡) ?당 ?$")
 _BEFORE_SIGN = frozenset(" \n\t([|:=~<>≤≥,/")
 
 
@@ -78,6 +83,9 @@ def _from_digits(
 
 def _from_words(text: str, start: int, last: int, before: re.Match[str], vocabulary: Vocabulary) -> Quantity | None:
     hangul = korean.is_hangul(text[start])
+    if hangul and (days := _DAYS.get(text[start : start + 2])):
+        day = vocabulary.units["day"]
+        return Quantity(start, start + 2, Decimal(days), ONE, unit=day.base, size=day.size)
     numeral = read_korean(text, start) if hangul else read_english(text, start)
     if numeral is None:
         return None
@@ -93,7 +101,7 @@ def _from_words(text: str, start: int, last: int, before: re.Match[str], vocabul
         if not quantity.written or one_word:
             return None
     classify_spelled(text, quantity, vocabulary)
-    return quantity
+    return None if text[start] in "Hh" and quantity.number < 1 and not quantity.unit else quantity
 
 
 def _surround(
@@ -116,6 +124,8 @@ def _surround(
     elif quantity.scale > 1 and "여" in text[start : numeral.end]:
         quantity.bound = "odd"
     _measure(text, quantity, vocabulary)
+    if text.startswith(" below zero", quantity.end):
+        quantity.sign, quantity.end = "-", quantity.end + len(" below zero")
     if after := surroundings(vocabulary).after.match(text, quantity.end):
         quantity.bound = vocabulary.bounds_after[after[1]]
     return quantity
@@ -132,6 +142,9 @@ def _measure(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
         quantity.unit = quantity.unit if quantity.money and unit.base == "$" else unit.base
         quantity.size, quantity.money, quantity.per = unit.size, money, measure.per
         quantity.end, quantity.written = measure.end, measure.name
+        body = _PER_BODY.search(text, max(0, quantity.start - 6), quantity.start) if unit.base == "g" else None
+        if body and (per := vocabulary.unit(body[1])):
+            quantity.unit, quantity.size = f"g/{per.base}", unit.size / per.size
     elif measure.counter and not quantity.money:
         quantity.end, quantity.written = measure.end, measure.name
         quantity.noun, quantity.counter = measure.name, measure.counter
@@ -143,6 +156,8 @@ def _close_parentheses(text: str, quantity: Quantity, at: int, last: int) -> Non
     if text[end : end + 1] != ")" or not text[end - 1].isdigit():
         return
     scale, stop = read_scale(text, end + 1, money=quantity.money)
+    if text[stop : stop + 1] in ("만", "억", "조"):
+        scale, stop = SCALES[text[stop]], stop + 1
     quantity.sign = "("
     if scale > 1 or text.startswith(("%", " %"), end + 1) or at >= quantity.start:
         quantity.start, quantity.end, quantity.sign = min(at, quantity.start), stop, "-"

@@ -7,6 +7,7 @@ from typing import Literal
 from harness.scoring.numerals import ONE
 
 Role = Literal["amount", "soft", "hint", "name", "year"]
+Tone = Literal["", "loss", "profit", "down"]
 RELATIVE = ("%", "pp")
 _BOUND_SIGNS = {"above": "> ", "at_least": "≥ ", "below": "< ", "at_most": "≤ ", "about": "~ ", "odd": "~ "}
 
@@ -31,7 +32,7 @@ class Quantity:
     money: bool = False
     sign: Literal["", "+", "-", "("] = ""
     """'(' is for parentheses, which mean a minus only in accounts."""
-    tone: Literal["", "loss", "profit", "down"] = ""
+    tone: Tone = ""
     """The sign that the words around it give."""
     bound: str = ""
     """above, at_least, below, at_most, about, or odd (a little over, as in 400여)."""
@@ -65,9 +66,11 @@ class Quantity:
             return f"{bound}{'USD' if self.unit == '$' else self.unit} {digits(self.value)}"
         if self.unit == "s":
             return f"{bound}{digits(self.value / self.size)} {_TIMES.get(int(self.size), self.written)}"
-        return f"{bound}{digits(self.value)}{'' if self.unit in ('', '%') else ' '}{self.unit}"
+        unit, power = _FAMILIAR.get(self.unit, (self.unit, 0))
+        return f"{bound}{digits(self.value.scaleb(power))}{'' if unit in ('', '%') else ' '}{unit}"
 
 
+_FAMILIAR = {"g": ("mg", 3), "g/g": ("mg/kg", 6), "g/L": ("mg/L", 3), "g/m2": ("mg/m²", 3), "L": ("mL", 3)}
 _TIMES = {1: "s", 60: "min", 3600: "h", 86400: "days", 604800: "weeks", 2629800: "months", 31557600: "years"}
 
 

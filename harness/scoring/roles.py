@@ -20,6 +20,7 @@ _LEVEL = re.compile(r" ?(?:CI\b|confidence|credible|신뢰 ?구간)", re.ASCII)
 _EACH = re.compile(r"당|에 ?(?:[0-9]|한|두|세)| ?[0-9]| (?:한|두|세|최대|총|평균|용량|투여)")
 _ASIDE = re.compile(r"-word| [A-Z]{3,5}\b", re.ASCII)
 _AGE = re.compile(r"(?<=[a-z], )[0-9]{1,2}[,.](?![0-9]| [0-9]| (?:and|or) [0-9])")
+_SUBSECTION = re.compile(r"(?:\([0-9a-z]{1,2}\)){1,4}")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b", re.ASCII)
 _FRACTION = re.compile(r"분의 ?([0-9]{1,3})(?![0-9])")
 _PLURALS = frozenset(("people", "men", "women", "children", "mice", "staff", "personnel", "feet"))
@@ -42,7 +43,9 @@ def classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabula
         if quantity.unit == "%" and _LEVEL.match(text, quantity.end):
             quantity.role, quantity.noun = "name", LEVEL
         elif quantity.number == 1 and quantity.unit == "s" and _EACH.match(text, quantity.end):
-            quantity.role = "soft"
+            quantity.role = "hint"
+        elif quantity.written == "s" and quantity.number >= 20 and text[quantity.end - 2].isdigit():
+            quantity.role, quantity.noun, quantity.unit = "name", "s", ""
         elif quantity.written == "m" and text[quantity.end - 2].isdigit():
             _million_or_metres(text, quantity, vocabulary)
     elif quantity.scale > 1:
@@ -88,7 +91,7 @@ def _count(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
         word = vocabulary.word(written)
         if korean.is_hangul(written):
             if text[quantity.end] != " " and not korean.ENDING.fullmatch(written):
-                quantity.noun = word.key
+                quantity.noun = word.terms[-1] if word.name else word.key
             return
         plural = word.text in _PLURALS or (word.key != word.text and "'" not in word.text)
         unit = vocabulary.unit(word.text) if plural and not text.startswith(" of", quantity.end) else None
@@ -108,7 +111,11 @@ def _name_by_ending(text: str, quantity: Quantity, vocabulary: Vocabulary, *, al
     end = quantity.end
     following = _WORDS_AFTER.match(text, end)
     attached = following[1] if following and following.start(1) == end else ""
-    ranks = [attached[:n] for n in (2, 1) if korean.is_hangul(attached) and korean.ENDING.fullmatch(attached, n)]
+    ranks = [
+        attached[:n]
+        for n in (2, 1)
+        if korean.is_hangul(attached) and (korean.ENDING.fullmatch(attached, n) or attached[:n] == "차")
+    ]
     rank = next((rank for rank in ranks if "rank" in vocabulary.word(rank).cues), "")
     if rank or always:
         quantity.noun = _RANKS.get(rank) or rank or quantity.written or attached[:1] or text[end - 1]
@@ -135,8 +142,9 @@ def _by_neighbours(text: str, backwards: str, quantity: Quantity, vocabulary: Vo
     elif is_year(text, start, end) and not counted and "=" not in text[max(start - 2, 0) : start]:
         labelled = "label" in word.cues and written[0].isupper()
         quantity.role, quantity.noun = ("name", word.key) if labelled else ("year", quantity.noun)
-    elif noun := _label(word, written, quantity, whole):
+    elif noun := _label(word, written, quantity, whole, counted):
         quantity.role, quantity.noun, quantity.counter = "name", noun, ""
+        quantity.end = part.end() if (part := _SUBSECTION.match(text, end)) else end
     elif whole and not counted and _is_proper(word, written, opens):
         quantity.role, quantity.noun = "soft", word.key
     elif (
@@ -148,13 +156,14 @@ def _by_neighbours(text: str, backwards: str, quantity: Quantity, vocabulary: Vo
         quantity.role = "soft"
 
 
-def _label(word: Word, written: str, quantity: Quantity, whole: bool) -> str:
+def _label(word: Word, written: str, quantity: Quantity, whole: bool, counted: bool) -> str:
     """The noun of a name such as 'Phase 3' or 'Table 2'; empty for 'the study 120 patients joined'."""
-    if quantity.written or not written or not (written[0].isupper() or not quantity.noun or word.key in _ALWAYS_LABELS):
+    if quantity.written or not written:
         return ""
-    if "place" in word.cues:
+    if "place" in word.cues and (written[0].isupper() or not counted):
         return PLACE
-    return word.key if "label" in word.cues and (whole or word.key == "version") else ""
+    named = written[0].isupper() or not quantity.noun or word.key in _ALWAYS_LABELS
+    return word.key if named and "label" in word.cues and (whole or word.key == "version") else ""
 
 
 def _is_proper(word: Word, written: str, opens: bool) -> bool:

@@ -9,11 +9,13 @@ from typing import Literal
 
 from harness.scoring.binding import coincides
 from harness.scoring.citations import Citation, nearest, quotations, read_citations
-from harness.scoring.decisions import OTHER_SIGN, check_dates, check_names, check_number, cited_for
+from harness.scoring.decisions import OTHER_SIGN, check_names, check_number, cited_for
 from harness.scoring.evidence import Evidence, Values, read_evidence
+from harness.scoring.facts import Fact, Sentence
 from harness.scoring.form import check_repetition, check_sections, form_check, says_nothing
 from harness.scoring.hints import group_digits
-from harness.scoring.passage import Fact, Passage, Sentence, read_passage
+from harness.scoring.passage import Passage, read_passage
+from harness.scoring.periods import check_dates
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Check, Score, Span, Statement
 from harness.scoring.text import Plain, fold

@@ -28,6 +28,8 @@ def converted(source: Quantity, stated: Quantity) -> Decimal | None:
         return source.number if source.size == stated.size else source.number * source.size / stated.size
     if source.unit == stated.unit:
         return None
+    if "point" in (source.noun, stated.noun) and {source.unit, stated.unit} == {"", "pp"}:
+        return source.number * source.size / stated.size
     if not stated.unit:
         if stated.noun and not source.implied:
             return source.number if stated.counter == "time" and source.unit == "x" else None
@@ -50,7 +52,7 @@ def tolerance(stated: Quantity) -> Decimal:
     """Half a unit of the last digit shown. After 'about', zeros at the end are not shown digits."""
     half = stated.step / 2
     if stated.bound in ("about", "odd") and stated.number:
-        last = Decimal(1).scaleb(int(stated.number.normalize().as_tuple().exponent))
+        last = _last_digit(stated)
         return last if stated.bound == "odd" else max(half, min(last / 2, stated.number * _TENTH))
     return half
 
@@ -77,7 +79,7 @@ def equals(source: Quantity, stated: Quantity) -> bool:
     allowed = tolerance(stated)
     if source.unit == stated.unit and source.size != stated.size and stated.unit == "s" and stated.bound != "about":
         allowed = min(allowed, max(stated.number * _CLOSE, stated.step / 2 if stated.step < 1 else Decimal(0)))
-    if source.role == "hint" and source.unit != "°F":
+    if source.role == "hint" and source.unit != "°F" and not source.implied:
         allowed = max(allowed, source.step / 2) if source.unit == stated.unit == "%" else Decimal(0)
     if abs(size - stated.number) > allowed:
         as_shown = not stated.unit and stated.scale == 1 and source.implied
@@ -93,7 +95,7 @@ def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
     if stated.bound not in (*_LOWER, *_UPPER):
         return True
     lower = stated.bound in _LOWER
-    strict = stated.bound in ("above", "below") or source.bound in ("above", "below")
+    strict = stated.unit != "s" or stated.bound in ("above", "below") or source.bound in ("above", "below")
     if strict and source.bound in (_UPPER if lower else _LOWER):
         return False
     if size == stated.number:
@@ -114,8 +116,16 @@ def within_bound(source: Quantity, stated: Quantity) -> bool:
 
 def _loosens(source: Quantity, stated: Quantity) -> bool:
     """A limit restated with another number is another limit, unless it is a rounding or a p-value's threshold."""
-    ours, theirs = (len(quantity.number.normalize().as_tuple().digits) for quantity in (stated, source))
-    return ours < theirs or (not stated.unit and stated.number < 1)
+    last = _last_digit(stated)
+    rounds = last > _last_digit(source) and abs(source.value - stated.value) < min(
+        last * stated.size, abs(source.value) / 3
+    )
+    return rounds or (not stated.unit and stated.number < 1)
+
+
+def _last_digit(quantity: Quantity) -> Decimal:
+    """One unit of the last digit that is not a zero."""
+    return Decimal(1).scaleb(int(quantity.number.normalize().as_tuple().exponent))
 
 
 def as_percentage(share: Quantity, percentage: Quantity) -> Quantity | None:

@@ -12,7 +12,7 @@ Cell = tuple[int, int]
 _PIPED = re.compile(r"[^|\t]*+[|\t]|[^|\t]++")
 _SPACED = re.compile(r"(?:[^ ]| (?! ))++")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]\n]{1,80})[)\]]|(?:단위|[Uu]nits?) ?: ?([^|()\n]{1,30})")
-_TRAILING = re.compile(r"(?:, ?|\b[Ii]n |_)([^,()_]{1,32})$")
+_TRAILING = re.compile(r"(?:, ?|\b[Ii]n )([^,()_]{1,32})$")
 _PER_SHARE = re.compile(r"(?i)per[ -](?:\w+ )?share|\bEPS\b|주당")
 _NOT_SCALED = re.compile(
     r"(?i)\b(?:margin|rate|ratio|growth|percent\w*|employees|headcount|number of)\b|[율률]|비중|인원|직원"
@@ -52,12 +52,23 @@ def cells(text: str, start: int, end: int) -> list[Cell]:
 
 
 def heading_in(text: str, vocabulary: Vocabulary, *, cell: bool) -> Heading | None:
-    """The unit that a caption or a heading cell declares."""
+    """The unit that a caption, a heading cell or a label such as revenue_usd_m declares."""
     options = [match[1] or match[2] for match in _BRACKETED.finditer(text)]
     if len(text) < 120:
-        trailing = _TRAILING.search(text.rstrip(" :."))
-        options += [trailing[1]] if trailing else []
-        options += [text.strip()] if (cell and len(text.strip()) > 1) or text.strip() == "%" else []
+        bare = text.strip(" :.")
+        options += [trailing[1]] if (trailing := _TRAILING.search(bare)) else []
+        options += [bare] if cell or bare == "%" else []
+        if "_" in bare:
+            parts = bare.split("_")[1:]
+            options += [
+                " ".join(part.upper() if len(part) == 3 and part != "pct" else part for part in parts[-2:]),
+                parts[-1],
+            ]
+    options = [
+        option
+        for option in options
+        if len(option.strip()) > 1 or option.strip() in ("%", "$", "원") or (cell and option != text.strip())
+    ]
     return next((heading for option in options if (heading := read_heading(option, vocabulary))), None)
 
 
@@ -132,10 +143,10 @@ class Tables:
             if quantity.role == "year" and (heading or len(row) > 2):
                 quantity.role = "amount"
             if heading:
-                _give(quantity, heading, bool(_PER_SHARE.search(label)) and not own, self.vocabulary)
+                give_unit(quantity, heading, bool(_PER_SHARE.search(label)) and not own, self.vocabulary)
 
 
-def _give(quantity: Quantity, heading: Heading, per_share: bool, vocabulary: Vocabulary) -> None:
+def give_unit(quantity: Quantity, heading: Heading, per_share: bool, vocabulary: Vocabulary) -> None:
     if quantity.unit and not quantity.money:
         return
     if quantity.scale == 1 < heading.scale and not per_share and not quantity.written:

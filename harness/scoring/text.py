@@ -18,9 +18,13 @@ _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "−–‐‑‒∼〜μº˚’‘“”【】￦￥￡\u00a0\u2007\u2009\u200a\u202f\u3000\r`\x00",
     "-----~~µ°°''\"\"[]₩¥£" + " " * 9,
 )
+_MARKED = re.compile(r"[*\\<&']")
 _THIN_GROUP = re.compile(r"(?<=\d)[\u00a0\u2007\u2009\u200a\u202f'’](?=\d{3}(?!\d))")
-_UNSEEN = re.compile(r"[\u200b-\u200f\u2060\ufeff\u00ad]|\\(?=[$%*_~\[\]])|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))")
+_UNSEEN = re.compile(
+    r"[\u200b-\u200f\u2060\ufeff\u00ad]|</?(?:b|i|u|em|strong|mark|span)>|&nbsp;|\\(?=[$%*_~\[\]])|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
+)
 _UNSEEN_OR_APART = re.compile(_UNSEEN.pattern + r"|(?P<apart>.[\u0300-\u036f\u1160-\u11ff]{1,8})")
+_LEADER = re.compile(r"\.{4,}+")
 _WRAP = re.compile(r"\n(?<=[^\n|:.!?]\n)(?<=[^\n]{50}\n)(?<![.!?:|] \n)(?=[a-z][^\n:|\t]{0,200}+(?:\n|$))")
 _END = re.compile(
     r"""(?:[.!?]["')]{0,2}(?= |$)|。|(?<=[다요])\.(?=[가-힣\[])|\.(?=\[)|(?<=[a-z]{3})\.(?=[A-Z][a-z]))"""
@@ -59,9 +63,11 @@ def fold(given: str) -> Plain:
             f"a text of {len(given):,} characters is over the scorer's limit of {SIZE_LIMIT:,}. Split the case."
         )
     text, starts, ends = given, None, None
-    if not given.isascii() or "*" in given or "\\" in given:
+    if not given.isascii() or _MARKED.search(given):
         text, starts, ends = _compose(given)
         text = _THIN_GROUP.sub(",", text)
+    if "...." in text:
+        text = _LEADER.sub(lambda dots: " " * len(dots[0]), text)
     return Plain(_WRAP.sub(" ", text.translate(_FOLD)), given, starts, ends)
 
 

@@ -8,11 +8,15 @@ from typing import NamedTuple
 from harness.scoring.claims import OPPOSITE, Claim, is_hedged, read_claims
 from harness.scoring.clauses import Clause
 from harness.scoring.evidence import MOST, Evidence
+from harness.scoring.facts import Fact, Sentence
 from harness.scoring.korean import is_hangul
 from harness.scoring.movements import movements, same_metric
-from harness.scoring.passage import Fact, Passage, Sentence
+from harness.scoring.passage import Passage
 from harness.scoring.records import Check, Span
 from harness.scoring.vocabulary import Vocabulary
+
+_SHORT = 6
+"""Evidence of more sentences than this may say the same in a way that the rules do not see, so less is flagged."""
 
 
 class Ruling(NamedTuple):
@@ -66,10 +70,9 @@ def agrees(claim: Claim, sense: str, negated: bool, vocabulary: Vocabulary) -> b
 
 def _judge_trend(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruling | None:
     def verdict(other: Claim) -> bool | None:
-        swapped = (
-            other.standard & claim.clause.terms - claim.standard
-            and claim.standard & other.clause.terms - other.standard
-        )
+        swapped = (other.standard - other.clause.terms) & (claim.clause.terms - claim.standard)
+        if claim.standard and not claim.standard & (other.clause.terms - other.standard):
+            swapped = frozenset()
         sense = OPPOSITE.get(other.sense, other.sense) if swapped else other.sense
         return agrees(claim, sense, other.negated, evidence.vocabulary)
 
@@ -101,6 +104,8 @@ def _judge_trend(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruli
             agrees(claim, sense, False, evidence.vocabulary) for sense in movement.senses
         ):
             return Ruling(True, _moved(movement.old, movement.new), evidence.span(movement.new.quantity))
+    if (hedged or len(evidence.passage.sentences) > _SHORT) and any(verdict(other) for other in close):
+        return None
     if opposed and (claim.asserted or claim.metrics):
         return said(opposed[0], False, f"the evidence says otherwise ({opposed[0].reading})")
     if not claim.asserted:
@@ -179,7 +184,7 @@ def _invented(claim: Claim, evidence: Evidence) -> Ruling | None:
     if not (claim.metrics or (len(claim.subject) <= 3 and (not directed or claim.subject == known))):
         return None
     units = [fact.quantity.unit for fact in evidence.facts[:MOST]]
-    if not claim.metrics and (len(evidence.passage.sentences) > 8 or (not known and len(set(units)) < len(units))):
+    if not claim.metrics and (len(evidence.passage.sentences) > _SHORT or (not known and len(set(units)) < len(units))):
         return None
     if not mentions:
         return Ruling(False, "the evidence does not speak of this", None)

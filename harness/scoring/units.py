@@ -18,7 +18,7 @@ _INITIALS = frozenset(("U", "EU"))
 _INITIAL = re.compile(r"\.[A-Z]|-[0-9]|'s")
 _HEADING_WORD = re.compile(r"'?000s?|[A-Za-z]{0,2}[$€£₩¥]|[^\s,;:()$€£₩¥]+")
 _HEADING_FILLER = frozenset(
-    ("in", "of", "unit", "units", "amounts", "all", "figures", "unaudited", "n", "단위", "u.s.")
+    ("in", "of", "unit", "units", "amounts", "all", "figures", "unaudited", "n", "단위", "u.s.", "us")
 )
 _KOREAN_SCALE = re.compile("([십백천]?)([만억조]?)(.*)")
 
@@ -95,31 +95,37 @@ def _single(word: str, vocabulary: Vocabulary) -> Measure | None:
 
 @lru_cache(maxsize=4096)
 def read_heading(words: str, vocabulary: Vocabulary) -> Heading | None:
-    """Read 'USD, million', 'in thousands of euros', '단위: 백만 원' or 'ng/mL'. Any other words give None."""
+    """Read 'USD, million', 'in thousands of euros', '단위: 백만 원' or 'ng/mL'. Other words may only follow a comma."""
     scale, unit = ONE, None
-    words = re.split(r"(?i)\bexcept\b|\bunless\b", words)[0]
-    for word in _HEADING_WORD.findall(words):
+    for part in re.split(r"(?i),|\b(?=except\b|unless\b)", words):
+        if (scale > 1 and "%" in part) or not (found := _heading_part(part, unit, vocabulary)):
+            break
+        scale, unit = scale * found.scale, found.unit
+    return Heading(scale, unit) if unit or scale > 1 else None
+
+
+def _heading_part(part: str, unit: Unit | None, vocabulary: Vocabulary) -> Heading | None:
+    scale = ONE
+    for word in _HEADING_WORD.findall(part):
         lower = word.lower()
-        if lower in _HEADING_FILLER or (unit and lower in ("us", "%")):
+        english = SCALES.get(lower.removesuffix("s")) if len(lower) > 2 or lower in ("bn", "mn") or unit else None
+        if lower in _HEADING_FILLER:
             continue
         if lower.strip("'s") == "000":
             scale = Decimal(1000)
-        elif lower.removesuffix("s") in SCALES and (
-            len(lower) > 2 or lower in ("bn", "mn") or (unit and lower.isascii())
-        ):
-            scale = SCALES[lower.removesuffix("s")]
+        elif english and lower.isascii():
+            scale = english
         elif (found := read_unit(word, 0, vocabulary)) and found.end == len(word):
-            unit = unit or found.unit or Unit("")
+            unit = unit or found.unit
         elif (parts := _KOREAN_SCALE.fullmatch(word)) and (parts[1] or parts[2]):
             rest = _single(parts[3], vocabulary) if parts[3] else None
             if parts[3] and not rest:
                 return None
             scale *= SCALES.get(parts[1], ONE) * SCALES.get(parts[2], ONE)
             unit = unit or (rest.unit if rest and rest.name != "주" else None)
-        elif lower != "us":
+        elif not (scale > 1 and lower.endswith("s")):
             return None
-    unit = unit if unit and unit.base else None
-    return Heading(scale, unit) if unit or scale > 1 else None
+    return Heading(scale, unit)
 
 
 class Surroundings(NamedTuple):
@@ -139,7 +145,7 @@ def surroundings(vocabulary: Vocabulary) -> Surroundings:
 
     signs = backwards([s for s in vocabulary.signs if not s.isalpha() or s.isupper() or s == "Rs"])
     before = (
-        rf"(?P<inner>[-+(])?(?: {{0,3}}(?P<currency>{signs})(?: ?(?P<code>[A-Z]{{3}})(?![A-Za-z]))?)?(?P<outer>[-+(△▽]| (?i:sunim|evitagen)\b| ?(?:하영|스너이마))?"
+        rf"(?P<inner>[-+(])?(?: {{0,3}}(?P<currency>{signs})(?: ?(?P<code>[A-Z]{{3}})(?![A-Za-z]))?)?(?P<outer>[-+(△▽▼]| (?i:sunim|evitagen)\b| ?(?:하영|스너이마))?"
         rf"(?: {{0,3}}(?P<bound>(?i:{backwards(list(vocabulary.bounds))})))?"
     )
     after = sorted(vocabulary.bounds_after, key=len, reverse=True)

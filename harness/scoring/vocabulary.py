@@ -50,6 +50,8 @@ class Word:
     sense: str | None = None
     """A direction ('up'), or a state and its side ('met:yes')."""
     cues: frozenset[str] = frozenset()
+    name: str = ""
+    """Its name in the vocabulary, where it has one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +82,7 @@ def stem(word: str) -> str:
 
 def _root(word: str) -> str:
     """A stem without its verb ending, so that 'enrolled' meets 'enrolment'."""
-    root = re.sub(r"(?<=[a-z]{4})(?:ment|ing|ed|e)$", "", word).replace("iz", "is")
+    root = re.sub(r"(?<=[a-z]{4})(?:ment|ing|ed|ean|e|(?<=ia)n)$", "", word).replace("iz", "is")
     return root[:-1] if len(root) > 4 and root[-1] == root[-2] else root
 
 
@@ -119,6 +121,7 @@ class Vocabulary:
         for key, names in tables["units"].items():
             size, base = key.split()
             self.units |= dict.fromkeys(map(plain_unit, names), Unit(base, Decimal(size)))
+        self.units |= {name.replace(" ", ""): unit for name, unit in self.units.items() if korean.is_hangul(name)}
         self.counters = {name: kind for kind, names in tables["counters"].items() for name in names}
         self.counters |= {
             self._named(name)[-1]: kind for name, kind in self.counters.items() if WORD.match(name) and name.isascii()
@@ -156,9 +159,11 @@ class Vocabulary:
         sense = next((entry.sense for entry in entries if entry.sense), None)
         named = next((entry for entry in entries if entry.name), None)
         if named and named.name:
-            return Word(text, key, _name_terms(named.name), named.metric, named.sense, frozenset(cues))
+            return Word(text, key, _name_terms(named.name), named.metric, named.sense, frozenset(cues), named.name)
         if hangul and not sense and (compound := self._compound(text)):
             return replace(compound, key=key, cues=compound.cues | cues)
+        if hangul and not sense and (root := korean.verb_root(text)) and (noun := self._word(root)).terms:
+            return replace(noun, text=text, metric=False, cues=frozenset(cues))
         grammar = hangul and (korean.PARTICLES.fullmatch(text) or korean.is_predicate(text) or len(key) < 2)
         silent = sense or grammar or not cues.isdisjoint(_FUNCTION_CUES)
         metric = hangul and not silent and len(key) > 2 and key.endswith(("율", "률", "량", "액", "비"))
@@ -179,7 +184,15 @@ class Vocabulary:
         if entry is None:
             return None
         cues = entry.cues | (last.cues if entry.metric else korean.roles(last.text))
-        return Word(key, key, _name_terms(entry.name) if entry.name else (), entry.metric, entry.sense, frozenset(cues))
+        return Word(
+            key,
+            key,
+            _name_terms(entry.name) if entry.name else (),
+            entry.metric,
+            entry.sense,
+            frozenset(cues),
+            entry.name or "",
+        )
 
     def unit(self, name: str) -> Unit | None:
         """Symbols are told apart by case (mM, mm); words are not."""

@@ -1,0 +1,107 @@
+"""The decision on each date of an answer."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+
+from harness.scoring.dates import Date
+from harness.scoring.decisions import bare_numbers
+from harness.scoring.evidence import MOST, Evidence
+from harness.scoring.facts import dated
+from harness.scoring.numerals import ONE
+from harness.scoring.passage import Passage
+from harness.scoring.quantity import Quantity
+from harness.scoring.records import Check, Kind, Span
+
+_WHEN = re.compile(r"(?i)\b(?:in|since|until|fiscal|year|during) $")
+
+
+def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
+    bare = {year.start: year for year in passage.years}
+    years = {date.year for date in passage.dates}
+    misplaced = set(_baselines_as_periods(passage, evidence)) if evidence.baselines and passage.dates else ()
+    for date in passage.dates:
+        timed = bool(_WHEN.search(passage.plain.text, max(0, date.start - 8), date.start))
+        source, reason = _date_source(date, bare.get(date.start), timed, years, evidence)
+        kind: Kind | None = None
+        if reason and date.start in misplaced:
+            kind, reason = "misbound", "the evidence has this period only as the one that it compares with"
+        elif not reason:
+            if not _needs_support(date, evidence):
+                continue
+            alike = max(evidence.dates[:MOST], key=lambda other: _likeness(date, other), default=None)
+            kind, source = "date", alike and evidence.span(alike)
+            reason = f"not in the evidence; the nearest is {source.text}" if source else "the evidence has no date"
+        span = passage.plain.span(date.start, date.end)
+        yield Check("date", kind, span.start, span.end, span.text, date.reading, reason, source)
+
+
+def _baselines_as_periods(passage: Passage, evidence: Evidence) -> Iterator[int]:
+    """Where the answer reports on a year that the evidence only measures a later year against."""
+    latest = max(evidence.years)
+    for sentence in passage.sentences:
+        for date, compared in dated(sentence):
+            baseline = evidence.baselines.get(date.year or 0)
+            if not baseline or compared or date.year == latest or sentence.heading or sentence.row:
+                continue
+            stated = [quantity for clause in sentence.clauses for quantity in clause.quantities][:12]
+            sources = [fact for quantity in stated for fact in evidence.supporters(quantity)[:8]]
+            if not any(
+                (fact.period and fact.period.year == date.year) or fact.paired or fact.position == "from"
+                for fact in sources
+            ):
+                yield date.start
+
+
+def _likeness(date: Date, other: Date) -> int:
+    pairs = zip(
+        (date.year, date.month, date.day, date.quarter),
+        (other.year, other.month, other.day, other.quarter),
+        strict=True,
+    )
+    return sum(1 + (ours == theirs) for ours, theirs in pairs if ours and theirs) + 2 * (
+        bool(date.minute) == bool(other.minute)
+    )
+
+
+def _date_source(
+    date: Date, bare: Quantity | None, timed: bool, years: set[int | None], evidence: Evidence
+) -> tuple[Span | None, str]:
+    """What supports a date and why; no reason where nothing does."""
+    if found := evidence.find_date(date):
+        return evidence.span(found), "the evidence has this date"
+    if bare and not timed and (counts := evidence.supporters(replace(bare, role="amount"))):
+        return evidence.span(counts[0].quantity), "equal to the evidence"
+    if date.minute is not None and date.minute % 60 == 0:
+        hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
+        if hours := bare_numbers(hour, evidence):
+            return evidence.span(hours[0].quantity), "the evidence has this hour"
+    if date.year and date.year + 1 in years and evidence.looks_back:
+        if found := evidence.find_date(replace(date, year=date.year + 1)):
+            return evidence.span(found), "the year before one that the evidence compares with its previous year"
+    if (
+        date.year
+        and date.year == max(evidence.years, default=0) + 1
+        and (baseline := evidence.baselines.get(date.year - 1))
+        and bare
+    ):
+        return evidence.span(baseline), "the year after the one that the evidence compares with"
+    if (
+        (date.quarter or date.half)
+        and date.year in evidence.years
+        and not any(other.quarter or other.half for other in evidence.dates[:200])
+    ):
+        return None, "the evidence has this year, and names no quarter"
+    return None, ""
+
+
+def _needs_support(date: Date, evidence: Evidence) -> bool:
+    """A lone month may be a name, and a lone quarter is wrong only beside other quarters."""
+    if date.minute is not None or date.year or date.day:
+        return True
+    if date.half:
+        return any(other.half for other in evidence.dates[:200])
+    if date.quarter:
+        return any(other.quarter or (other.month and not other.year) for other in evidence.dates[:200])
+    return not date.loose
