@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from harness.cli.overrides import RECIPE, _value, override_options
+from harness.cli.overrides import RECIPE, override_options, toml_value
 from harness.errors import HarnessError
 
 WORKSPACE_RECIPE = Path("recipe.toml")
@@ -13,7 +13,7 @@ WORKSPACE_RECIPE = Path("recipe.toml")
 
 def _guards(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, object]:
     pairs = (value.partition("=") for value in values)
-    return {key.strip(): _value(text.strip()) if equals else True for key, equals, text in pairs}
+    return {key.strip(): toml_value(text.strip()) if equals else True for key, equals, text in pairs}
 
 
 @click.command("write")

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from harness.report.terminal import show_tables
+from rich.console import Console
+
+from harness.report.terminal import _show_table
 from harness.stats.flags import Missed
 from harness.stats.periods import METRICS, Period
 from harness.stats.sections import Table
@@ -37,4 +39,9 @@ def show_periods(periods: Sequence[Period], missed: Sequence[Missed]) -> None:
         Table("New templates", ["period", "unsupported text", "share of answers"], new, labels=2),
         Table("Templates that users flagged and the scorer missed", ["text", "flags", "answers in the log"], noticed),
     ]
-    show_tables(table for table in tables if table.rows)
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 1000
+    for table in tables:
+        if table.rows:
+            _show_table(console, table)

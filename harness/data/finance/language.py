@@ -46,8 +46,8 @@ class Update:
     trends: dict[str, str]
 
     def summary(self, amounts: dict[str, str]) -> str:
-        revenue = f"revenue of {amounts['revenue']} and " if "revenue" in amounts else ""
-        opening = f"In {self.year}, the {self.company} reported {revenue}revenue growth of {self.growth}."
+        revenue = f", to {amounts['revenue']}" if "revenue" in amounts else ""
+        opening = f"In {self.year}, the {self.company} increased its revenue by {self.growth}{revenue}."
         return " ".join([opening, *self._statements({k: v for k, v in amounts.items() if k != "revenue"})])
 
     def key_points(self) -> str:

@@ -3,7 +3,8 @@
 What a number means depends on the words after it (a scale, a unit, a bound, the rest of a name), so the model writes
 freely and the scorer reads each sentence as it ends. A fault is taken back. The model may then go on only with a
 value that the evidence gives for the same subject or, where there is none, must find other words. An answer without
-faults is therefore the same, token for token, as without the guard.
+faults is therefore the same, token for token, as without the guard. The one exception: where the evidence has no
+amount at all, a currency sign that it lacks is taken back at once.
 """
 
 import re
@@ -44,7 +45,7 @@ class Grounded:
         self.forced: dict[int, list[list[int]]] = {}
         """The only token sequences that may start at a position."""
         self.tries: Counter[int] = Counter()
-        """By sentence. In a sentence that the guard has touched, an unsupported trend is a fault too."""
+        """For each sentence that the guard has touched, how often it asked for other words."""
         self.wasted = 0
 
     def __call__(self, tokens: Sequence[int], logits: Sequence[np.ndarray]) -> int:
@@ -81,7 +82,7 @@ class Grounded:
         if closes or (piece[:1] == " " and _AFTER_DIGIT_STOP.search(tail)):
             text = self.encoder.decode(written if closes else tokens)
             faults = self.reader.faults(text, "length" if last and not stops else None)
-            faults = [fault for fault in faults if fault.subject != "claim" or _number(text, fault.start) in self.tries]
+            faults = [fault for fault in faults if fault.subject != "claim" or self._touched(text, fault.start)]
         elif sign := self.repairs.hopeless_sign(tail + piece):
             text = self.encoder.decode(written)
             return self._reword(written, text, max(len(text) - len(sign), 0))
@@ -91,6 +92,10 @@ class Grounded:
         else:
             return None
         return self._mend(written, text, faults[0]) if faults else None
+
+    def _touched(self, text: str, offset: int) -> bool:
+        """Whether the guard has steered the text by here. A model denied its number often invents a trend instead."""
+        return bool(self.tries) and _number(text, offset) >= min(self.tries)
 
     def _mend(self, written: list[int], text: str, fault: Check) -> int:
         if fault.subject == "claim":
@@ -130,11 +135,18 @@ class Grounded:
         return position
 
     def _turning_point(self, text: str, start: int, end: int) -> int:
-        """Where the sentence went astray: at a subject that the evidence never names, or else at the lead-in."""
+        """Where the sentence went astray: at a subject that the evidence never names, or else at the lead-in.
+
+        Never before the sentence's last sound number.
+        """
+        start = max(
+            (check.end for check in self.reader.checks(text) if start < check.end <= end and check.subject == "number"),
+            default=start,
+        )
         words = self.reader.words(text, start, end)
         named = [at for at, word in enumerate(words) if word.terms]
         if not named:
-            return words[0].start if words else start
+            return start
         first = last = named[-1]
         if self.reader.known.issuperset(words[last].terms):
             return words[min(last + 1, len(words) - 1)].start

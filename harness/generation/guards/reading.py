@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from harness.data.case import Case
 from harness.scoring import FAULTS, Check, Evidence, Span, Vocabulary, read_evidence, score_text, split_sentences
+from harness.scoring.clauses import MENTION, tokenize
 from harness.scoring.text import LIST_MARK
 from harness.scoring.vocabulary import WORD
 
@@ -42,27 +43,32 @@ class Reader:
         found = (check for check in self.checks(text, finish_reason) if check.kind in FAULTS)
         return sorted(found, key=lambda check: check.start)
 
-    def words(self, text: str, start: int = 0, end: int | None = None) -> list[Word]:
-        found = WORD.finditer(text, start, len(text) if end is None else end)
-        return [Word(*match.span(), self.vocabulary.word(match[0]).terms) for match in found]
-
-    def terms(self, text: str) -> frozenset[str]:
-        return frozenset(term for word in self.words(text) for term in word.terms)
+    def words(self, text: str, start: int, end: int) -> list[Word]:
+        return [Word(*found.span(), self.vocabulary.word(found[0]).terms) for found in WORD.finditer(text, start, end)]
 
     @cached_property
     def known(self) -> frozenset[str]:
-        """Everything that the evidence names."""
-        return self.terms(self.case.evidence)
+        """The terms of the evidence's single words."""
+        evidence = self.case.evidence
+        return frozenset(term for word in self.words(evidence, 0, len(evidence)) for term in word.terms)
+
+    def _names(self, text: str, start: int, end: int) -> list[Word]:
+        """The words as the scorer joins them, so that 'capital expenditure' is one name and equals 'capex'."""
+        tokens = tokenize(text.replace(MENTION, " "), start, end, {}, self.vocabulary)
+        return [Word(token.start, token.end, token.word.terms) for token in tokens]
+
+    def terms(self, text: str) -> frozenset[str]:
+        return frozenset(term for name in self._names(text, 0, len(text)) for term in name.terms)
 
     def subject(self, text: str, start: int) -> Word | None:
         """The nearest word before a number, in its sentence, that names something and is no verb."""
-        near = self.words(text, sentence_at(text, start).start, start)[-REACH:]
+        near = self._names(text, sentence_at(text, start).start, start)[-REACH:]
         return next((word for word in reversed(near) if word.terms and not text.endswith("ed", 0, word.end)), None)
 
     def phrase(self, text: str, subject: Word) -> frozenset[str]:
         """The terms of a subject, with those of the words that narrow it: 'net' in 'net income'."""
         terms, start = set(subject.terms), subject.start
-        for word in reversed(self.words(text, max(start - 60, 0), start)):
+        for word in reversed(self._names(text, max(start - 60, 0), start)):
             is_verb = text[word.start : word.end].endswith(("ed", "은", "는", "의"))
             if is_verb or not word.terms or text[word.end : start] not in (" ", "-"):
                 break

@@ -54,6 +54,8 @@ def test_rounding_scale_bounds_names_and_arithmetic_pass_untouched(base, evidenc
         (S1, "Revenue was {} and it was reported.", "USD 3,827 billion", "USD 3,827 million"),
         (S1, "Revenue was {}.", "USD 554 million", "USD 3,827 million"),
         (TABLE, "Net debt was {}.", "USD 5.6 billion", "USD 220 million"),
+        (f"{S0} {S1}", "Revenue grew 9%, to {}.", "USD 4.8 billion", "USD 3,827 million"),
+        ("It had capex of $242 million.", "Capital expenditure was {}.", "USD 4.8 billion", "$242 million"),
         (S0, "Revenue grew {} in 2023.", "12%", "9%"),
         (NOTES, "In rats the NOAEL was {} [TOX-01].", "75 mg/kg", "50 mg/kg"),
         (NOTES, "The trial enrolled {} patients.", "two hundred", "168"),
@@ -74,6 +76,14 @@ def test_a_fault_gives_way_to_the_value_of_the_same_subject(base, evidence, fram
     [
         (S0, ["It had revenue of USD 5.6 billion.", "It had revenue of $5 billion.", "It had revenue growth of 9%."]),
         (S0, ["Operating cash flow was USD 640 million.", "Operating cash flow rose.", "Operating income fell."]),
+        (
+            S0,
+            [
+                "Revenue grew 9%, to USD 4.8 billion.",
+                "Revenue grew 9%.",
+            ],
+        ),
+        (S0, ["Revenue grew 12%.", "Revenue grew 9%. Net debt rose.", "Revenue grew 9%. Operating income fell."]),
         (S0, ["In 2021 revenue grew 9%.", "Revenue grew 9%."]),
         (S1, ["Our backlog was USD 2 billion.", "Our backlog was USD 554 million.", "Our cash flow was reported."]),
         (S1, ["Revenue rose by USD 9 million.", "Revenue rose by USD 3,827 million.", "Revenue was reported."]),
