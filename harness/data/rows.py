@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from harness.data.blocks import join_blocks, parse_blocks
 from harness.data.case import Case, Message
+from harness.data.topics import topic_key
 from harness.errors import HarnessError
 
 PROMPT_FIELDS = ("messages", "conversations", "prompt", "instruction", "input", "source", "evidence")
@@ -158,12 +159,13 @@ def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: S
     output, wanted, *_ = [answer for answer in answers if answer is not None] + [None, None]
     markers = _strings(fields, "markers") or tuple(markers)
     extra |= {name: list(texts) for name in WITHHELD if name in fields and (texts := _strings(fields, name))}
+    topic = _label(fields, "topic")
     evidence = stated or _evidence(messages, markers, document)
     return Case(
         id=_label(fields, "id") or default_id,
         messages=tuple(messages),
         evidence=blank_withheld(evidence, extra),
-        topic=_label(fields, "topic"),
+        topic=topic if topic and topic_key(topic) else None,
         split=_split(fields, extra),
         output=output,
         reference=_answer(fields, "reference") or wanted or None,

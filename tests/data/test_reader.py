@@ -58,9 +58,18 @@ def test_standard_input(monkeypatch):
 
 
 def test_spellings_of_a_topic_are_one_topic():
-    names = ["Glaze mix", " glaze  MIX", "glaze-mix.", "가마", unicodedata.normalize("NFD", "가마"), "1-11", "11-1"]
+    names = [
+        "Glaze mix",
+        " glaze  MIX",
+        "glaze-mix.",
+        "가마",
+        unicodedata.normalize("NFD", "가마"),
+        "1-11",
+        "11-1",
+        "-",
+    ]
     cases = read(jsonl({"topic": name, "source": "x"} for name in names))
-    assert [case.topic for case in cases] == ["Glaze mix"] * 3 + ["가마"] * 2 + ["1-11", "11-1"]
+    assert [case.topic for case in cases] == ["Glaze mix"] * 3 + ["가마"] * 2 + ["1-11", "11-1", None]
 
 
 def test_an_mlx_folder_is_read_whole_with_distinct_ids():
