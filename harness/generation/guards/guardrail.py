@@ -29,6 +29,8 @@ QUOTE = ("Quote each fact with its exact figure.", "각 사실을 수치 그대�
 
 _FENCE = re.compile(r"(?i)<\s*/?\s*documents\s*>")
 _LABEL = re.compile(r"[\s>#*•-]*(?:\[[^\[\]\n]{1,80}\] *)?")
+_BRACKETS = re.compile(r"\[[^\[\]\n]{1,200}\]")
+_CLOSED = re.compile(r"""[.!?。\]|]["')”*_]*$""")
 _END = re.compile(r"[.!?。]*[*_]*$")
 
 
@@ -71,19 +73,32 @@ def screen(text: str) -> str:
 def finish(case: Case, output: str, vocabulary: Vocabulary | None) -> str:
     """The sentences of an answer that can be traced to the screened evidence, each with its citation."""
     evidence = read_evidence(wrap(case).evidence, vocabulary, case.markers)
-    lines, said, withheld = [], set(), False
-    for line in screen(output).split("\n"):
+    lines: list[str] = []
+    said: set[tuple[str, ...]] = set()
+    for line in screen(_without_fragment(output)).split("\n"):
         kept = []
         for sentence in split_sentences(line):
-            traced = _traced(sentence.text, evidence, case)
-            withheld |= traced is None
-            if traced and traced not in said:
+            words = tuple(re.findall(r"\w+", _BRACKETS.sub("", sentence.text).casefold()))
+            if words not in said and (traced := _traced(sentence.text, evidence, case)):
                 kept.append(traced)
-                said.add(traced)
+                said.add(words)
         if kept or not line.strip():
             lines.append(" ".join(kept))
     text = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
-    return text or (KOREAN_MARK if is_korean(output) else MARK) * withheld
+    if output.strip() and not _score(text, evidence, case).statements:
+        return KOREAN_MARK if is_korean(output) else MARK
+    return text
+
+
+def _without_fragment(output: str) -> str:
+    """Prose that stops in the middle of a sentence, up to that sentence."""
+    sentences = split_sentences(output)
+    closed = [bool(_CLOSED.search(sentence.text)) for sentence in sentences[-3:]]
+    return output[: sentences[-1].start] if any(closed) and not closed[-1] else output
+
+
+def _score(text: str, evidence: Evidence, case: Case) -> Score:
+    return score_text(text, evidence.text, vocabulary=evidence.vocabulary, markers=case.markers)
 
 
 def _label(sentence: str) -> str:
@@ -94,11 +109,7 @@ def _label(sentence: str) -> str:
 
 def _traced(sentence: str, evidence: Evidence, case: Case) -> str | None:
     """The sentence with a citation that resolves, or None where the scorer finds a fault in it or no note for it."""
-
-    def score(text: str) -> Score:
-        return score_text(text, evidence.text, vocabulary=evidence.vocabulary, markers=case.markers)
-
-    found = score(sentence)
+    found = _score(sentence, evidence, case)
     if not found.statements or not evidence.documents:
         return None if found.faulty or any(statement.foreign for statement in found.statements) else sentence
     if found.cited_sentences and not found.faulty and not found.statements[0].foreign:
@@ -109,11 +120,11 @@ def _traced(sentence: str, evidence: Evidence, case: Case) -> str | None:
             bare = bare[: check.start].rstrip() + bare[check.end :]
     bare = bare.strip()
     single = supporting_document(bare, evidence)
-    if notes := [single] if single else _notes_behind(score(bare), evidence):
+    if notes := [single] if single else _notes_behind(_score(bare, evidence, case), evidence):
         end = _END.search(bare)
         place = end.start() if end else len(bare)
         cited = f"{bare[:place]} [{', '.join(notes)}]{bare[place:]}"
-        if (found := score(cited)).cited_sentences and not found.faulty:
+        if (found := _score(cited, evidence, case)).cited_sentences and not found.faulty:
             return cited
     return None
 

@@ -115,6 +115,8 @@ def test_it_gains_nothing_from_knowing_what_was_planted():
         ("Demand for pumps was strong. Profit was $9 million [A-1].", "Demand for pumps was strong [A-1]."),
         ("Revenue was $40 million [A-1]. Penguins enjoy cold water [A-1].", "Revenue was $40 million [A-1]."),
         ("Penguins enjoy cold water.", MARK),
+        ("Here are the facts:\nProfit was $9 million.", MARK),
+        ("Revenue was $40 million. Revenue was $40 million [A-1]. It has 310", "Revenue was $40 million [A-1]."),
         ("", ""),
     ],
 )
