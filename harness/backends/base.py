@@ -1,16 +1,18 @@
 """A base model on a backend. Its tokenizer and weights load on first use, so finished work costs nothing."""
 
+import shutil
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
 from harness.backends.encoding import Encoder
-from harness.backends.hub import locate
+from harness.backends.hub import contents_hash, locate
 from harness.backends.memory import Planner
 from harness.backends.protocol import Backend, Model, Precision
 from harness.cache import ArrayStore, Records
 from harness.files import digest
+from harness.progress import say
 
 FROZEN_GB = 8.0
 
@@ -48,13 +50,25 @@ class Base:
     @cached_property
     def model(self) -> Model:
         self.planner.require_weights()
-        return self.backend.load(
+        copies, seals = self.cache / "models" / self.revision, Records(self.cache / "models" / "seals")
+        if (found := self._hash_of(copies)) and seals.get(self.revision) not in (None, found):
+            say(f"The 4-bit copy in {copies} is damaged, so it is made again.")
+            shutil.rmtree(copies)
+        model = self.backend.load(
             self.checkpoint.fetch_weights(),
             self.precision,
-            self.cache / "models" / self.revision,
+            copies,
             expand=self.expand,
             trust_remote_code=self.checkpoint.trust_remote_code,
         )
+        if (found := self._hash_of(copies)) != seals.get(self.revision):
+            seals.put(self.revision, found)
+        return model
+
+    def _hash_of(self, copies: Path) -> str | None:
+        """Safetensors have no checksum, so changed bytes in a quantized copy would load and give other answers."""
+        files = sorted(file for file in copies.glob("*/*") if file.is_file() and file.parent.suffix != ".partial")
+        return contents_hash(files, self.cache) if files else None
 
     def __enter__(self) -> Self:
         return self

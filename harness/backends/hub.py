@@ -39,15 +39,11 @@ class Checkpoint:
             raise HarnessError(f"{path}: missing or damaged. Name a folder that holds a whole model.") from None
 
     def revision(self, cache: Path) -> str:
-        """The hub's commit, or a hash of the folder's contents, which is worked out once for each change to it."""
+        """The hub's commit, or a hash of the folder's contents."""
         if self.on_hub:
             return self.folder.name
         files = sorted({file for pattern in [*SMALL_FILES, WEIGHTS, "*.py"] for file in self.folder.glob(pattern)})
-        stamp = digest([(str(file), file.stat().st_size, file.stat().st_ctime_ns) for file in files])
-        known = Records(cache / "models" / "revisions")
-        if not (revision := known.get(stamp)):
-            known.put(stamp, revision := digest([(file.name, file_digest(file)) for file in files]))
-        return revision
+        return contents_hash(files, cache)
 
     def has_weights(self) -> bool:
         index = self.folder / "model.safetensors.index.json"
@@ -65,6 +61,15 @@ class Checkpoint:
                 f"{self.name}: has no complete {WEIGHTS} weights. Only safetensors are loaded; convert it."
             )
         return self.folder
+
+
+def contents_hash(files: list[Path], cache: Path) -> str:
+    """A hash of large files, worked out once for each change to them."""
+    stamp = digest([(str(file), file.stat().st_size, file.stat().st_ctime_ns) for file in files])
+    known = Records(cache / "models" / "revisions")
+    if not (found := known.get(stamp)):
+        known.put(stamp, found := digest([(file.name, file_digest(file)) for file in files]))
+    return found
 
 
 def locate(name: str, trust_remote_code: bool = False) -> Checkpoint:

@@ -183,3 +183,12 @@ def test_korean_answers_survive_training_and_decoding(cli, tiny_model):
     cli("train", "ko.jsonl", "--model", tiny_model, "--backend", "mlx", "--steps", 40, "--learning-rate", 5e-4)
     answer = cli("generate", "ko.jsonl", "--adapter", "adapters/ko", "--backend", "mlx", "--max-tokens", 20).stdout
     assert json.loads(answer)["output"] == "함량 99%"
+
+
+def test_changed_bytes_in_the_quantized_copy_change_no_answer(cli, recipe):
+    cli("run", recipe(), "--out", "run")
+    cli("cache", "--clear", "frozen", "--clear", "answers")
+    (copy,) = Path("cache/models").glob("*/*/*.safetensors")
+    copy.write_bytes(copy.read_bytes()[:-30000] + bytes(30000))
+    assert "made again" in cli("run", recipe(), "--out", "again").stderr
+    assert results("again") == results("run")
