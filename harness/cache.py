@@ -1,8 +1,10 @@
 """Work that can be done again but need not be: quantized models, frozen layers and answers."""
 
 import contextlib
+import io
 import json
 import os
+import re
 import shutil
 import time
 import zipfile
@@ -15,6 +17,7 @@ from harness.files import atomic, digest, write_json
 
 SHELVES = {"models": "4-bit copies of models", "frozen": "activations of frozen layers", "answers": "generated answers"}
 DISK_RESERVE = 2 << 30
+ENTRY = re.compile(r"\.?[0-9a-f]{24}|(revisions|seals)$")
 
 
 def default_folder() -> Path:
@@ -32,8 +35,10 @@ def usage(folder: Path) -> dict[str, tuple[int, int]]:
 
 
 def clear(folder: Path, shelf: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        shutil.rmtree(folder / shelf)
+    """Remove the entries, which are named by hashes. The folder may be one where the user keeps models too."""
+    for path in (folder / shelf).glob("*"):
+        if ENTRY.match(path.name):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 class Records:
@@ -57,7 +62,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
     """The arrays of an .npz file, or None if it is missing or fails its checksums."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return {name[:-4]: np.lib.format.read_array(archive.open(name)) for name in archive.namelist()}
+            return {name[:-4]: np.lib.format.read_array(io.BytesIO(archive.read(name))) for name in archive.namelist()}
     except Exception:  # Damage surfaces as any of a dozen types, from zipfile or from numpy's header parser.
         return None
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.cache import ArrayStore, Records, read_arrays, write_arrays
+from harness.files import digest, write_text
 
 ENTRY = {"hidden": np.arange(1000, dtype=np.float32)}
 
@@ -44,6 +45,18 @@ def test_an_edited_record_is_a_missing_one():
 
 
 def test_the_command_lists_and_clears(cli):
-    ArrayStore(Path("cache/frozen"), 1 << 20).put("a", ENTRY)
+    ArrayStore(Path("cache/frozen"), 1 << 20).put(digest("a"), ENTRY)
     assert "1 files" in cli("cache").stdout
     assert "1 files" not in cli("cache", "--clear", "frozen").stdout
+
+
+def test_clearing_spares_what_the_user_keeps_there(cli):
+    write_text(Path("models/my-model/config.json"), "{}")
+    cli("cache", "--folder", ".", "--clear", "all")
+    assert Path("models/my-model/config.json").exists()
+
+
+def test_a_damaged_shape_is_not_read_as_a_smaller_array():
+    write_arrays(Path("entry.npz"), {"hidden": np.zeros(90000, np.float32)}, durable=False)
+    Path("entry.npz").write_bytes(Path("entry.npz").read_bytes().replace(b"(90000,)", b"(10000,)"))
+    assert read_arrays(Path("entry.npz")) is None
