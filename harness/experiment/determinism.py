@@ -12,13 +12,14 @@ ALONE = 4
 """How many cases of each arm are also decoded one at a time, without drafts."""
 
 
-def check_again(turn: Turn, file: Path, vocabulary: Vocabulary, found: dict[str, Any] | None) -> dict[str, Any]:
+def check_again(
+    turn: Turn, file: Path, batch: list[str], vocabulary: Vocabulary, found: dict[str, Any] | None
+) -> dict[str, Any]:
     """Add one arm to what was `found` so far. The sample is its first batch, whole, as a batch can matter on Metal."""
     found = found or {"cases": 0, "repeat": [], "batch_size_1": []}
     stored = {case.id: case.output for case in read_cases(file)}
     settings = turn.speaker.settings
-    count = -(-len(turn.cases) // settings.batch_size)
-    sample = turn.cases[: len(turn.cases) // count]
+    sample = [case for case in turn.cases if case.id in batch]
     alone = settings.model_copy(update={"batch_size": 1, "drafts": False})
     for check, cases, own in (("repeat", sample, settings), ("batch_size_1", sample[:ALONE], alone)):
         speaker = replace(turn.speaker, title=f"{turn.plan.name} again", settings=own, cached=False, batches=[])

@@ -16,6 +16,7 @@ from harness.progress import say
 from harness.runs import MANIFEST, Run, is_run, open_run
 
 STAGES = "stages.json"
+STAGE = ("key", "hash", "remark")
 RESULTS = (MANIFEST, SUMMARY, PAGE, AUDIT)
 Rows = Iterable[Mapping[str, Any]]
 
@@ -25,8 +26,9 @@ class RunFolder:
         self.path = path
         self._used: set[str] = set()
         try:
-            self._stages: dict[str, dict[str, Any]] = dict(json.loads((path / STAGES).read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
+            stored = json.loads((path / STAGES).read_bytes())
+            self._stages = {name: {part: stage[part] for part in STAGE} for name, stage in stored.items()}
+        except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
             self._stages = {}
 
     def done(self, name: str, key: str) -> bool:
@@ -64,7 +66,7 @@ class RunFolder:
         if not is_run(self.path):
             return
         run = open_run(self.path)
-        copy = next(folder for n in count(1) if not (folder := self.path / "previous" / str(n)).exists())
+        copy = next(folder for n in count(1) if not is_run(folder := self.path / "previous" / str(n)))
         trainings = [training for arm in run.arms.values() for training in arm.trainings]
         names = {*self._stages, *RESULTS[1:], *(file for arm in run.arms.values() for file in arm.files)}
         for name in names | {training.rows for training in trainings if training.rows}:
@@ -78,7 +80,7 @@ class RunFolder:
         replace(run, folder=copy, arms=arms).save()
         for name in RESULTS:
             (self.path / name).unlink(missing_ok=True)
-        say(f"An input changed. The finished run is kept in {copy}.")
+        say(f"The answers are written again. The finished run is kept in {copy}.")
 
 
 @contextmanager

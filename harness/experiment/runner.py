@@ -42,7 +42,8 @@ def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_de
                     arms[plan.name] = answer_arm(plan, adapters[plan.name], files, recipe, vocabulary, folder)
                     if check_determinism:
                         name, turns = next(iter(files.items()))
-                        determinism = check_again(turns[0], folder.path / name, vocabulary, determinism)
+                        batch = arms[plan.name].batches[0]
+                        determinism = check_again(turns[0], folder.path / name, batch, vocabulary, determinism)
         arms = {name: arms[name] for name in recipe.arms}
         folder.finish(Run(folder.path, recipe.model_dump(mode="json"), arms, _provenance(plans, splits), determinism))
         comparison = publish(out)

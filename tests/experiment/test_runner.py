@@ -192,3 +192,27 @@ def test_changed_bytes_in_the_quantized_copy_change_no_answer(cli, recipe):
     copy.write_bytes(copy.read_bytes()[:-30000] + bytes(30000))
     assert "made again" in cli("run", recipe(), "--out", "again").stderr
     assert results("again") == results("run")
+
+
+def test_a_damaged_adapter_is_trained_again(cli, recipe):
+    cli("run", recipe(), "--out", "run")
+    expected = results("run")
+    Path("내 연구/adapters/study-tuned/adapters.safetensors").write_bytes(expected[0][:-400] + bytes(400))
+    cli("run", recipe(), "--out", "run")
+    assert results("run") == expected
+
+
+@pytest.mark.parametrize("content", ["{", "[]", '{"base.jsonl": 5}', '{"base.jsonl": {}}'])
+def test_a_damaged_list_of_stages_loses_nothing(cli, recipe, content):
+    cli("run", recipe(), "--out", "run")
+    expected = results("run")
+    Path("run/stages.json").write_text(content)
+    cli("run", recipe(), "--out", "run")
+    assert results("run") == expected
+
+
+def test_determinism_is_checked_on_the_batch_that_memory_allowed(cli, recipe, monkeypatch):
+    monkeypatch.setattr("harness.backends.memory.Planner.batch_size", lambda _, wanted, *__: min(wanted, 4))
+    cli("run", recipe(), "--out", "run", "--check-determinism")
+    run = open_run(Path("run"))
+    assert run.determinism["cases"] == 2 * len(run.arms["base"].batches[0]) <= 8
