@@ -12,11 +12,12 @@ from harness.data.holdout import (
     choose_topics,
     fold_topics,
     hold_back,
+    side_of,
     topic_sizes,
 )
 from harness.data.leaks import check_holdout, find_leaks, refuse
 from harness.data.problems import about, counted
-from harness.data.rows import PART, part_of
+from harness.data.rows import PART, part_of, tested_part
 from harness.data.settings import DataSettings, SplitSettings
 from harness.data.similar import plain, plain_prompt
 from harness.data.sources import read_sources, respell
@@ -38,15 +39,22 @@ class Split:
     evaluation: list[Case]
     """With no `output`, and their answer as `reference`. `split` is None where topics cannot tell."""
     notices: list[str] = field(default_factory=list)
+    drawn: bool = False
+    """Whether the seed chose the unseen topics, and neither the data nor the recipe named them."""
 
 
-def make_splits(data: DataSettings, split: SplitSettings, seed: int = 0, folds: int = 0) -> list[Split]:
-    """One split, or one for each fold. Every one has passed `check_holdout`."""
+def make_splits(
+    data: DataSettings, split: SplitSettings, seed: int = 0, folds: int = 0, taught: Sequence[Case] = ()
+) -> list[Split]:
+    """One split, or one for each fold. Every one has passed `check_holdout`.
+
+    `taught` are the rows behind existing adapters. They tell seen from unseen where there is only `eval`.
+    """
     builder = open_task(data.task) if data.task else None
     if split.seen == "phrasings" and not (builder and data.phrasings < len(builder.task.instructions)):
         raise HarnessError('seen = "phrasings" needs a task with a phrasing that training leaves unused. Give a share.')
     cases = builder.cases() if builder else read_sources(data.cases, data.columns, seed, data.markers)
-    given = _given(data, cases, split, seed)
+    given = _given(cases, split, seed) if cases else _from_files(data, seed, taught)
     if given and (folds or split.unseen is not None):
         raise HarnessError(
             f"The data is split already, so {'folds' if folds else 'unseen'} cannot apply. Remove that setting, or "
@@ -60,15 +68,14 @@ def make_splits(data: DataSettings, split: SplitSettings, seed: int = 0, folds: 
         splits = [
             _divide(builder.cases(held) if builder else cases, held, split, seed, bool(folds)) for held in holdouts
         ]
-    splits = [_finish(made, builder, data, split, seed) for made in splits]
+    drawn = not given and (bool(folds) or not isinstance(split.unseen, list))
+    splits = [replace(_finish(made, builder, data, split, seed), drawn=drawn) for made in splits]
     splits[0].notices.extend(_limits([case for made in splits for case in made.evaluation], bool(splits[0].train)))
     return splits
 
 
-def _given(data: DataSettings, cases: Sequence[Case], split: SplitSettings, seed: int) -> Split | None:
+def _given(cases: Sequence[Case], split: SplitSettings, seed: int) -> Split | None:
     """The split that the data comes with, if it has one."""
-    if not cases:
-        return _from_files(data, seed)
     evaluation = [case for case in cases if part_of(case, "test" if case.split else "train") == "test"]
     if not any(case.target for case in cases):
         return Split([], [], [_to_answer(case, case.split) for case in cases])
@@ -85,7 +92,7 @@ def _given(data: DataSettings, cases: Sequence[Case], split: SplitSettings, seed
     return _label([case for case in rest if case.extra.get(PART) != "valid"], validation, evaluation)
 
 
-def _from_files(data: DataSettings, seed: int) -> Split:
+def _from_files(data: DataSettings, seed: int, taught: Sequence[Case]) -> Split:
     """Read `train`, `validation` and `eval`. Rows that say which part they are, as a folder's do, keep to it."""
     if not (data.train or data.eval):
         raise HarnessError("No data is named. Under [data], give task, cases, or train and eval.")
@@ -100,7 +107,9 @@ def _from_files(data: DataSettings, seed: int) -> Split:
         return own or [case for case in offered if part_of(case, "train") == name]
 
     train = [case for case in offered if part_of(case, "train") == "train"]
-    made = _label(train, only("valid", validation), only("test", evaluation))
+    made = replace(
+        _label(train or [*taught], only("valid", validation), only("test", tested_part(evaluation))), train=train
+    )
     if evaluation and (aside := [case for case in offered if part_of(case, "train") == "test"]):
         made.notices.append(about("Not trained on, being marked for evaluation", aside))
     return made
@@ -109,13 +118,7 @@ def _from_files(data: DataSettings, seed: int) -> Split:
 def _label(train: list[Case], validation: list[Case], evaluation: Sequence[Case]) -> Split:
     """Call each unlabelled case seen or unseen by its topic, and say where the two sides overlap."""
     trained = topic_sizes(train)
-
-    def side(case: Case) -> Literal["seen", "unseen"] | None:
-        if case.split or not (case.topic and trained):
-            return case.split
-        return "seen" if topic_key(case.topic) in trained else "unseen"
-
-    evaluation = [_to_answer(case, side(case)) for case in evaluation]
+    evaluation = [_to_answer(case, side_of(case, trained)) for case in evaluation]
     unseen = [case for case in evaluation if case.split == "unseen"]
     leaks = find_leaks(train, unseen, near=True)
     refuse([leak for leak in leaks if leak.is_exact])

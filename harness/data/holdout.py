@@ -2,7 +2,8 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Literal
 
 from harness.data.case import Case
 from harness.data.problems import counted
@@ -22,6 +23,13 @@ def shuffled(names: Iterable[str], seed: int) -> list[str]:
 
 def topic_sizes(cases: Iterable[Case]) -> Counter[str]:
     return Counter(topic_key(case.topic) for case in cases if case.topic)
+
+
+def side_of(case: Case, trained: Collection[str]) -> Literal["seen", "unseen"] | None:
+    """A case's own label, or else what its topic says, given the keys of the trained topics."""
+    if case.split or not (case.topic and trained):
+        return case.split
+    return "seen" if topic_key(case.topic) in trained else "unseen"
 
 
 def choose_topics(cases: Sequence[Case], wanted: Sequence[str] | float | None, seed: int) -> set[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from harness.data.blocks import join_blocks, parse_blocks
@@ -84,6 +84,17 @@ def chat_row(case: Case) -> dict[str, Any]:
 def part_of(case: Case, otherwise: str = "train") -> str:
     """Whether a row is for 'train', 'valid' or 'test', where it says so."""
     return "test" if case.split == "unseen" else case.extra.get(PART, otherwise)
+
+
+def trained_part(cases: Iterable[Case]) -> list[Case]:
+    """The rows that another tool trained on. It knows nothing of `unseen`, so that mark spares no row."""
+    return [case for case in cases if case.extra.get(PART, "train") == "train"]
+
+
+def tested_part(cases: Sequence[Case]) -> list[Case]:
+    """The rows to answer: of a data folder its test part, or where it has none its validation part."""
+    parts = ([case for case in cases if part_of(case, "test") == name] for name in ("test", "valid"))
+    return next(filter(None, parts), list(cases))
 
 
 def field_name(column: str) -> str:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.case import Case
+from harness.data.holdout import side_of, topic_sizes
 from harness.data.judging import score_case, vocabulary_for
 from harness.data.leaks import check_holdout
 from harness.data.reader import read_cases
-from harness.data.rows import PART
+from harness.data.rows import trained_part
 from harness.errors import HarnessError
 from harness.files import write_json
 from harness.report.page import write_page
@@ -111,6 +112,11 @@ def _judge(
     check_primary(settings.primary or (), list(records))
     read = cache(lambda path: list(reader(folder / path)))
     rows = align([(str(folder / file), read(file)) for arm in records.values() for file in arm.files])
+    named = [row for path in trained_on for row in trained_part(read(path))]
+    if trained_on and not named:
+        raise HarnessError(f"{trained_on[0]}: has no training row. Name the file that the adapter was trained on.")
+    if topics := topic_sizes(named):
+        rows = [[replace(case, split=side_of(case, topics)) for case in row] for row in rows]
     # Case by case, so that the scorer reads a case's evidence once for all the arms.
     files = zip(*([Answer(case, score_case(case, vocabulary)) for case in row] for row in rows), strict=True)
     arms = {}
@@ -119,8 +125,8 @@ def _judge(
         if len(known) < len(record.trainings):
             record = replace(record, holdout_verified=False)
         arm = judged_arm(name, [next(files) for _ in record.files], record)
-        sources = [(training.rows, training.fold) for training in known] + [(path, None) for path in trained_on]
-        if data := [(read(path), fold) for path, fold in dict.fromkeys(sources)]:
+        sources = dict.fromkeys((training.rows, training.fold) for training in known)
+        if data := [(named, None)] if named else [(read(path), fold) for path, fold in sources]:
             arm = replace(arm, taught=_check_training(data, [outcome.case for outcome in arm.outcomes]))
         arms[name] = _with_templates(arm, vocabulary, min(limits.template, TEMPLATE_SHARE))
     return arms
@@ -129,8 +135,7 @@ def _judge(
 def _check_training(data: Sequence[tuple[Sequence[Case], int | None]], cases: Sequence[Case]) -> list[Case]:
     """Check each fold's training rows against the cases that the fold answered, and give all the rows once."""
     taught: dict[tuple[str, str | None], Case] = {}
-    for rows, fold in data:
-        trained = [row for row in rows if row.extra.get(PART) != "test"]
+    for trained, fold in data:
         check_holdout(trained, [case for case in cases if fold is None or case.extra.get("fold", fold) == fold])
         for row in trained:
             taught.setdefault((row.id, row.target), row)

@@ -1,6 +1,6 @@
 """What each arm will be trained on. All of it is checked before any weights are loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,14 +12,16 @@ from harness.data.dataset import Split, make_splits
 from harness.data.leaks import check_holdout
 from harness.data.lint import screen
 from harness.data.probes import plant
+from harness.data.rows import trained_part
 from harness.data.settings import DataSettings, Source, SplitSettings
+from harness.data.sources import read_sources
 from harness.data.topics import topic_key
 from harness.errors import HarnessError
 from harness.generation.answering import with_system
 from harness.progress import say
 from harness.recipe import ArmSettings, Recipe
 from harness.scoring import Vocabulary
-from harness.training.shelf import Lesson, Taught, open_adapter, stored_key
+from harness.training.shelf import Lesson, Taught, holds, open_adapter
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,26 @@ def open_base(recipe: Recipe, model: str, cache: Path) -> Base:
     return base
 
 
-def split_cases(recipe: Recipe) -> list[Split]:
+def open_given(recipe: Recipe) -> dict[str, Taught]:
+    """The existing adapters that arms name, each with what it is known to have been trained on."""
+    data, given = recipe.data or DataSettings(), {}
+    for name, arm in recipe.arms.items():
+        if arm.adapter:
+            given[name] = open_adapter(arm.adapter)
+        if arm.trained_on:
+            rows = trained_part(read_sources(arm.trained_on, data.columns, recipe.seed, data.markers))
+            if not rows:
+                raise HarnessError(f"The `trained_on` of the arm '{name}' has no training row. Name the training file.")
+            given[name] = replace(given[name], rows=[*given[name].rows, *rows], complete=True)
+    return given
+
+
+def split_cases(recipe: Recipe, given: Iterable[Taught] = ()) -> list[Split]:
     """The recipe's split, or its folds, with any probes planted in the evaluation cases."""
     if recipe.data is None:
         raise HarnessError('The recipe has no [data] table. Add one, with task = "FILE" or cases = "FILE".')
-    data = recipe.data
-    if data.eval and not data.train:  # Then the arms' own data tells seen topics from unseen ones.
-        known = [source for arm in recipe.arms.values() for source in arm.trained_on or ()]
-        data = data.model_copy(update={"train": known})
-    splits = make_splits(data, recipe.split, recipe.seed, recipe.folds)
+    taught = [row for adapter in given for row in adapter.rows]
+    splits = make_splits(recipe.data, recipe.split, recipe.seed, recipe.folds, taught)
     for notice in dict.fromkeys(notice for split in splits for notice in split.notices):
         say(notice)
     if recipe.folds:
@@ -63,7 +76,9 @@ def split_cases(recipe: Recipe) -> list[Split]:
     return splits
 
 
-def plan_arms(recipe: Recipe, splits: Sequence[Split], vocabulary: Vocabulary, cache: Path) -> list[Plan]:
+def plan_arms(
+    recipe: Recipe, splits: Sequence[Split], given: Mapping[str, Taught], vocabulary: Vocabulary, cache: Path
+) -> list[Plan]:
     """The arms, with those of one model side by side, so that each model is loaded once."""
     assert recipe.data
     models = dict.fromkeys(arm.model or recipe.model for arm in recipe.arms.values())
@@ -73,11 +88,13 @@ def plan_arms(recipe: Recipe, splits: Sequence[Split], vocabulary: Vocabulary, c
         for name, arm in recipe.arms.items():
             if (arm.model or recipe.model) == model:
                 lessons = _lessons(name, arm, base, recipe.data, splits, recipe.seed, vocabulary)
-                plans.append(Plan(name, arm, base, lessons, _given(arm, base, recipe.data, splits, recipe.seed)))
-    trained = {stored_key(folder) for folder in recipe.adapters.glob("*")}
+                if name in given:
+                    _check_given(given[name], arm, base, splits)
+                plans.append(Plan(name, arm, base, lessons, given.get(name)))
     for lesson in (lesson for plan in plans for lesson in plan.lessons):
-        if lesson.key(recipe.seed, None) not in trained:
-            _ = lesson.trainer
+        key = lesson.key(recipe.seed, None)
+        if not any(holds(folder, key) for folder in recipe.adapters.glob("*")):
+            _ = lesson.trainer  # Making it checks the rows' lengths and the memory.
     return plans
 
 
@@ -137,12 +154,13 @@ def _lessons(
     return lessons
 
 
-def _given(arm: ArmSettings, base: Base, data: DataSettings, splits: Sequence[Split], seed: int) -> Taught | None:
-    if not arm.adapter:
-        return None
-    given = open_adapter(arm.adapter)
+def _check_given(given: Taught, arm: ArmSettings, base: Base, splits: Sequence[Split]) -> None:
     check_name(given.adapter, base, arm.any_base)
-    if arm.trained_on:
-        given = replace(given, rows=[*given.rows, *_training_rows(arm.trained_on, data, seed)], complete=True)
-    check_holdout(given.rows, [case for split in splits for case in split.evaluation])
-    return given
+    unseen = [case for split in splits for case in split.evaluation if case.split == "unseen"]
+    if unseen and splits[0].drawn and not given.complete:
+        raise HarnessError(
+            f"{arm.adapter}: its training data is unknown, so topics drawn at random cannot be called unseen. Give the "
+            "cases as `eval` under [data] and its training rows as the arm's `trained_on`, or name the topics that it "
+            "never saw as `unseen` under [split]."
+        )
+    check_holdout(given.rows, unseen)

@@ -16,7 +16,7 @@ from harness.experiment.arms import Adapters, answer_arm, train_arm, turns_by_fi
 from harness.experiment.determinism import check_again
 from harness.experiment.folder import claim
 from harness.experiment.judging import publish
-from harness.experiment.planning import Plan, plan_arms, split_cases
+from harness.experiment.planning import Plan, open_given, plan_arms, split_cases
 from harness.files import digest
 from harness.recipe import Recipe
 from harness.runs import Run
@@ -28,10 +28,11 @@ def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_de
     """Do whatever of the recipe is not yet done in `out`, and judge the result."""
     vocabulary = load_vocabulary(recipe.vocabulary)
     with claim(out, recipe.arms) as folder:
-        splits = split_cases(recipe)
+        given = open_given(recipe)
+        splits = split_cases(recipe, given.values())
         if not all(split.evaluation for split in splits):
             raise HarnessError("There are no cases to evaluate on. Give [data] an `eval` file, or `cases` to be split.")
-        plans = plan_arms(recipe, splits, vocabulary, cache or default_folder())
+        plans = plan_arms(recipe, splits, given, vocabulary, cache or default_folder())
         adapters: dict[str, Adapters] = {}
         arms, determinism = {}, None
         for base, its_plans in groupby(plans, lambda plan: plan.base):

@@ -9,7 +9,7 @@ from harness.backends.adapters import check_base
 from harness.cache import default_folder
 from harness.data.case import Case
 from harness.data.leaks import check_holdout
-from harness.data.rows import PART
+from harness.data.rows import tested_part
 from harness.errors import HarnessError
 from harness.experiment.planning import make_lesson, open_base, split_cases
 from harness.generation.answering import answer_cases
@@ -54,10 +54,10 @@ def generate_answers(
     any_base: bool = False,
 ) -> list[Case]:
     """Answer the cases; of a data folder, the test part."""
-    tested = [case for case in cases if case.extra.get(PART) == "test"]
-    if 0 < len(tested) < len(cases):
-        say(f"Answering the {len(tested):,} test rows of {len(cases):,}.")
-    cases = [replace(case, output=None, reference=case.target) for case in tested or cases]
+    tested = tested_part(cases)
+    if len(tested) < len(cases):
+        say(f"Answering the {len(tested):,} held-out rows of {len(cases):,}.")
+    cases = [replace(case, output=None, reference=case.target) for case in tested]
     with open_base(recipe, recipe.model, default_folder()) as base:
         speaker = Speaker("answers", base, recipe.generate, depth=recipe.train.first_layer(base.layers))
         if taught:

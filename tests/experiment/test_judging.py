@@ -163,3 +163,11 @@ def test_a_section_reaches_the_summary_the_tables_and_the_page(monkeypatch):
     assert (summary["arms"]["tuned"]["extra"], summary["pairs"][0]["extra"]) == (1, 2)
     assert all(words in page for words in ("brief cell", "long cell", "a remark"))
     assert ("brief cell" in markdown, "long cell" in markdown) == (True, False)
+
+
+def test_named_training_data_tells_unseen_topics_but_not_by_its_validation_part():
+    paths = [save("base.jsonl", rows(first_of_each, split=None)), save("tuned.jsonl", rows(split=None))]
+    save("data/train.jsonl", TRAINING)
+    save("data/valid.jsonl", rows(split=None))
+    assert compare_files(paths).verdict == "promising"
+    assert compare_files(paths, trained_on=[Path("data")]).verdict == "generalises"

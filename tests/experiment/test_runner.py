@@ -216,3 +216,35 @@ def test_determinism_is_checked_on_the_batch_that_memory_allowed(cli, recipe, mo
     cli("run", recipe(), "--out", "run", "--check-determinism")
     run = open_run(Path("run"))
     assert run.determinism["cases"] == 2 * len(run.arms["base"].batches[0]) <= 8
+
+
+@pytest.fixture
+def check(cli, recipe, tiny_model, depot_rows):
+    """Judge an adapter that was trained on the first two topics."""
+    write_rows(Path("train.jsonl"), depot_rows[:6])
+    write_rows(Path("rows.jsonl"), depot_rows)
+    cli("train", "train.jsonl", "--out", "old", "--model", tiny_model, "--backend", "mlx", "--steps", 1)
+
+    def run(data, arm="", code=0):
+        Path("check.toml").write_text(f'[data]\n{data}\n[arms.base]\n[arms.old]\nadapter = "old"\n{arm}')
+        flags = ["--model", tiny_model, "--backend", "mlx", "--max-tokens", 4]
+        return cli("run", "check.toml", "--out", "run", *flags, code=code)
+
+    return run
+
+
+def test_our_adapter_knows_which_topics_it_saw(check):
+    check('eval = "rows.jsonl"')
+    assert (summary()["holdout"], summary()["arms"]["old"]["splits"]["unseen"]["cases"]) == ("verified", 18)
+
+
+def test_random_topics_are_not_called_unseen_for_an_adapter_of_unknown_training(check):
+    Path("old/training.json").unlink()
+    assert "drawn at random" in check('cases = "rows.jsonl"', code=2).stderr
+    check('cases = "rows.jsonl"\n[split]\nunseen = ["Hythe"]')
+    assert summary()["holdout"] == "declared and not verified"
+
+
+def test_rows_marked_unseen_that_another_tool_trained_on_are_a_leak(check, depot_rows):
+    write_rows(Path("all.jsonl"), depot_rows[:6] + [row | {"split": "unseen"} for row in depot_rows[6:]])
+    assert "leaks" in check('eval = "all.jsonl"', 'trained_on = "all.jsonl"', code=2).stderr
