@@ -244,9 +244,11 @@ def _contrast(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
             return f"the evidence gives this value for '{min(theirs)}', not for '{min(ours)}'"
     if stated.quantity.money and len(stated.clause.metrics) == len(source.clause.metrics) == 1:
         ours, theirs = (frozenset(fact.clause.metrics[0].terms) for fact in (stated, source))
+        unlike = ours - theirs - {"net"}, theirs - ours - {"net"}
         if (
-            (ours - {"net"}).isdisjoint(around)
-            and (theirs - {"net"}).isdisjoint(said)
+            all(unlike)
+            and unlike[0].isdisjoint(around)
+            and unlike[1].isdisjoint(said)
             and source.terms <= theirs | source.sentence.context
         ):
             return "the evidence gives this value for another metric"

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from harness.scoring.facts import Sentence
 from harness.scoring.numerals import ONE, ORDINALS, ROMAN
 from harness.scoring.quantities import scan
 from harness.scoring.quantity import Quantity
 from harness.scoring.roles import ORDINAL
-from harness.scoring.tables import give_unit, heading_in
+from harness.scoring.tables import give_unit, heading_in, headings
 from harness.scoring.vocabulary import Vocabulary
 
 _HINTS = {
@@ -61,17 +61,26 @@ def read_hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
 
 
 def captioned(text: str, sentences: list[Sentence], vocabulary: Vocabulary) -> Iterator[Quantity]:
-    """Bare numbers outside a table, in the unit of the caption before them or of their JSON key."""
-    caption, document = None, None
+    """Bare numbers in the unit of the caption before them, of their JSON key, or of a table's only note on scale."""
+    for _, group in groupby(sentences, key=lambda sentence: sentence.document):
+        yield from _captioned(text, list(group), vocabulary)
+
+
+def _captioned(text: str, sentences: list[Sentence], vocabulary: Vocabulary) -> Iterator[Quantity]:
+    scales = {
+        heading for heading in headings(text[sentences[0].start : sentences[-1].end], vocabulary) if heading.scale > 1
+    }
+    below = scales.pop() if len(scales) == 1 else None
+    caption = None
     for sentence in sentences:
-        if sentence.document != document:
-            caption, document = None, sentence.document
         at = sentence.start
         for quantity in (quantity for clause in sentence.clauses for quantity in clause.quantities):
             lead = text[at : quantity.start]
             caption, at = heading_in(lead, vocabulary, cell=False) or caption, quantity.end
             key = _KEY.search(lead[-80:])
-            heading = heading_in(key[1], vocabulary, cell=False) if key else caption
+            heading = (
+                heading_in(key[1], vocabulary, cell=False) if key else caption or (below if sentence.row else None)
+            )
             if heading and quantity.scale == 1 and not (quantity.implied or quantity.written or quantity.noun):
                 hint = replace(quantity, role="hint")
                 give_unit(hint, heading, False, vocabulary)

@@ -51,6 +51,12 @@ def cells(text: str, start: int, end: int) -> list[Cell]:
     return []
 
 
+def headings(text: str, vocabulary: Vocabulary) -> list[Heading]:
+    """The units that a text declares in brackets."""
+    found = (read_heading(match[1] or match[2], vocabulary) for match in _BRACKETED.finditer(text))
+    return [heading for heading in found if heading]
+
+
 def heading_in(text: str, vocabulary: Vocabulary, *, cell: bool) -> Heading | None:
     """The unit that a caption, a heading cell or a label such as revenue_usd_m declares."""
     options = [match[1] or match[2] for match in _BRACKETED.finditer(text)]

@@ -12,7 +12,7 @@ from harness.scoring.facts import Fact, Sentence
 from harness.scoring.korean import is_hangul
 from harness.scoring.movements import movements, same_metric
 from harness.scoring.passage import Passage
-from harness.scoring.records import Check, Span
+from harness.scoring.records import Check, Kind, Span
 from harness.scoring.vocabulary import Vocabulary
 
 _SHORT = 6
@@ -32,11 +32,15 @@ def check_claims(
 
     The clauses in `settled` have a number of the wrong sign, and the same fault is not counted twice.
     """
+    flagged: list[Span] = []
     for claim in read_claims(sentence):
         judge = _judge_state if ":" in claim.sense else _judge_trend
         if id(claim.clause) not in settled and (ruling := judge(claim, restated.get(id(claim.clause), []), evidence)):
             span = passage.plain.span(*_clear_of_numbers(claim))
-            kind = None if ruling.supported else "L3"
+            kind: Kind | None = None if ruling.supported else "L3"
+            if kind and any(span.start < other.end and other.start < span.end for other in flagged):
+                continue
+            flagged += [span] if kind else []
             yield Check("claim", kind, span.start, span.end, span.text, claim.reading, ruling.reason, ruling.source)
 
 

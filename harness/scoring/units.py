@@ -115,6 +115,8 @@ def _heading_part(part: str, unit: Unit | None, vocabulary: Vocabulary) -> Headi
             scale = Decimal(1000)
         elif english and lower.isascii():
             scale = english
+        elif sign := vocabulary.signs.get(word):
+            unit = unit or sign
         elif (found := read_unit(word, 0, vocabulary)) and found.end == len(word):
             unit = unit or found.unit
         elif (parts := _KOREAN_SCALE.fullmatch(word)) and (parts[1] or parts[2]):
