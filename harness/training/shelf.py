@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.backends.adapters import Adapter, read_adapter, write_adapter, write_card
+from harness.backends.adapters.store import RECORD
 from harness.backends.base import Base
 from harness.data.case import Case
 from harness.data.reader import read_cases
@@ -18,6 +19,8 @@ from harness.errors import HarnessError
 from harness.files import digest, exclusive, write_rows
 from harness.training.loop import Trainer
 from harness.training.settings import TrainSettings
+
+ADAPTER_FILES = ("*adapter*.safetensors", "adapter_config.json", RECORD, "README.md", ".DS_Store", ".*.partial")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Taught:
 
 def rows_file(folder: Path) -> Path:
     """The training rows lie beside an adapter and not in it, so that sharing the folder shares no data."""
-    return folder.with_name(f"{folder.name}.train.jsonl")
+    return folder.with_name(f"{folder.name}.trained-on.jsonl")
 
 
 def open_adapter(folder: Path) -> Taught:
@@ -68,7 +71,7 @@ class Lesson:
         """The first of NAME, NAME-2, ... that holds this very adapter, or else the first that is free."""
         siblings = [folder for folder in wanted.parent.glob("*") if folder.name.startswith(wanted.name)]
         key = self.key(seed, parent)
-        found = next((folder for folder in sorted(siblings) if stored_key(folder) == key), None)
+        found = next((folder for folder in sorted(siblings) if holds(folder, key)), None)
         return found or next(folder for folder in _numbered(wanted) if not folder.exists())
 
     def teach(
@@ -79,7 +82,7 @@ class Lesson:
         rows = [*self.train, *(parent.rows if parent else ())]
         complete = parent.complete if parent else True
         with exclusive(folder.with_name(f".{folder.name}.lock"), f"{folder} is being trained by another process"):
-            if stored_key(folder) != key:
+            if not holds(folder, key):
                 _require_free(folder, overwrite)
                 checkpoint = folder.with_name(f".{key}.checkpoint")
                 lora, curves = self.trainer.fit(
@@ -90,11 +93,11 @@ class Lesson:
                 record = self._record(key, seed, parent) | {"rows_hash": _content(rows), "holdout_verified": complete}
                 write_adapter(partial, lora, self.base, record | asdict(curves))
                 shutil.rmtree(folder, ignore_errors=True)
-                write_rows(rows_file(folder), numbered_rows(rows))
                 partial.rename(folder)
                 write_card(folder)
                 for leftover in folder.parent.glob(f"*.{key}.checkpoint*"):
                     leftover.unlink(missing_ok=True)
+            write_rows(rows_file(folder), numbered_rows(rows))  # Every time, as topics are no part of the key.
         return Taught(read_adapter(folder), rows, complete)
 
     def _record(self, key: str, seed: int, parent: Taught | None) -> dict[str, Any]:
@@ -108,11 +111,12 @@ class Lesson:
         }
 
 
-def stored_key(folder: Path) -> str | None:
+def holds(folder: Path, key: str) -> bool:
+    """Whether the adapter of this key lies in the folder, undamaged."""
     try:
-        return json.loads((folder / "training.json").read_bytes())["key"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+        return json.loads((folder / RECORD).read_bytes())["key"] == key and bool(read_adapter(folder))
+    except (OSError, ValueError, KeyError, TypeError, HarnessError):
+        return False
 
 
 def numbered_rows(cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
@@ -126,11 +130,11 @@ def numbered_rows(cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
 def _require_free(folder: Path, overwrite: bool) -> None:
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
-    if not (folder / "adapter_config.json").is_file():
-        raise HarnessError(f"{folder}: exists and is not an adapter. Choose another name.")
+    if not folder.is_dir() or not all(any(map(file.match, ADAPTER_FILES)) for file in folder.iterdir()):
+        raise HarnessError(f"{folder}: holds files that are no adapter's. Choose another name.")
     if not overwrite:
         raise HarnessError(
-            f"{folder}: holds an adapter trained from other inputs. Choose another name, or pass --overwrite."
+            f"{folder}: holds a damaged adapter or one from other inputs. Choose another name, or pass --overwrite."
         )
 
 

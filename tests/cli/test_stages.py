@@ -64,3 +64,14 @@ def test_init_keeps_what_is_there(cli):
     Path("study/recipe.toml").write_text("# mine")
     cli("init", "study")
     assert Path("study/recipe.toml").read_text() == "# mine"
+
+
+def test_training_replaces_none_of_the_users_files(cli, tiny_model, depot_rows):
+    write_rows(Path("reports.train.jsonl"), depot_rows)
+    before = Path("reports.train.jsonl").read_bytes()
+    command = ["train", "reports.train.jsonl", "--out", "reports", "--model", tiny_model, "--backend", "mlx"]
+    cli(*command, "--steps", 1)
+    assert Path("reports.train.jsonl").read_bytes() == before
+    Path("reports/notes.txt").write_text("mine")
+    assert "no adapter's" in cli(*command, "--steps", 2, "--overwrite", code=2).stderr
+    assert Path("reports/notes.txt").exists()
