@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from harness.cli.options import force_option
+from harness.cli.options import overwrite_option
 
 
 @click.command()
@@ -19,8 +19,8 @@ from harness.cli.options import force_option
     metavar="N",
     help="Cases a request, each with another phrasing of the instruction.",
 )
-@force_option
-def command(task: Path, out: Path | None, phrasings: int, force: bool) -> None:
+@overwrite_option
+def command(task: Path, out: Path | None, phrasings: int, overwrite: bool) -> None:
     """Turn a TASK file and its vault into cases.
 
     Each row's messages end with the reference as the assistant's turn, so mlx-lm can train on the file, and
@@ -38,7 +38,7 @@ def command(task: Path, out: Path | None, phrasings: int, force: bool) -> None:
     from harness.files import write_rows
     from harness.progress import say
 
-    check_free([out] if out else [], [task], force)
+    check_free([out] if out else [], [task], overwrite)
     builder = open_task(task)
     cases = builder.with_phrasings(builder.cases(), phrasings)
     if out:

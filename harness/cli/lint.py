@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness.cli.options import CASES, column_option, force_option, marker_option, vocabulary_option
+from harness.cli.options import CASES, column_option, marker_option, overwrite_option, vocabulary_option
 from harness.errors import HarnessError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 @column_option
 @marker_option
 @vocabulary_option
-@force_option
+@overwrite_option
 def command(
     data: Path,
     by: tuple[str, ...],
@@ -57,7 +57,7 @@ def command(
     columns: dict[str, str],
     markers: tuple[str, ...],
     vocabularies: tuple[Path, ...],
-    force: bool,
+    overwrite: bool,
 ) -> None:
     """Check the training targets in DATA against their evidence.
 
@@ -82,7 +82,7 @@ def command(
     if (restraint and not fix) or (max_length and not model):
         raise click.UsageError("--restraint needs --fix OUT." if restraint else "--max-length needs --model NAME.")
     if fix:
-        check_free(part_files(fix) if data.is_dir() else [fix], [data, *evaluation], force)
+        check_free(part_files(fix) if data.is_dir() else [fix], [data, *evaluation], overwrite)
     records, own_vocabularies = _read(data, columns, markers)
     if ungrounded:
         records = [(replace(case, grounded=False), row) for case, row in records]

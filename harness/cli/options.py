@@ -38,4 +38,4 @@ vocabulary_option = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A file of your field's words for the scorer. Repeatable.",
 )
-force_option = click.option("--force", is_flag=True, help="Replace what is there already.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there already.")

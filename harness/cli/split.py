@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from harness.cli.options import CASES, column_option, force_option, marker_option
+from harness.cli.options import CASES, column_option, marker_option, overwrite_option
 
 
 def _unseen(values: tuple[str, ...]) -> list[str] | float | None:
@@ -32,7 +32,7 @@ def _unseen(values: tuple[str, ...]) -> list[str] | float | None:
 @click.option("--seed", type=int, metavar="N", help="Seeds every choice.  [default: 0]")
 @column_option
 @marker_option
-@force_option
+@overwrite_option
 def command(
     data: Path,
     out: Path | None,
@@ -42,7 +42,7 @@ def command(
     seed: int | None,
     columns: dict[str, str],
     markers: tuple[str, ...],
-    force: bool,
+    overwrite: bool,
 ) -> None:
     """Split DATA, a file of cases, a task or a recipe, into training rows and seen and unseen cases.
 
@@ -74,11 +74,11 @@ def command(
         recipe = load_recipe(data, {f"data.{key}": value for key, value in flags.items() if value})
         settings, choices = recipe.data or DataSettings(), recipe.split.model_dump() | choices
         seed, folds = recipe.seed if seed is None else seed, recipe.folds if folds is None else folds
-    names = [f"fold-{number}" for number in range(1, (folds or 0) + 1)] or [""]
+    names = [f"fold-{number}" for number in range(folds or 0)] or [""]
     if out:
         named = (*settings.cases, *settings.train, *settings.validation, *settings.eval)
         inputs = [source.path for source in named if source.path]
-        check_free([file for name in names for file in part_files(out / name)], inputs, force)
+        check_free([file for name in names for file in part_files(out / name)], inputs, overwrite)
     splits = make_splits(settings, validate(SplitSettings, choices), seed or 0, folds or 0)
     for name, split in zip(names, splits, strict=True):
         if out:

@@ -15,7 +15,7 @@ def part_files(folder: Path) -> list[Path]:
     return [folder / f"{part}.jsonl" for part in FOLDER_PARTS]
 
 
-def check_free(outputs: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
+def check_free(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
     """Refuse to replace an input at all, and any other file unasked."""
     read = [file for path in inputs for file in (part_files(path) if path.is_dir() else [path]) if file.exists()]
     for path in outputs:
@@ -23,8 +23,8 @@ def check_free(outputs: Iterable[Path], inputs: Iterable[Path], force: bool) -> 
             raise HarnessError(f"{path}: is a folder. Name a file to write.")
         if path.exists() and any(path.samefile(file) for file in read):
             raise HarnessError(f"{path}: is the input, which is never changed. Write somewhere else.")
-        if path.exists() and not force:
-            raise HarnessError(f"{path}: exists already. Write somewhere else, or replace it with --force.")
+        if path.exists() and not overwrite:
+            raise HarnessError(f"{path}: exists already. Write somewhere else, or replace it with --overwrite.")
 
 
 def write_folder(folder: Path, train: Sequence[Case], validation: Sequence[Case], evaluation: Sequence[Case]) -> None:

@@ -53,8 +53,8 @@ def test_fix_copies_the_clean_rows_as_they_were_and_says_what_went(lint):
 def test_fix_never_replaces_the_input_nor_another_file_unasked(lint):
     Path("link.jsonl").symlink_to("a.jsonl")
     Path("b.jsonl").write_text("mine")
-    assert "is the input" in lint("--fix", "link.jsonl", "--force", code=2).stderr
-    assert "--force" in lint("--fix", "b.jsonl", code=2).stderr
+    assert "is the input" in lint("--fix", "link.jsonl", "--overwrite", code=2).stderr
+    assert "--overwrite" in lint("--fix", "b.jsonl", code=2).stderr
     assert (lines(Path("a.jsonl").read_text()), Path("b.jsonl").read_text()) == (ROWS, "mine")
 
 

@@ -20,7 +20,7 @@ def test_built_cases_are_scored_on_their_references_and_never_replaced_unasked(c
     scores = [json.loads(line) for line in cli("score", "cases.jsonl", "--json").stdout.splitlines()]
     assert [row["messages"][-1]["role"] for row in rows] == ["assistant"] * len(scores)
     assert not any(finding["kind"] == "empty" for score in scores for finding in score["findings"])
-    assert "--force" in cli("build", TASK, "--out", "cases.jsonl", code=2).stderr
+    assert "--overwrite" in cli("build", TASK, "--out", "cases.jsonl", code=2).stderr
 
 
 @pytest.mark.parametrize("key", ["cases", "train"])
@@ -52,9 +52,9 @@ def test_named_topics_and_the_warning_that_they_are_too_few(cli):
 def test_folds_get_a_folder_each_and_none_is_replaced_unasked(cli):
     cli("split", TASK, "--folds", 2, "--out", "data")
     assert sorted(path.as_posix() for path in Path("data").glob("*/*")) == [
-        f"data/fold-{fold}/{name}.jsonl" for fold in (1, 2) for name in ("test", "train")
+        f"data/fold-{fold}/{name}.jsonl" for fold in (0, 1) for name in ("test", "train")
     ]
-    assert "--force" in cli("split", TASK, "--folds", 2, "--out", "data", code=2).stderr
+    assert "--overwrite" in cli("split", TASK, "--folds", 2, "--out", "data", code=2).stderr
 
 
 def test_a_recipe_is_split_as_it_says_unless_a_flag_differs(cli):
