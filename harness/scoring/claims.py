@@ -15,7 +15,7 @@ _COMPARES = frozenset(("than", "versus", "standard"))
 _REACH = 14
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Claim:
     start: int
     end: int

@@ -1,27 +1,28 @@
 """A sentence as words and clauses, and the words that label each of its numbers."""
 
 import re
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from harness.scoring.dates import Date
 from harness.scoring.quantity import Quantity, digits
 from harness.scoring.roles import LEVEL, PLACE
 from harness.scoring.vocabulary import WORD, Vocabulary, Word
 
-_TOKEN = re.compile(rf"{WORD.pattern}|[,;—()→]|\x01\x00*+")
+_TOKEN = re.compile(rf"({WORD.pattern})|[,;—()→]|\x01\x00*+")
 MENTION = "\x01"
 """Marks, in blanked text, where a number or date begins."""
 _NOTHING = Word("")
-_ARROW = Word("→")
 _COMMA = Word(",", cues=frozenset({"comma"}))
 _STOP = Word(";", cues=frozenset({"break"}))
+_MARKS = {",": _COMMA, ";": _STOP, "—": _STOP, "→": Word("→")}
 _OPENS = frozenset(("comma", "break", "and", "versus", "than"))
 _LISTS = frozenset(("comma", "and", "joins"))
 _CLOSES = frozenset(("closes", "joins", "standard"))
+_PARTS = _OPENS | _CLOSES
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     start: int
     end: int
     word: Word
@@ -30,7 +31,8 @@ class Token(NamedTuple):
 
 @dataclass(slots=True)
 class Clause:
-    tokens: list[Token] = field(default_factory=list)
+    tokens: list[Token]
+    quantities: list[Quantity]
     opener: Word = _NOTHING
     """The word or comma that set it off from the clause before."""
     terms: frozenset[str] = frozenset()
@@ -38,7 +40,6 @@ class Clause:
     metrics: tuple[Word, ...] = ()
     cues: frozenset[str] = frozenset()
     period: Date | None = None
-    quantities: list[Quantity] = field(default_factory=list)
     directed: bool = False
     """Whether it has a word of direction or state."""
 
@@ -48,24 +49,24 @@ def tokenize(
 ) -> list[Token]:
     """The words of a span, with set phrases joined, and its numbers and dates in their places."""
     tokens: list[Token] = []
-    lookup, openers, depth, opened = vocabulary.word, vocabulary.openers, 0, False
+    lookup, openers, depth = vocabulary.word, vocabulary.openers, 0
+    phrases = []
     for match in _TOKEN.finditer(text, start, end):
         written = match[0]
-        first = written[0]
-        if first == "→":
-            tokens.append(Token(*match.span(), _ARROW))
-        elif first > ";" and first != "—":
+        first, last = match.span()
+        if match.lastindex:
             word = lookup(written)
-            opened = opened or word.key in openers
-            tokens.append(Token(*match.span(), word))
-        elif first == MENTION:
-            mention = mentions[match.start()]
-            tokens.append(Token(mention.start, mention.end, _named(mention), mention))
-        elif first in "()":
-            depth = max(0, depth + (1 if first == "(" else -1))
+            if word.key in openers:
+                phrases.append(len(tokens))
+            tokens.append(Token(first, last, word))
+        elif written[0] == MENTION:
+            mention = mentions[first]
+            tokens.append(Token(first, mention.end, _named(mention), mention))
+        elif written in "()":
+            depth = max(0, depth + (1 if written == "(" else -1))
         elif not depth:
-            tokens.append(Token(*match.span(), _COMMA if first == "," else _STOP))
-    return _join_phrases(tokens, vocabulary) if opened else tokens
+            tokens.append(Token(first, last, _MARKS[written]))
+    return _join_phrases(tokens, phrases, vocabulary) if phrases else tokens
 
 
 def _named(mention: Quantity | Date) -> Word:
@@ -75,40 +76,47 @@ def _named(mention: Quantity | Date) -> Word:
     return _NOTHING
 
 
-def _join_phrases(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
-    joined, at, openers = [], 0, vocabulary.openers
-    while at < len(tokens):
-        best, key, after = tokens[at], tokens[at].word.key, at + 1
-        ahead = after
-        while key in openers and ahead < len(tokens) and tokens[ahead].word.key:
-            key += tokens[ahead].word.key
-            if phrase := vocabulary.phrase(key, tokens[ahead].word):
-                best, after = Token(tokens[at].start, tokens[ahead].end, phrase), ahead + 1
-            ahead += 1
-        joined.append(best)
-        at = after
-    return joined
+def _join_phrases(tokens: list[Token], starts: list[int], vocabulary: Vocabulary) -> list[Token]:
+    """Join the longest set phrase at each of `starts`."""
+    joined: list[Token] = []
+    done, openers = 0, vocabulary.openers
+    for at in starts:
+        if at < done:
+            continue
+        key, found = tokens[at].word.key, None
+        for ahead in range(at + 1, len(tokens)):
+            word = tokens[ahead].word
+            key += word.key
+            if word.key and (phrase := vocabulary.phrase(key, word)):
+                found = Token(tokens[at].start, tokens[ahead].end, phrase), ahead + 1
+            if not word.key or key not in openers:
+                break
+        if found:
+            joined += [*tokens[done:at], found[0]]
+            done = found[1]
+    return joined + tokens[done:]
 
 
 def split_clauses(tokens: list[Token]) -> list[Clause]:
-    clauses = [Clause()]
+    clause = Clause([], [])
+    clauses, after_number = [clause], False
     for at, token in enumerate(tokens):
-        if at and tokens[at - 1].mention and clauses[-1].tokens and _moves_on(tokens, at):
-            clauses.append(Clause())
-        cues, clause = token.word.cues, clauses[-1]
-        if cues and not cues.isdisjoint(_LISTS) and _within_list(tokens, at):
+        if after_number and _moves_on(tokens, at):
+            clauses.append(clause := Clause([], []))
+        cues, after_number = token.word.cues, token.mention is not None
+        if cues.isdisjoint(_PARTS):
+            clause.tokens.append(token)
+        elif (not cues.isdisjoint(_LISTS) and _within_list(tokens, at)) or (
+            "than" in cues and is_bound(tokens[at + 1 : at + 2])
+        ):
             continue
-        if "than" in cues and is_bound(tokens[at + 1 : at + 2]):
-            continue
-        if cues and not cues.isdisjoint(_OPENS):
-            if clause.tokens:
-                clauses.append(Clause(opener=token.word))
-            elif clause.opener is _COMMA or "comma" not in cues:
-                clause.opener = token.word
-            continue
-        clause.tokens.append(token)
-        if cues and not cues.isdisjoint(_CLOSES):
-            clauses.append(Clause(opener=token.word))
+        elif cues.isdisjoint(_OPENS):
+            clause.tokens.append(token)
+            clauses.append(clause := Clause([], [], token.word))
+        elif clause.tokens:
+            clauses.append(clause := Clause([], [], token.word))
+        elif clause.opener is _COMMA or "comma" not in cues:
+            clause.opener = token.word
     clauses = [clause for clause in clauses if clause.tokens]
     _label(clauses)
     return clauses
@@ -160,15 +168,21 @@ def _label(clauses: list[Clause]) -> None:
     predicate: list[Token] = []
     period: Date | None = None
     for clause in clauses:
-        clause.quantities = [
-            t.mention for t in clause.tokens if type(t.mention) is Quantity and t.mention.role != "name"
-        ]
-        clause.cues = frozenset().union(*[token.word.cues for token in clause.tokens])
-        own = _period(clause)
+        cues: set[str] = set()
+        dated = False
+        for token in clause.tokens:
+            cues |= token.word.cues
+            if token.word.sense:
+                clause.directed = True
+            elif type(token.mention) is Date:
+                dated = True
+            elif type(token.mention) is Quantity and token.mention.role != "name":
+                clause.quantities.append(token.mention)
+        clause.cues = frozenset(cues)
+        own = _period(clause) if dated else None
         compared = not clause.opener.cues.isdisjoint(("versus", "than")) or "earlier" in clause.cues
         clause.period = own or (None if compared else period)
         tokens = clause.tokens
-        clause.directed = any([token.word.sense for token in tokens])
         if clause.quantities or clause.directed:
             named = _subject(clause)
             if not named and lead:

@@ -26,7 +26,7 @@ def check_number(
     """Judge one quantity. None where it is too slight to judge, as in 'two ways'."""
     quantity = stated.quantity
 
-    def decide(kind: Kind | None, reason: str, source: Fact | None) -> Check:
+    def decide(kind: "Kind | None", reason: str, source: "Fact | None") -> Check:
         span = passage.plain.span(quantity.start, quantity.end)
         where = source and evidence.span(source.quantity)
         return Check("number", kind, span.start, span.end, span.text, quantity.reading, reason, where)

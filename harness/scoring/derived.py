@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from harness.scoring.evidence import Evidence
 from harness.scoring.facts import Fact
-from harness.scoring.quantity import RELATIVE
+from harness.scoring.quantity import RELATIVE, Quantity
 from harness.scoring.support import comparable, tolerance
 
 _MOST_OPERANDS = 10
+_CUES = frozenset(("sum", "difference", "remainder"))
 
 
 class Derivation(NamedTuple):
@@ -22,6 +23,9 @@ class Derivation(NamedTuple):
 def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivation | None:
     """The arithmetic that gives `stated`. `companions` are the facts that the rest of its sentence restates."""
     quantity = stated.quantity
+    cues = stated.clause.cues | stated.sentence.clauses[0].cues
+    if not (stated.clause.directed or cues & _CUES or quantity.unit in ("%", "x") or quantity.noun == "time"):
+        return None
     terms = stated.sentence.terms
     related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))
     operands = {id(f): f for f in (*companions, *related) if f.quantity.role != "hint" and f.sentence.clauses}
@@ -49,9 +53,11 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
     change = not senses.isdisjoint(("up", "down", "better", "worse", "change")) or "difference" in cues
     change = change and stated.position not in ("from", "to")
     share = "proportion" in cues or not change
+    if quantity.unit not in (*RELATIVE, "x") and quantity.noun != "time":
+        operands = [fact for fact in operands if comparable(fact.quantity, quantity)]
     for a, b in combinations(operands, 2):
         x, y = a.quantity, b.quantity
-        if not comparable(x, y) or not x.value or not y.value:
+        if not comparable(x, y) or not x.number or not y.number:
             continue
         named = all(any(fact is other for other in companions) for fact in (a, b))
         series = _series(a, b)
@@ -111,7 +117,7 @@ def _series(a: Fact, b: Fact) -> bool:
     return 2 * len(a.terms & b.terms) >= max(len(a.terms), len(b.terms), 1) and (bool(ours) or not a.sentence.row)
 
 
-def _orders(a: Fact, b: Fact) -> list:
+def _orders(a: Fact, b: Fact) -> list[tuple[Quantity, Quantity]]:
     """Old and new, or both ways round where the evidence does not date them."""
     pairs = [(a.quantity, b.quantity), (b.quantity, a.quantity)]
     if a.period and b.period and a.period.differs(b.period):

@@ -325,7 +325,7 @@ class Evidence:
         words += [replace(q, unit="°F", role="hint") for q in self.quantities if q.unit == "°"]
         words += captioned(self.plain.text, self.passage.sentences, self.vocabulary)
         words += compounds(self.plain.text, self.quantities)
-        return Values([Fact(quantity, Clause(), _NOWHERE, frozenset(), None) for quantity in (*words, *counts)])
+        return Values([Fact(quantity, Clause([], []), _NOWHERE, frozenset(), None) for quantity in (*words, *counts)])
 
 
 @lru_cache(maxsize=64)

@@ -16,6 +16,7 @@ from harness.scoring.tables import Row, Tables
 from harness.scoring.text import BLANK, LIST_MARK, Plain, blank
 from harness.scoring.vocabulary import Vocabulary
 
+_ENDLESS = re.compile(r"(.{1,16}?)\1{200,}+", re.DOTALL)
 _ADDRESS = re.compile(r"(?:https?://|www\.)[^\s)\]]++|\]\([^()\s]{1,300}+\)")
 _CAPTION = re.compile(
     r"\((?:단위 ?: ?)?[십백천만억조]{1,3} ?[가-힣]{0,3}\)|단위 ?: ?[십백천만억조]{1,3}|[$€£] ?'?000s?\b|'000"
@@ -89,7 +90,7 @@ def is_heading(plain: Plain, start: int, end: int) -> bool:
 
 
 def _furniture(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Spans whose digits say nothing: list marks, section numbers, addresses and unit captions."""
+    """Spans whose digits say nothing: list marks, section numbers, addresses, unit captions, the tail of a loop."""
     spans = []
     for start, end in lines:
         if (outline := _OUTLINE.match(text, start, end)) and ("." in outline[0] or "#" in outline[0]):
@@ -101,6 +102,8 @@ def _furniture(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]
         spans += [match.span() for match in _ADDRESS.finditer(text)]
     if "000" in text or not text.isascii():
         spans += [match.span() for match in _CAPTION.finditer(text)]
+    if len(text) > 20_000:
+        spans += [(match.start() + 100 * len(match[1]), match.end()) for match in _ENDLESS.finditer(text)]
     spans += [match.span(1) for match in _AFTER_STOP.finditer(text)]
     if "1. " in text or "1) " in text:
         expected = 1
@@ -148,7 +151,7 @@ def _cells(text: str, row: Row, mentions: dict[int, Quantity | Date], vocabulary
         words = [token for token in (*label, *heads) if not isinstance(token.mention, Quantity) or token.word.terms]
         every = (*words, *tokens)
         dates = [token.mention for token in every if isinstance(token.mention, Date)]
-        clause = Clause(tokens, quantities=numbers)
+        clause = Clause(tokens, numbers)
         clause.terms = frozenset(term for token in every for term in token.word.terms)
         clause.terms |= {
             t.mention.reading for t in (*label, *heads) if isinstance(t.mention, Quantity) and t.mention.unit

@@ -38,7 +38,7 @@ WORD = re.compile(r"[A-Za-zÀ-ɏ][A-Za-zÀ-ɏ\d&]*+(?:'[a-z]{1,2}\b)?(?:-\d++[A-
 Tables = dict[str, dict[str, list[str]]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Word:
     """What one word or set phrase means."""
 
@@ -107,6 +107,7 @@ class Vocabulary:
             for phrase in phrases:
                 self._entry(phrase).cues.add(cue)
         self.word = lru_cache(maxsize=50_000)(self._word)
+        self.phrase = lru_cache(maxsize=20_000)(self._phrase)
         self.terms = {
             cue: frozenset(term for phrase in tables["cues"][cue] for term in self._named(phrase))
             for cue in ("good", "bad", "counted", "discourse", "self", "generic")
@@ -178,7 +179,7 @@ class Vocabulary:
                 return Word(text, "", head.terms, head.metric, entry.sense, frozenset(entry.cues))
         return None
 
-    def phrase(self, key: str, last: Word) -> Word | None:
+    def _phrase(self, key: str, last: Word) -> Word | None:
         """The set phrase whose stems, joined, are `key`."""
         entry = self._entries.get("=" + key)
         if entry is None:
