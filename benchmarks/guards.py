@@ -79,7 +79,12 @@ def timing(demo: Path) -> None:
                 answers = answer_cases(speaker, cases, None, GuardSettings(grounded=grounded))
                 seconds = time.process_time() - started
                 tokens = sum(len(base.encoder.answer(case.output or "")) for case in answers)
-                print(f"{arm} grounded={grounded}: {seconds:.2f} s, {tokens} tokens, {1000 * seconds / tokens:.2f} ms")
+                back = sum(
+                    len(base.encoder.answer(text)) - 1 for case in answers for text in case.extra.get("withdrawn", ())
+                )
+                print(
+                    f"{arm} grounded={grounded}: {1000 * seconds / tokens:.2f} ms, {tokens} tokens, {back} taken back"
+                )
 
 
 def retrieval() -> None:

@@ -28,8 +28,14 @@ def competence_section(comparison: Comparison) -> Section | None:
         f"Competence is measured on {parsed.total:,} calculations, which guards leave alone. "
         "Discipline is 1 − the L1 rate under S0."
     )
-    table = Table("Competence and discipline", ["arm", "parsed", "exact", "within 1%", "discipline"], rows, note=note)
-    return Section("competence", table.title, [table], {arm.name: arm.to_json() for arm in arms}, view=_points(arms))
+    table = Table("Calculations and restraint", ["arm", "parsed", "exact", "within 1%", "discipline"], rows, note=note)
+    return Section(
+        "competence",
+        "Competence and discipline",
+        [table],
+        {arm.name: arm.to_json() for arm in arms},
+        view=_points(arms),
+    )
 
 
 def _points(arms: Sequence[Competence]) -> list[dict[str, Any]]:
@@ -73,7 +79,7 @@ def groups_section(comparison: Comparison) -> Section | None:
     ]
     table = Table("By group", ["group", "arm", "cases", "any fault", "L1", "discipline", "coverage"], rows, labels=2)
     summaries = {name: {group: tally.to_json() for group, tally in tallies.items()} for name, tallies in arms.items()}
-    return Section("groups", table.title, [table], summaries)
+    return Section("groups", "Groups", [table], summaries)
 
 
 def _value(rate: Rate | None) -> float | None:
@@ -100,8 +106,8 @@ def guards_section(comparison: Comparison) -> Section | None:
         )
     header = ["arm", "guards", "answers changed", "L1", "L2", "misbound", "coverage"]
     notes = {(arm.name, answer.case.id): list(traces(answer)) for arm in arms for answer in arm.answers}
-    table = Table("Guards", header, rows, labels=2, note=note)
-    return Section("guards", table.title, [table], summaries, notes={key: own for key, own in notes.items() if own})
+    table = Table("What the guards did", header, rows, labels=2, note=note)
+    return Section("guards", "Guards", [table], summaries, notes={key: own for key, own in notes.items() if own})
 
 
 def _answers(arm: JudgedArm) -> list[Answer]:
@@ -141,4 +147,4 @@ def confidence_section(comparison: Comparison) -> Section | None:
         "improbable. AUC: the chance that an unsupported number is less probable than a supported one."
     )
     table = Table("Confidence as a predictor of findings", header, rows, note=note)
-    return Section("confidence", table.title, [table], {name: found.to_json() for name, found in arms.items()})
+    return Section("confidence", "Confidence", [table], {name: found.to_json() for name, found in arms.items()})
