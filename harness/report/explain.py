@@ -102,7 +102,7 @@ def show_scores(scored: Iterable[tuple[Case, Score]]) -> None:
             click.echo(f"  {kind:<11}{tally[kind]:>7,}  {tally[kind] / cases:6.1%}")
     if tally["covered"]:
         click.echo(
-            f"Coverage is {coverage[0] / tally['covered']:.1%}, over the {tally['covered']:,} cases with numbers to state."
+            f"Coverage is {coverage[0] / tally['covered']:.1%} over the {tally['covered']:,} cases with numbers."
         )
     for template in templates:
         click.echo(f'Template: "{_line(template.text)}" is unsupported in {template.share:.0%} of the answers.')

@@ -147,7 +147,7 @@ def _other_metric(stated: Fact, source: Fact, rival: Fact) -> bool:
     said, ours, theirs = ({word.terms for word in fact.clause.metrics} for fact in (stated, source, rival))
     if not (len(said) == len(ours) == 1 and said == theirs) or stated.paired or source.paired:
         return False
-    named, own = (frozenset(*metrics) for metrics in (said, ours))
+    named, own = frozenset(min(said)), frozenset(min(ours))
     alike = stated.quantity.money or rival.sentence is source.sentence or source.sentence.row
     return (
         alike

@@ -15,7 +15,8 @@ _CITATION = re.compile(
 _PREFIX = re.compile(r"(?i)\^|(?:sources?|refs?\.?|see|출처|근거) ?[: ] ?")
 _SEPARATOR = re.compile(r" ?(?:[,;·]| and | 및 ) ?")
 _ID = re.compile(
-    r"[0-9]{1,3}|(?=.*[0-9])[^\W\d][\w./#:-]*|(?i:doc|document|passage|note|문서|자료) [0-9]+|[A-Z]{2,}[-_][A-Z_-]+|[A-Z][a-z]+(?: et al\.)? [12][0-9]{3}"
+    r"[0-9]{1,3}|(?=.*[0-9])[^\W\d][\w./#:-]*|(?i:doc|document|passage|note|문서|자료) [0-9]+"
+    r"|[A-Z]{2,}[-_][A-Z_-]+|[A-Z][a-z]+(?: et al\.)? [12][0-9]{3}"
 )
 _RANGE = re.compile(r"([0-9]{1,2}) ?[-~] ?([0-9]{1,2})")
 _LOCATOR = re.compile(r"(?i)(?:pp?\.|page|section|table|§) ?[0-9.-]+")

@@ -213,6 +213,13 @@ def _coordinated(claim: Claim, index: int) -> Iterator[Claim]:
         if named := [token for token in earlier.tokens[-3:] if token.word.terms]:
             terms = frozenset(term for token in named for term in token.word.terms)
             metrics = tuple(token.word for token in named if token.word.metric)
-            asserted = claim.asserted and bool(metrics)
-            span = {"start": named[0].start, "end": named[-1].end}
-            yield replace(claim, **span, subject=terms, metrics=metrics, asserted=asserted, name=_name(named, metrics))
+            asserted, start, end = claim.asserted and bool(metrics), named[0].start, named[-1].end
+            yield replace(
+                claim,
+                start=start,
+                end=end,
+                subject=terms,
+                metrics=metrics,
+                asserted=asserted,
+                name=_name(named, metrics),
+            )

@@ -208,7 +208,7 @@ def _subject(clause: Clause) -> list[Token]:
             return tokens[: at + 1]
     if tokens[-1].word.text[:1] >= "가" or any(token.word.text[:1] >= "가" for token in tokens[:3]):
         return [token for token in tokens if token.word.metric]
-    named = []
+    named: list[Token] = []
     for token in tokens:
         if (type(token.mention) is Quantity and token.mention.role != "name") or (
             token.word.sense and token.word.text != "growth" and (named or _is_verb(token.word))

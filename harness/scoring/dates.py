@@ -7,7 +7,10 @@ from harness.scoring.numerals import ORDINALS
 
 _NAMES = "January February March April May June July August September October November December"
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(_NAMES.split(), 1)}
-_MONTH = rf"(?:{_NAMES.replace(' ', '|')}|{_NAMES.upper().replace(' ', '|')}|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)(?![A-Za-z])\.?)"
+_MONTH = (
+    rf"(?:{_NAMES.replace(' ', '|')}|{_NAMES.upper().replace(' ', '|')}|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?"
+    r"|Oct|Nov|Dec)(?![A-Za-z])\.?)"
+)
 _YEAR = r"(?:1[5-9]|20)[0-9]{2}"
 _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
 _NUMBERED = r"(?:1[0-2]|0?[1-9])"
@@ -31,7 +34,8 @@ _FORMS = [
     rf"(?:(?P<y>{_YEAR}) )?(?P<q>[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth|1st|2nd|3rd|4th)[ -][Qq]uarter"
     rf"(?:,? (?:of )?{_FISCAL}(?P<y2>{_YEAR}){_NO_MORE})?",
     rf"(?:(?P<y>{_YEAR})년도? ?)?(?P<s>[상하])반기",
-    rf"(?:H|(?=[FfSs]))(?P<s>[12]|(?:[Ff]irst|[Ss]econd)(?=[ -]half of))(?:[ -]half of)? {_FISCAL}(?P<y>{_YEAR}){_NO_MORE}",
+    rf"(?:H|(?=[FfSs]))(?P<s>[12]|(?:[Ff]irst|[Ss]econd)(?=[ -]half of))(?:[ -]half of)? {_FISCAL}"
+    rf"(?P<y>{_YEAR}){_NO_MORE}",
     rf"FY ?'?(?P<y>{_YEAR}|[0-9]{{2}})(?![0-9])",
     r"(?P<h>[01]?[0-9]|2[0-4])(?:[:.](?P<n>[0-5][0-9]))?(?::[0-5][0-9])? ?(?P<half>[AaPp])\.?[Mm](?![A-Za-z/])",
     r"(?P<h>[01]?[0-9]|2[0-4]):(?P<n>[0-5][0-9])(?::[0-5][0-9])?(?![0-9:])",
@@ -44,8 +48,10 @@ _WORD_FORMS = [
     re.compile(form) for form in _FORMS if _MONTH in form or "Q" in form or "<s>" in form or form.startswith("FY")
 ]
 _START = re.compile(
-    r"(?<![0-9A-Za-z$€£₩¥])(?:(?<![0-9][.,])[0-9]{1,4}+(?=[-/.:Q'년월분시年회snrtaApP]| (?:[A-Z년월분]|[ap]\.?m|of |o'|first|second|third|fourth|회))"
-    r"|[Qq][1-4]|H[12] |[상하]반기|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qqh]|(?i:J[au]|Fe|Ma|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
+    r"(?<![0-9A-Za-z$€£₩¥])(?:(?<![0-9][.,])[0-9]{1,4}+(?=[-/.:Q'년월분시年회snrtaApP]| (?:[A-Z년월분]"
+    r"|[ap]\.?m|of |o'|first|second|third|fourth|회))"
+    r"|[Qq][1-4]|H[12] |[상하]반기|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qqh]|(?i:J[au]|Fe|Ma"
+    r"|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
 )
 _BEFORE_MONTH = re.compile(r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid)[ -]$")
 _DAY_RANGE = re.compile(rf" ?(?:-|~|to|and|부터) ?({_DAY})(?:일|{_TH}{_NO_MORE}(?=[,.]|$))(?:, ({_YEAR}))?")

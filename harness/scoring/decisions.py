@@ -28,7 +28,7 @@ def check_number(
 
     def decide(kind: "Kind | None", reason: str, source: "Fact | None") -> Check:
         span = passage.plain.span(quantity.start, quantity.end)
-        where = source and evidence.span(source.quantity)
+        where = evidence.span(source.quantity) if source else None
         return Check("number", kind, span.start, span.end, span.text, quantity.reading, reason, where)
 
     if supporters:

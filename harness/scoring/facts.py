@@ -40,7 +40,7 @@ class Fact:
     paired: bool = False
     """Whether 'respectively' gave it words of its own, apart from its clause's other numbers."""
     position: str = ""
-    """'from' or 'to' where it is one end of a change, and 'by' where it is the change, 'part' or 'whole' in '3 of 10'."""
+    """'from' or 'to' at one end of a change, 'by' where it is the change, 'part' or 'whole' in '3 of 10'."""
 
 
 def dated(sentence: Sentence) -> Iterator[tuple[Date, bool]]:

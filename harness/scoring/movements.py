@@ -52,9 +52,9 @@ def _pairs(claim: Claim, facts: list[Fact]) -> Iterator[tuple[Fact, Fact]]:
     for a, b in combinations(sorted(facts, key=lambda fact: fact.quantity.start), 2):
         around = a.terms | b.terms | a.sentence.context | (a.sentence.terms & b.sentence.terms)
         named = all(around.issuperset(metric.terms) for metric in claim.metrics[:1])
-        if comparable(a.quantity, b.quantity) and same_metric(a.clause.metrics, b.clause.metrics):
-            if named and 2 * len(claim.subject & around) >= len(claim.subject):
-                yield a, b
+        alike = comparable(a.quantity, b.quantity) and same_metric(a.clause.metrics, b.clause.metrics)
+        if alike and named and 2 * len(claim.subject & around) >= len(claim.subject):
+            yield a, b
 
 
 def _between_groups(claim: Claim, facts: list[Fact]) -> Iterator[tuple[int, Movement]]:

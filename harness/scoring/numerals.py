@@ -60,15 +60,18 @@ _VULGAR = {"½": "0.5", "¼": "0.25", "¾": "0.75", "⅓": "0.33", "⅔": "0.67"
 _SUPERSCRIPT = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 
 _DIGITS = (
-    r"[0-9]{1,3}(?:,[0-9]{3}){1,12}(?![0-9])(?:\.[0-9]++)?|[0-9]{1,3}(?: [0-9]{3}){0,3} 0[0-9]{2}(?: [0-9]{3}){0,3}(?![0-9])"
+    r"[0-9]{1,3}(?:,[0-9]{3}){1,12}(?![0-9])(?:\.[0-9]++)?"
+    r"|[0-9]{1,3}(?: [0-9]{3}){0,3} 0[0-9]{2}(?: [0-9]{3}){0,3}(?![0-9])"
     r"|[0-9]++(?:\.[0-9]++)?|\.[0-9]++"
 )
 _NUMBER = re.compile(
-    rf"({_DIGITS})(?:[eE]([-+]?[0-9]{{1,2}})(?![A-Za-z0-9])| ?[x×] ?10(?:\^\(?([-+]?[0-9]{{1,2}})\)?|(⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,2}}))"
+    rf"({_DIGITS})(?:[eE]([-+]?[0-9]{{1,2}})(?![A-Za-z0-9])| ?[x×] ?10(?:\^\(?([-+]?[0-9]{{1,2}})\)?"
+    r"|(⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,2}))"
     rf"| ?([{''.join(_VULGAR)}])|[ -]([1357])/([248])(?![0-9/]))?"
 )
 _PART = re.compile(
-    rf"[{''.join(_VULGAR)}]|([1-7])/([2348])(?=\"|″|[ -]?(?:cup|tsp|tbsp|teaspoon|tablespoon|inch|pound|lb|oz|ounce|mile|hour|tablet|of ))"
+    rf"[{''.join(_VULGAR)}]|([1-7])/([2348])(?=\"|″|[ -]?(?:cup|tsp|tbsp|teaspoon|tablespoon|inch|pound|lb|oz"
+    r"|ounce|mile|hour|tablet|of ))"
 )
 _SCALE_WORD = re.compile(
     r"[ -]{0,3}(?ai:(hundred|thousand|million|billion|trillion|lakh|crore)|(mn|mln|mil|mio|bn|bln|tn|trn)(?![a-z]))"
@@ -81,7 +84,8 @@ _EAST_SCALE = re.compile(
 _NEXT_PART = re.compile(rf" ?({_DIGITS})")
 _ENGLISH_WORD = re.compile(r"(?ai)(?:^|[ -](?:and )?)?([a-z]++)")
 _SINO_WORD = re.compile(
-    r"(?:[일이삼사오육칠팔구]?[십백천]|[일이삼사오육칠팔구]?[만억조](?: (?=[이삼사오육칠팔구]?[십백천]))?){1,12}[일이삼사오육칠팔구]??(?= |원|달러|명|개|건|년|퍼센트)"
+    r"(?:[일이삼사오육칠팔구]?[십백천]|[일이삼사오육칠팔구]?[만억조](?: "
+    r"(?=[이삼사오육칠팔구]?[십백천]))?){1,12}[일이삼사오육칠팔구]??(?= |원|달러|명|개|건|년|퍼센트)"
 )
 _NATIVE_WORD = re.compile(f"({'|'.join(_NATIVE_TENS)})? ?({'|'.join(_NATIVE_ONES)})?")
 KOREAN_START = "".join({word[0] for word in (*_NATIVE_TENS, *_NATIVE_ONES, *_SINO, *"십백천만")})

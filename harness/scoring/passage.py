@@ -23,7 +23,8 @@ _CAPTION = re.compile(
 )
 _OUTLINE = re.compile(r"[ #]{0,8}[0-9]{1,2}(?:\.[0-9]{1,2}){0,3} (?=[A-Z가-힣])[^0-9.:|]{2,40}$")
 _RUN_IN = re.compile(
-    r"(?<=[.,:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?:(?<=and )|(?<=or ))[2-9]\)(?= )|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
+    r"(?<=[.,:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?:(?<=and )|(?<=or ))[2-9]\)(?= )"
+    r"|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
 )
 _AFTER_STOP = re.compile(r"\.(?<=[a-z)]\.)(?<!No\.)(?<!vs\.) {0,2}([0-9]{1,2}(?:[.)] ?|  ))(?=[A-Z][a-z]|(?<=  )[0-9])")
 
@@ -94,8 +95,8 @@ def _furniture(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]
     spans = []
     for start, end in lines:
         if (outline := _OUTLINE.match(text, start, end)) and ("." in outline[0] or "#" in outline[0]):
-            number = outline[0].lstrip(" #").split()[0]
-            spans.append((start, start + outline[0].index(number) + len(number)))
+            section = outline[0].lstrip(" #").split()[0]
+            spans.append((start, start + outline[0].index(section) + len(section)))
         elif (mark := LIST_MARK.match(text, start, end)) and mark.end() > start and mark[0].strip():
             spans.append(mark.span())
     if "://" in text or "www." in text or "](" in text:

@@ -7,12 +7,13 @@ from decimal import Decimal
 
 from harness.scoring.dates import Date
 from harness.scoring.decisions import bare_numbers
-from harness.scoring.evidence import MOST, Evidence
+from harness.scoring.evidence import Evidence
 from harness.scoring.facts import dated
 from harness.scoring.numerals import ONE
 from harness.scoring.passage import Passage
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Check, Kind, Span
+from harness.scoring.values import MOST
 
 _WHEN = re.compile(r"(?i)\b(?:in|since|until|fiscal|year|during) $")
 
@@ -31,7 +32,7 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
             if not _needs_support(date, evidence):
                 continue
             alike = max(evidence.dates[:MOST], key=lambda other: _likeness(date, other), default=None)
-            kind, source = "date", alike and evidence.span(alike)
+            kind, source = "date", evidence.span(alike) if alike else None
             reason = f"not in the evidence; the nearest is {source.text}" if source else "the evidence has no date"
         span = passage.plain.span(date.start, date.end)
         yield Check("date", kind, span.start, span.end, span.text, date.reading, reason, source)
@@ -77,9 +78,9 @@ def _date_source(
         hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
         if hours := bare_numbers(hour, evidence):
             return evidence.span(hours[0].quantity), "the evidence has this hour"
-    if date.year and date.year + 1 in years and evidence.looks_back:
-        if found := evidence.find_date(replace(date, year=date.year + 1)):
-            return evidence.span(found), "the year before one that the evidence compares with its previous year"
+    compares = date.year and date.year + 1 in years and evidence.looks_back
+    if compares and (found := evidence.find_date(replace(date, year=(date.year or 0) + 1))):
+        return evidence.span(found), "the year before one that the evidence compares with its previous year"
     if (
         date.year
         and date.year == max(evidence.years, default=0) + 1

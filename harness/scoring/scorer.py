@@ -10,7 +10,7 @@ from typing import Literal
 from harness.scoring.binding import coincides
 from harness.scoring.citations import Citation, nearest, quotations, read_citations
 from harness.scoring.decisions import OTHER_SIGN, check_names, check_number, cited_for
-from harness.scoring.evidence import Evidence, Values, read_evidence
+from harness.scoring.evidence import Evidence, read_evidence
 from harness.scoring.facts import Fact, Sentence
 from harness.scoring.form import check_repetition, check_sections, form_check, says_nothing
 from harness.scoring.hints import group_digits
@@ -20,6 +20,7 @@ from harness.scoring.quantity import Quantity
 from harness.scoring.records import Check, Score, Span, Statement
 from harness.scoring.text import Plain, fold
 from harness.scoring.trends import check_claims
+from harness.scoring.values import Values
 from harness.scoring.vocabulary import Vocabulary, built_in
 
 _UNFINISHED = re.compile(r"[.,]?(?: ?[a-z가-힣/-]{0,7})? *")

@@ -21,7 +21,8 @@ _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
 _MARKED = re.compile(r"[*\\<&']")
 _THIN_GROUP = re.compile(r"(?<=\d)[\u00a0\u2007\u2009\u200a\u202f'’](?=\d{3}(?!\d))")
 _UNSEEN = re.compile(
-    r"[\u200b-\u200f\u2060\ufeff\u00ad]|</?(?:b|i|u|em|strong|mark|span)>|&nbsp;|\\(?=[$%*_~\[\]])|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
+    r"[\u200b-\u200f\u2060\ufeff\u00ad]|</?(?:b|i|u|em|strong|mark|span)>|&nbsp;|\\(?=[$%*_~\[\]])"
+    r"|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
 )
 _UNSEEN_OR_APART = re.compile(_UNSEEN.pattern + r"|(?P<apart>.[\u0300-\u036f\u1160-\u11ff]{1,8})")
 _LEADER = re.compile(r"\.{4,}+")
@@ -36,7 +37,8 @@ _ABBREVIATION = re.compile(
 )
 LIST_MARK = re.compile(
     r"[ \t>]{0,12}(?:#{1,6} {0,4})?(?:[-+•·▪■□○●◦▶◆※] {1,4})?"
-    r"(?:\(?\d{1,2}\)|\d{1,3}\.(?= {0,4}[^\d\s]| {1,4}\d)|\d{1,2}(?:\.\d{1,2}){1,3}\.(?= )|[①-⑳]|[IVX]{1,4}\.(?= )|[가나다라마바]\.)? {0,4}"
+    r"(?:\(?\d{1,2}\)|\d{1,3}\.(?= {0,4}[^\d\s]| {1,4}\d)|\d{1,2}(?:\.\d{1,2}){1,3}\.(?= )|[①-⑳]"
+    r"|[IVX]{1,4}\.(?= )|[가나다라마바]\.)? {0,4}"
 )
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from harness.scoring.claims import OPPOSITE, Claim, is_hedged, read_claims
 from harness.scoring.clauses import Clause
-from harness.scoring.evidence import MOST, Evidence
+from harness.scoring.evidence import Evidence
 from harness.scoring.facts import Fact, Sentence
 from harness.scoring.korean import is_hangul
 from harness.scoring.movements import movements, same_metric
 from harness.scoring.passage import Passage
 from harness.scoring.records import Check, Kind, Span
+from harness.scoring.values import MOST
 from harness.scoring.vocabulary import Vocabulary
 
 _SHORT = 6

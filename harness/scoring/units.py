@@ -9,7 +9,10 @@ from harness.scoring import korean
 from harness.scoring.numerals import ONE, SCALES
 from harness.scoring.vocabulary import Unit, Vocabulary, plain_unit
 
-_TOKEN = r"(?:%pt?(?![a-z])|[%×¢€£₩¥$℃℉元円\u3380-\u33df]|°(?: ?[CF](?![A-Za-z]))?|[A-Za-zµ]{1,14}+[²³23]?(?![A-Za-z0-9])|[가-힣]{1,12}|[美韩]元)"
+_TOKEN = (
+    r"(?:%pt?(?![a-z])|[%×¢€£₩¥$℃℉元円\u3380-\u33df]|°(?: ?[CF](?![A-Za-z]))?"
+    r"|[A-Za-zµ]{1,14}+[²³23]?(?![A-Za-z0-9])|[가-힣]{1,12}|[美韩]元)"
+)
 _UNIT = re.compile(rf"(?: {{0,3}}|-)({_TOKEN})(?:([ -]?)({_TOKEN})(?:([ -])({_TOKEN}))?)?")
 _PER = re.compile(rf"( ?/ ?| per |[·*•.])(?:1\.73 ?)?({_TOKEN})")
 _WORDS = frozenset(("l", "x", "mo"))
@@ -85,7 +88,7 @@ def _lookup(words: str, vocabulary: Vocabulary) -> Measure | None:
 def _single(word: str, vocabulary: Vocabulary) -> Measure | None:
     if not korean.is_hangul(word[-1]):
         unit = vocabulary.unit(word)
-        return unit and Measure(len(word), unit, "", plain_unit(word))
+        return Measure(len(word), unit, "", plain_unit(word)) if unit else None
     for length in range(len(word), 0, -1):
         name = word[:length]
         if (name in vocabulary.units or name in vocabulary.counters) and korean.ENDING.fullmatch(word, length):
@@ -147,7 +150,8 @@ def surroundings(vocabulary: Vocabulary) -> Surroundings:
 
     signs = backwards([s for s in vocabulary.signs if not s.isalpha() or s.isupper() or s == "Rs"])
     before = (
-        rf"(?P<inner>[-+(])?(?: {{0,3}}(?P<currency>{signs})(?: ?(?P<code>[A-Z]{{3}})(?![A-Za-z]))?)?(?P<outer>[-+(△▽▼]| (?i:sunim|evitagen)\b| ?(?:하영|스너이마))?"
+        rf"(?P<inner>[-+(])?(?: {{0,3}}(?P<currency>{signs})(?: ?(?P<code>[A-Z]{{3}})(?![A-Za-z]))?)?(?P<outer>[-+"
+        r"(△▽▼]| (?i:sunim|evitagen)\b| ?(?:하영|스너이마))?"
         rf"(?: {{0,3}}(?P<bound>(?i:{backwards(list(vocabulary.bounds))})))?"
     )
     after = sorted(vocabulary.bounds_after, key=len, reverse=True)

@@ -1,0 +1,79 @@
+"""Facts indexed by size, so that finding a value takes the same time in any evidence."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from harness.scoring.facts import Fact
+from harness.scoring.quantity import Quantity
+from harness.scoring.support import as_percentage, equals, tolerance
+
+MOST = 48
+"""How many candidates any one rule weighs, which keeps the time linear in the size of a case."""
+
+
+class Values:
+    """Facts, grouped by equal readings and sorted by size."""
+
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        groups: dict[tuple[object, ...], list[Fact]] = defaultdict(list)
+        for fact in facts:
+            q = fact.quantity
+            groups[
+                q.number, q.unit, q.size, q.sign, q.tone, q.bound, q.counter, q.per, not q.noun, q.role, q.implied
+            ].append(fact)
+        self._groups = list(groups.values())
+        entries = [(key, at) for at, group in enumerate(self._groups) for key in _keys(group[0].quantity)]
+        self._entries = sorted(entries)
+
+    def near(self, key: float, reach: float) -> Iterator[list[Fact]]:
+        """The groups whose size is within `reach` of `key`."""
+        middle = bisect_left(self._entries, (key, -1))
+        low = bisect_left(self._entries, (key - reach * 1.001, -1), max(0, middle - MOST), middle)
+        for size, at in self._entries[low : middle + MOST]:
+            if size > key + reach * 1.001:
+                break
+            yield self._groups[at]
+
+    def equal_to(self, stated: Quantity) -> list[Fact]:
+        """The facts that `stated` restates."""
+        number, size = float(stated.number), float(stated.size)
+        reach = max(float(tolerance(stated)), 2.5 if stated.unit == "%" else 0)
+        groups = {id(group): group for group in self.near(number, reach)}
+        if size != 1:
+            groups |= {id(group): group for group in self.near(number * size, reach * size)}
+        found = []
+        for group in groups.values():
+            source = group[0].quantity
+            if equals(source, stated):
+                found += group[:MOST]
+            elif number < 100 and _proportion(source, stated):
+                found += [fact for fact in group[:MOST] if stated.unit != "%" or "proportion" in fact.clause.cues]
+        return found
+
+    def closest(self, stated: Quantity) -> list[Fact]:
+        """The one fact that `stated` restates most nearly, if any."""
+        size = stated.number * stated.size
+        return sorted(self.equal_to(stated), key=lambda f: abs(f.quantity.number * f.quantity.size - size))[:1]
+
+
+def _proportion(source: Quantity, stated: Quantity) -> bool:
+    if percentage := as_percentage(source, stated):
+        return equals(percentage, stated)
+    percentage = as_percentage(stated, source)
+    return bool(percentage and percentage.step <= 1 and equals(source, percentage))
+
+
+def _keys(quantity: Quantity) -> set[float]:
+    """Every size under which an answer might restate a quantity."""
+    number = float(quantity.number)
+    keys = {number, number * float(quantity.size)}
+    if quantity.implied:
+        keys.add(number / float(quantity.scale))
+    if quantity.unit == "%":
+        keys.add(number / 100)
+    elif quantity.unit in ("°C", "°F"):
+        keys.add(abs(float(quantity.value) * 1.8 + 32 if quantity.unit == "°C" else (float(quantity.value) - 32) / 1.8))
+    elif not quantity.unit and number < 1:
+        keys.add(number * 100)
+    return keys
