@@ -32,7 +32,7 @@ TABLES = {
 
 
 def commands():
-    root = click.Context(main, info_name="harness", terminal_width=110)
+    root = click.Context(main, info_name="harness", terminal_width=110, **main.context_settings)
     for name in COMMANDS:
         command = main.get_command(root, name)
         yield f"### {name}\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```\n"

@@ -50,8 +50,8 @@ def compare(*paths: File, trained_on: Sequence[File] = (), vocabulary: Sequence[
 def run(
     recipe: File, out: File, overrides: Mapping[str, Any] | None = None, *, check_determinism: bool = False
 ) -> "Comparison":
-    """Run a recipe into the folder `out`. `overrides` has dotted keys, as in {"train.steps": 60}."""
+    """Run a recipe, a task or rows into the folder `out`. `overrides` has dotted keys, as in {"train.steps": 60}."""
     from harness.experiment.runner import run_recipe
-    from harness.recipe import load_recipe
+    from harness.recipe import recipe_for
 
-    return run_recipe(load_recipe(Path(recipe), overrides), Path(out), check_determinism=check_determinism)
+    return run_recipe(recipe_for(Path(recipe), overrides or {}), Path(out), check_determinism=check_determinism)

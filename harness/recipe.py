@@ -3,16 +3,17 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from harness.backends.base import FROZEN_GB
 from harness.data.probes.settings import TrustSettings
 from harness.data.settings import DataSettings, Sources, SplitSettings
+from harness.data.tasks import is_task
 from harness.generation.guards.settings import GuardSettings
 from harness.generation.settings import GenerateSettings
-from harness.settings import Location, Settings, read_toml, validate
+from harness.settings import ONE_OR_MORE, Location, Settings, read_toml, validate
 from harness.stats.settings import CompareSettings, GateSettings
 from harness.training.settings import ALTERNATIVES, TrainSettings
 
@@ -68,7 +69,9 @@ class Recipe(Settings):
     folds: int = Field(0, ge=0, description="Train this many adapters, so that each topic is unseen once.")
     adapters: Location = Field("adapters", validate_default=True, description="Where adapters land.")  # type: ignore[assignment]
     frozen_cache_gb: float = Field(FROZEN_GB, ge=0, description="Disk for the activations of frozen layers.")
-    vocabulary: list[Location] = Field([], description="Files of your field's words for the scorer.")
+    vocabulary: Annotated[list[Location], ONE_OR_MORE] = Field(
+        [], description="Files of your field's words for the scorer."
+    )
     data: DataSettings | None = None
     split: SplitSettings = SplitSettings()
     train: TrainSettings = TrainSettings()
@@ -102,21 +105,37 @@ class Recipe(Settings):
 
 def load_recipe(path: Path | None, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """Read a recipe, or start from the defaults. `overrides` has dotted keys, as in {"train.steps": 60}."""
-    table = read_toml(path) if path else {}
+    table, overrides = read_toml(path) if path else {}, overrides or {}
     if path:
-        table.setdefault("name", "-".join(NAME.findall(path.stem)) or "recipe")
+        table.setdefault("name", _name_of(path))
     table.setdefault("arms", {"base": {}, "tuned": {"train": True}})
     arms = table["arms"] if isinstance(table["arms"], dict) else {}
     for owner in (table, *arms.values()):
         model = owner.get("model") if isinstance(owner, dict) else None
         if path and isinstance(model, str) and (folder := path.parent / model).is_dir():
             owner["model"] = str(folder.resolve())
-    for key, value in (overrides or {}).items():
+    for key, value in overrides.items():
         _override(table, key.split("."), value)
-    validate(Recipe, table | {"arms": {"base": {}}, "compare": {}}, path)  # Before arms inherit its mistakes.
-    for arm in arms.values():
+    validate(Recipe, table | {"arms": {"base": {}}, "compare": {}}, path, overrides)  # Before arms inherit mistakes.
+    for arm in table["arms"].values() if isinstance(table["arms"], dict) else ():
         _inherit(arm, table.get("train", {}))
-    return validate(Recipe, table, path)
+    return validate(Recipe, table, path, overrides)
+
+
+def is_recipe(path: Path) -> bool:
+    return path.suffix.lower() == ".toml" and not is_task(path)
+
+
+def recipe_for(path: Path, overrides: Mapping[str, Any], rows_as: str = "cases") -> Recipe:
+    """The recipe at `path`, or the default one over the task or the rows there. `rows_as` is their key in [data]."""
+    if is_recipe(path):
+        return load_recipe(path, overrides)
+    key = "task" if path.suffix.lower() == ".toml" else rows_as
+    return load_recipe(None, {"name": _name_of(path), f"data.{key}": path, **overrides})
+
+
+def _name_of(path: Path) -> str:
+    return "-".join(NAME.findall(path.absolute().stem)) or "recipe"
 
 
 def _override(table: dict[str, Any], keys: list[str], value: object) -> None:

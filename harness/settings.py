@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -37,6 +37,8 @@ def _resolve(value: object, info: ValidationInfo) -> object:
 Location = Annotated[Path, BeforeValidator(_resolve)]
 """A path. In a file, it is relative to that file's folder."""
 
+ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
 S = TypeVar("S", bound=Settings)
 
 
@@ -52,28 +54,28 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def validate(kind: type[S], table: Mapping[str, Any], path: Path | None = None) -> S:
-    """Check a table, which came from `path` or else from flags, and report every mistake in it at once."""
+def validate(kind: type[S], table: Mapping[str, Any], path: Path | None = None, flags: Collection[str] = ()) -> S:
+    """Check a table, and report every mistake in it at once. It came from `path`, but for the dotted keys `flags`."""
     try:
         return kind.model_validate(dict(table), context={"folder": path.parent if path else Path()})
     except ValidationError as error:
-        raise HarnessError("\n".join(_describe(problem, path) for problem in error.errors())) from None
+        raise HarnessError("\n".join(_describe(problem, path, flags) for problem in error.errors())) from None
 
 
 def load(kind: type[S], path: Path) -> S:
     return validate(kind, read_toml(path), path)
 
 
-def _describe(problem: Mapping[str, Any], path: Path | None) -> str:
+def _describe(problem: Mapping[str, Any], path: Path | None, flags: Collection[str]) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] not in ("value_error", "missing"):
         message += f", not {problem['input']!r}"
     keys = [str(part) for part in problem["loc"]]
     text = f"{'.'.join(keys)}: {message}" if keys else message
-    if path is None:
+    keys += message.split("'")[1:2] if message.startswith("unknown key") else []
+    if path is None or any(keys[: flag.count(".") + 1] == flag.split(".") for flag in flags):
         return text
-    unknown = message.split("'")[1:2] if message.startswith("unknown key") else []
-    return f"{path}:{_line_of([*keys, *unknown], path)}: {text}"
+    return f"{path}:{_line_of(keys, path)}: {text}"
 
 
 def _line_of(keys: list[str], path: Path) -> int:

@@ -15,7 +15,7 @@ from harness.recipe import load_recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(?:as `([\w.]+)`:\n\n)?```(\w*)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"```(\w*)\n(.*?)```", re.DOTALL)
 
 
 def test_the_generated_parts_are_current():
@@ -37,10 +37,8 @@ def test_links_and_flags_exist(page):
 def test_the_jobs_in_the_manual_run_as_written(cli, tiny_model, depot_rows):
     shutil.copytree(tiny_model, load_recipe(None).model)  # A folder of the default model's name stands in for it.
     write_rows(Path("rows.jsonl"), depot_rows)
-    for name, language, body in BLOCK.findall((ROOT / "docs/commands.md").read_text("utf-8")):
-        if language == "toml":
-            Path(name).write_text(body, "utf-8")
-        elif language == "python":
+    for language, body in BLOCK.findall((ROOT / "docs/commands.md").read_text("utf-8")):
+        if language == "python":
             exec(body, {})
         elif language == "sh":
             for line in body.splitlines():
@@ -49,5 +47,5 @@ def test_the_jobs_in_the_manual_run_as_written(cli, tiny_model, depot_rows):
 
 
 def test_the_study_in_the_manual_loads():
-    Path("study.toml").write_text(BLOCK.search((ROOT / "docs/recipes.md").read_text("utf-8"))[3])
+    Path("study.toml").write_text(BLOCK.search((ROOT / "docs/recipes.md").read_text("utf-8"))[2])
     assert load_recipe(Path("study.toml")).arms["wider"].train.rank == 16

@@ -64,3 +64,13 @@ def test_an_arm_overrides_the_common_training_and_flags_override_the_file():
 @pytest.mark.parametrize("path", sorted((SAMPLES / "prompts/recipes").glob("*.toml")), ids=lambda path: path.stem)
 def test_shipped_recipes_load(path):
     assert load_recipe(path).adapters == SAMPLES / "adapters"
+
+
+@pytest.mark.parametrize("flag", [{"train__steps": 0}, {"train__rnak": 4}])
+def test_a_flags_mistake_is_not_laid_on_the_file(flag):
+    with pytest.raises(HarnessError, match=r"^train"):
+        recipe("[train]\nsteps = 5", **flag)
+
+
+def test_one_vocabulary_needs_no_list():
+    assert recipe('vocabulary = "words.toml"').vocabulary == [Path("words.toml").resolve()]

@@ -13,7 +13,7 @@ GROUPS = {
     "Everyday": {
         "demo": "Train and judge a small real model on sample data.",
         "init": "Lay out a workspace that runs as it is.",
-        "run": "Go from a recipe to a verdict.",
+        "run": "Go from your rows, or a recipe, to a verdict.",
         "explain": "Show why one answer passed or was flagged.",
         "doctor": "Check this machine, and print what a bug report needs.",
     },

@@ -1,7 +1,7 @@
 """Flags that override a recipe. Each is declared from the recipe's own field, so its help and default stand once."""
 
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,6 +39,15 @@ def _store_pairs(context: click.Context, _: click.Parameter, pairs: tuple[str, .
         if not (key and equals):
             raise click.BadParameter("write KEY=VALUE, as in train.steps=60.")
         overrides[key.strip()] = toml_value(text.strip())
+
+
+def data_overrides(
+    columns: dict[str, str], markers: Sequence[str], vocabularies: Sequence[Path] = ()
+) -> dict[str, Any]:
+    """The recipe keys that --column, --marker and --vocabulary set."""
+    words = [path.resolve() for path in vocabularies]
+    given = {"data.columns": columns, "data.markers": list(markers), "vocabulary": words}
+    return {key: value for key, value in given.items() if value}
 
 
 def override_options(*keys: str, defaults: bool = True) -> Callable[[F], F]:

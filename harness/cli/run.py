@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness.cli.overrides import RECIPE, override_options
+from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
+from harness.cli.overrides import data_overrides, override_options
+from harness.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness.stats.comparison import Comparison
@@ -30,28 +32,62 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the su
 
 
 @click.command("run")
-@click.argument("recipe", type=RECIPE)
+@click.argument("data", type=CASES, metavar="RECIPE|DATA")
 @click.option("--out", type=FOLDER, help="The run's folder. [default: runs/NAME]")
+@click.option(
+    "--adapter", type=FOLDER, help="Judge this adapter on DATA, and train none. Its base is the default model."
+)
+@click.option(
+    "--trained-on",
+    multiple=True,
+    metavar="FILE",
+    type=CASES,
+    help="What it was trained on, to verify the holdout. Repeatable.",
+)
 @run_overrides
+@column_option
+@marker_option
+@vocabulary_option
 @determinism_option
 @click.option("--gate", is_flag=True, help="Exit 1 unless the recipe's gates are met.")
 @json_option
 def command(
-    recipe: Path, out: Path | None, overrides: dict[str, Any], check_determinism: bool, gate: bool, as_json: bool
+    data: Path,
+    out: Path | None,
+    adapter: Path | None,
+    trained_on: tuple[Path, ...],
+    overrides: dict[str, Any],
+    columns: dict[str, str],
+    markers: tuple[str, ...],
+    vocabularies: tuple[Path, ...],
+    check_determinism: bool,
+    gate: bool,
+    as_json: bool,
 ) -> None:
-    """Go from a recipe to a verdict: split, lint, train, generate, score, compare, report.
+    """Go from a recipe or data to a verdict: split, lint, train, generate, score, compare, report.
 
-    The same command goes on after an interruption. After a change it redoes only what depends on it, and keeps
-    the earlier results and adapters.
+    DATA is a file of rows, a data folder or a task, and gets the default recipe. The same command goes on after an
+    interruption. After a change it redoes only what depends on it, and keeps the earlier results and adapters.
 
     \b
-    Example:
+    Examples:
       harness run recipe.toml --out runs/first
+      harness run rows.csv --column topic=company
+      harness run test.jsonl --adapter adapters/mine --trained-on train.jsonl
     """
+    from harness.backends.adapters import read_adapter
     from harness.experiment.runner import run_recipe
-    from harness.recipe import load_recipe
+    from harness.recipe import is_recipe, recipe_for
 
-    settings = load_recipe(recipe, overrides)
+    given = data_overrides(columns, markers, vocabularies)
+    if trained_on and not adapter:
+        raise HarnessError("--trained-on describes an adapter. Name that with --adapter.")
+    if adapter:
+        tuned = {"adapter": adapter.resolve(), "trained_on": [path.resolve() for path in trained_on]}
+        given |= {"arms": {"base": {}, "tuned": tuned}, "compare.primary": None}
+        if not is_recipe(data) and (base := read_adapter(adapter).base):
+            given["model"] = base
+    settings = recipe_for(data, given | overrides, "eval" if adapter else "cases")
     out = out or Path("runs", settings.name)
     comparison = run_recipe(settings, out, check_determinism=check_determinism)
     close(comparison, out, as_json)

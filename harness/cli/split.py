@@ -53,33 +53,29 @@ def command(
     Example:
       harness split cases.jsonl --unseen 8 --out data
     """
+    from harness.cli.overrides import data_overrides, toml_value
     from harness.data.dataset import make_splits
-    from harness.data.settings import DataSettings, Source, SplitSettings
-    from harness.data.tasks import is_task
+    from harness.data.settings import DataSettings
     from harness.data.writing import check_free, part_files, write_folder
     from harness.progress import say
-    from harness.recipe import load_recipe
+    from harness.recipe import recipe_for
     from harness.report.split import describe_split
-    from harness.settings import validate
 
-    flags = {"columns": columns, "markers": list(markers)}
-    choices: dict[str, object] = {"unseen": _unseen(unseen), "seen": seen and _share(seen)}
-    choices = {key: value for key, value in choices.items() if value is not None}
-    if data.suffix.lower() != ".toml":
-        source = Source.model_construct(path=data)  # Unresolved, so that "-" stays standard input.
-        settings = validate(DataSettings, {"cases": source, **flags})
-    elif is_task(data):
-        settings = validate(DataSettings, {"task": data})
-    else:
-        recipe = load_recipe(data, {f"data.{key}": value for key, value in flags.items() if value})
-        settings, choices = recipe.data or DataSettings(), recipe.split.model_dump() | choices
-        seed, folds = recipe.seed if seed is None else seed, recipe.folds if folds is None else folds
-    names = [f"fold-{number}" for number in range(folds or 0)] or [""]
+    choices = {
+        "split.unseen": _unseen(unseen),
+        "split.seen": seen and toml_value(f"0{seen}" if seen[0] == "." else seen),
+        "seed": seed,
+        "folds": folds,
+    }
+    given = {key: value for key, value in choices.items() if value is not None}
+    recipe = recipe_for(data, data_overrides(columns, markers) | given)
+    settings = recipe.data or DataSettings()
+    names = [f"fold-{number}" for number in range(recipe.folds)] or [""]
     if out:
         named = (*settings.cases, *settings.train, *settings.validation, *settings.eval)
         inputs = [source.path for source in named if source.path]
         check_free([file for name in names for file in part_files(out / name)], inputs, overwrite)
-    splits = make_splits(settings, validate(SplitSettings, choices), seed or 0, folds or 0)
+    splits = make_splits(settings, recipe.split, recipe.seed, recipe.folds)
     for name, split in zip(names, splits, strict=True):
         if out:
             write_folder(out / name, split.train, split.validation, split.evaluation)
@@ -87,10 +83,3 @@ def command(
     for notice in dict.fromkeys(notice for split in splits for notice in split.notices):
         say(notice)
     say(f"Wrote {out}." if out else "Nothing was written: name a folder with --out.")
-
-
-def _share(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
-from harness.cli.overrides import RECIPE, override_options
+from harness.cli.overrides import RECIPE, data_overrides, override_options
+from harness.errors import HarnessError
 
 TRAINING = ("steps", "epochs", "rank", "layers", "learning_rate", "batch_size", "max_length")
 
@@ -38,26 +39,25 @@ def command(
 ) -> None:
     """Lint DATA, train a LoRA adapter on it, and print the adapter's folder.
 
-    DATA is a file of rows, a folder from `harness split` or for mlx-lm, or a recipe. The same command goes on
-    after an interruption.
+    DATA is a file of rows, a folder from `harness split` or for mlx-lm, a task or a recipe. The same command
+    goes on after an interruption.
 
     \b
     Example:
       harness train data --out adapters/reports --steps 200
     """
     from harness.experiment.stages import train_adapter
-    from harness.recipe import load_recipe
+    from harness.recipe import load_recipe, recipe_for
 
-    path = data if str(data) == "-" else data.resolve()
-    if data.suffix == ".toml":
-        recipe = data
+    overrides = data_overrides(columns, markers, vocabularies) | overrides
+    if data.suffix.lower() == ".toml":
+        if recipe or ungrounded:
+            raise HarnessError(f"{data}: --recipe and --ungrounded go with a file of rows. Set them in a recipe.")
+        settings = recipe_for(data, overrides)
+        name = settings.name
     else:
-        overrides = {"data": {"train": [{"path": path, "grounded": not ungrounded}]}} | overrides
-    given = {
-        "data.columns": columns,
-        "data.markers": list(markers),
-        "vocabulary": [path.resolve() for path in vocabularies],
-    }
-    settings = load_recipe(recipe, overrides | {key: value for key, value in given.items() if value})
-    folder = out or settings.adapters / (settings.name if recipe else path.stem.strip("-") or "tuned")
-    click.echo(train_adapter(settings, folder.resolve(), overwrite=overwrite))
+        path = data if str(data) == "-" else data.resolve()
+        rows = {"train": [{"path": path, "grounded": not ungrounded}]}
+        settings = load_recipe(recipe, {"data": rows, "split": {}, "folds": 0, "seeds": 1} | overrides)
+        name = settings.name if recipe else path.stem.strip("-") or "tuned"
+    click.echo(train_adapter(settings, (out or settings.adapters / name).resolve(), overwrite=overwrite))

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from harness.data.reader import check_columns
 from harness.errors import HarnessError
-from harness.settings import Location, Settings
+from harness.settings import ONE_OR_MORE, Location, Settings
 
 
 def _known_fields(columns: dict[str, str]) -> dict[str, str]:
@@ -45,7 +45,7 @@ class Source(Settings):
         return self
 
 
-Sources = Annotated[list[Source], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+Sources = Annotated[list[Source], ONE_OR_MORE]
 """One source, or a list of them."""
 
 

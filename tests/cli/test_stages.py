@@ -75,3 +75,20 @@ def test_training_replaces_none_of_the_users_files(cli, tiny_model, depot_rows):
     Path("reports/notes.txt").write_text("mine")
     assert "no adapter's" in cli(*command, "--steps", 2, "--overwrite", code=2).stderr
     assert Path("reports/notes.txt").exists()
+
+
+def test_rows_and_an_adapter_of_stock_mlx_lm_need_no_recipe(cli, train, tiny_model):
+    flags = ["--backend", "mlx", "--max-tokens", 4, "--json"]
+    assert json.loads(cli("run", "rows.jsonl", "--model", tiny_model, "--steps", 1, *flags).stdout)["verdict"]
+    Path("adapters/rows-tuned/training.json").unlink()
+    checked = cli("run", "data", "--adapter", "adapters/rows-tuned", "--trained-on", "data", *flags)
+    assert json.loads(checked.stdout)["holdout"] == "verified"
+    assert Path("runs/data/tuned.jsonl").read_text().count('"output"') == len(
+        Path("data/test.jsonl").read_text().splitlines()
+    )
+
+
+def test_a_recipe_lends_its_training_but_not_its_split(train):
+    Path("study.toml").write_text("folds = 2\n[split]\nunseen = 3\n[train]\nsteps = 2")
+    folder = Path(train("--recipe", "study.toml").stdout.strip())
+    assert json.loads((folder / "training.json").read_bytes())["recipe"]["steps"] == 2
