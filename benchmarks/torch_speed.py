@@ -3,7 +3,7 @@
 It needs `pip install trl`. Both sides get the same loaded weights (NF4 on a GPU, expanded to float32 on a CPU),
 rows, order, initial adapter and limits, with cold caches; loading is not timed. The peer runs without gradient
 checkpointing or deterministic algorithms, and generates at the best of the given batch sizes, sorted by length.
-A ratio is the peer's time over ours.
+A ratio is the peer's time over ours. On a CPU that is busy with other work, set OMP_NUM_THREADS=1.
 """
 
 import contextlib

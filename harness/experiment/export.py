@@ -94,7 +94,7 @@ def _convert(adapter: Adapter, format: Format, folder: Path, name: str, layers: 
     packing = _quantization(adapter)
     if packing in ("", "none") or packing.startswith(MLX_PACKING) == (format == "mlx"):
         return []
-    return [f"It was trained on a base quantized as {packing}. On one quantized differently, answers differ a little."]
+    return [f"It was trained on a base quantized as {packing}. On one quantized differently, answers can differ."]
 
 
 def _fuse(adapter: Adapter, base: Base, folder: Path, any_base: bool, float32: bool) -> list[str]:

@@ -29,7 +29,7 @@ def check_base(adapter: Adapter, base: Base, any_base: bool = False) -> list[str
     elif trained not in (None, used):
         notices.append(
             f"{adapter.folder} was trained on a base that is quantized differently (then: {trained}; now: {used}), "
-            "so its answers may differ a little."
+            "so its answers can differ."
         )
     return notices
 
@@ -37,7 +37,7 @@ def check_base(adapter: Adapter, base: Base, any_base: bool = False) -> list[str
 def check_name(adapter: Adapter, base: Base, any_base: bool = False) -> list[str]:
     """The part of `check_base` that needs no weights."""
     revision = adapter.record.get("base", {}).get("revision")
-    if revision is None and adapter.base and (Path(adapter.base) / "config.json").is_file():
+    if not (revision or base.checkpoint.on_hub) and adapter.base and Path(adapter.base, "config.json").is_file():
         revision = locate(adapter.base).revision(base.cache)
     if revision == base.revision:
         return []

@@ -54,7 +54,7 @@ def fuse(base: Base, lora: Lora, folder: Path, *, float32: bool) -> list[str]:
             f"The fused model's logits are {drift:.3g} away from the unfused model's, where the adapter moves them by "
             f"{effect:.3g}, so nothing was written. Pass --float32, or use the adapter unfused."
         )
-    return [*notices, f"Its logits are {drift:.3g} away from the unfused model's; the adapter moves them {effect:.3g}."]
+    return [*notices, f"Its logits are {drift:,.1f} from the unfused model's; the adapter moves them {effect:,.1f}."]
 
 
 def _logits(base: Base) -> np.ndarray:
@@ -97,6 +97,7 @@ def _write_weights(folder: Path, weights: Weights, lora: Lora, dtype: str) -> No
             save_file(shard, path, {"format": "pt"})
         except SafetensorError as error:
             raise HarnessError(f"Cannot write the fused model ({error}). Free some disk space.") from None
+        path.chmod(folder.stat().st_mode & 0o666)  # safetensors leaves it readable by its owner alone.
         files |= dict.fromkeys(shard, path.name)
         size += sum(tensor.nbytes for tensor in shard.values())
     write_json(folder / "model.safetensors.index.json", {"metadata": {"total_size": size}, "weight_map": files})
