@@ -56,6 +56,7 @@ def lint_case(case: Case, vocabulary: Vocabulary | None = None) -> Linted:
             sections=case.sections,
             finish_reason=case.finish_reason,
             vocabulary=vocabulary,
+            markers=case.markers,
         )
     except HarnessError as error:
         raise HarnessError(f"{case.place}: {error}") from None

@@ -9,11 +9,12 @@ from itertools import permutations
 
 from harness.data.blocks import parse_blocks
 from harness.data.case import Case
+from harness.data.lint import lint_case
 from harness.data.regions import Region, evidence_region, text_of, with_text
 from harness.data.rows import WITHHELD, case_from_row
 from harness.data.similar import plain
 from harness.files import digest
-from harness.scoring import Quantity, Score, Span, Vocabulary, read_quantities, score_text, split_sentences
+from harness.scoring import Quantity, Score, Span, Vocabulary, read_quantities, split_sentences
 
 TRIES = 4
 _DIGITS = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?", re.ASCII)
@@ -47,7 +48,7 @@ def restraint_examples(
 
 
 def _score(case: Case, vocabulary: Vocabulary | None) -> Score:
-    return score_text(case.target or "", case.evidence, sections=case.sections, vocabulary=vocabulary)
+    return lint_case(case, vocabulary).score
 
 
 def _regions(case: Case) -> list[Region]:

@@ -2,6 +2,7 @@ import pytest
 from scipy.stats import binomtest
 
 from harness.data.hygiene import duplicates
+from harness.data.judging import score_case
 from harness.data.lint import advice, lint_case, screen, surely_too_many
 from harness.data.rows import case_from_row
 from harness.data.settings import DataSettings
@@ -88,3 +89,9 @@ def test_duplicates_and_near_duplicates():
         ("1", "duplicate"),
         ("2", "near-duplicate"),
     ]
+
+
+def test_lint_reads_a_tasks_own_markers_as_the_scorer_does():
+    prompt = "[notes]\n[K-1] The kiln fired 40 pots, and 2 cracked.\n[sums]\nwaste: 7.5%"
+    case = case_from_row({"prompt": prompt, "markers": ["[notes]", "[sums]"], "output": "Waste was 7.5% [K-1]."})
+    assert lint_case(case).score == score_case(case)
