@@ -1,6 +1,5 @@
 """Text to tokens and back: the one encoder for training and for generation."""
 
-import json
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -112,5 +111,5 @@ class Encoder:
 
 def _declared_stops(checkpoint: Checkpoint) -> list[int]:
     path = checkpoint.folder / "generation_config.json"
-    declared = (json.loads(path.read_bytes()) if path.is_file() else checkpoint.config).get("eos_token_id")
+    declared = (checkpoint.read(path.name) if path.is_file() else checkpoint.config).get("eos_token_id")
     return declared if isinstance(declared, list) else [declared]

@@ -32,10 +32,13 @@ class Checkpoint:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        path = self.folder / "config.json"
+        return self.read("config.json")
+
+    def read(self, name: str) -> dict[str, Any]:
+        path = self.folder / name
         try:
-            return json.loads(path.read_bytes())
-        except (OSError, ValueError):
+            return dict(json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):
             raise HarnessError(f"{path}: missing or damaged. Name a folder that holds a whole model.") from None
 
     def revision(self, cache: Path) -> str:
@@ -49,9 +52,7 @@ class Checkpoint:
         index = self.folder / "model.safetensors.index.json"
         if (self.folder / "model.safetensors").is_file() or not index.is_file():
             return any(self.folder.glob(WEIGHTS))
-        return all(
-            (self.folder / shard).is_file() for shard in set(json.loads(index.read_bytes())["weight_map"].values())
-        )
+        return all((self.folder / shard).is_file() for shard in self.read(index.name).get("weight_map", {}).values())
 
     def fetch_weights(self) -> Path:
         if self.on_hub and not self.has_weights():

@@ -85,3 +85,11 @@ def test_rope_settings_saved_by_transformers_5_are_not_ignored(tiny_model):
     Path(shutil.copytree(tiny_model, "copy"), "config.json").write_text(json.dumps(config))
     with Base("copy", select("mlx"), Path("cache")) as base:
         assert base.model.network.layers[0].self_attn.rope.base == 50000
+
+
+@pytest.mark.parametrize("name", ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"])
+def test_a_model_file_cut_short_gets_a_sentence(cli, tiny_model, name):
+    file = shutil.copytree(tiny_model, Path("model")) / name
+    file.write_bytes(file.read_bytes()[:-20] if file.exists() else b"{")
+    Path("rows.jsonl").write_text('{"prompt": "Hello."}')
+    assert "model" in cli("generate", "rows.jsonl", "--model", "model", "--backend", "mlx", code=2).stderr
