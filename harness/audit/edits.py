@@ -38,13 +38,13 @@ _UNITS = {
 _UP_DOWN = {
     "increased": "decreased", "increase": "decrease", "rose": "fell", "grew": "shrank", "growth": "decline",
     "higher": "lower", "improved": "worsened", "raised": "reduced", "증가": "감소", "상승": "하락",
-    "늘었": "줄었", "높았": "낮았", "개선": "악화", "확대": "축소",
+    "늘었": "줄었", "높았": "낮았",, "개선": "악화", "확대": "축소",
 }  # fmt: skip
 _REVERSED = _UP_DOWN | {down: up for up, down in _UP_DOWN.items()} | {"declined": "rose", "stable": "higher"}
 _SYNONYMS = {
     "increased": "climbed", "rose": "increased", "grew": "rose", "decreased": "dropped", "fell": "declined",
-    "declined": "fell", "stable": "constant", "unchanged": "steady", "증가했": "늘었", "감소했": "줄었", "상승했": "올랐",
-    "늘었": "증가했", "줄었": "감소했",
+    "declined": "fell", "stable": "constant", "unchanged": "steady", "증가했": "늘었", "감소했": "줄었",
+    "상승했": "올랐", "늘었": "증가했", "줄었": "감소했",
 }  # fmt: skip
 _SPELLINGS = {"%": " percent", " percent": "%", "$": "USD ", "USD ": "$", "€": "EUR ", "mg": "milligrams"}
 

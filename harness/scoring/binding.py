@@ -27,7 +27,7 @@ def coincides(stated: Fact, source: Fact) -> bool:
     if not (
         other_thing
         or (ours.unit and not theirs.unit and theirs.number >= 1)
-        or (ours.noun and theirs.step < 1 <= ours.step)
+        or (ours.noun and theirs.number != ours.number)
     ):
         return False
     said = stated.sentence.terms

@@ -1,9 +1,10 @@
 """Years, dates, quarters and times of day."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.scoring.numerals import ORDINALS
+from harness.scoring.numerals import ORDINALS, read_english
 
 _NAMES = "January February March April May June July August September October November December"
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(_NAMES.split(), 1)}
@@ -24,6 +25,7 @@ _FORMS = [
     rf"(?:(?P<y>{_YEAR})년도? ?)?(?P<q>[1-4])(?:/4)? ?분기",
     rf"(?P<y>{_YEAR})[ -]?Q(?P<q>[1-4])(?![0-9])",
     rf"(?P<y>{_YEAR})-(?P<m>0[1-9]|1[0-2])(?![0-9-])",
+    r"(?P<y>(?<=')[0-9]0(?=s\b)|[0-9]0(?=년대))(?P<decade>s|년대)",
     r"(?P<y>(?<=')[0-9]{2})년",
     r"(?P<y>[12][0-9]{3}) ?(?:년도?|年|회계연도)(?!간| ?동안)(?P<decade>대)?",
     rf"(?P<d>{_DAY}){_TH}(?: of |[ -])(?P<m>{_MONTH})(?![a-z])(?:,?[ -](?P<y>{_YEAR}){_NO_MORE})?",
@@ -54,6 +56,15 @@ _START = re.compile(
     r"|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
 )
 _BEFORE_MONTH = re.compile(r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid)[ -]$")
+_HALF_DAY = re.compile(r"(오전|오후|새벽|아침|저녁) ?$")
+_FIRST_HOUR = re.compile(r"(?<![0-9:./-])(1[0-2]|[1-9])(?: ?[-~] ?| to )$")
+_POSSIBLE = re.compile(
+    rf"\b(?:(?P<earlier>{_DAY}){_TH} (?:of )?(?P<later>{_NAMES.replace(' ', '|')})\b"
+    rf"|(?P<month>(?!may(?! [0-9]))(?:{_NAMES.replace(' ', '|')}))\b(?: (?:the )?(?P<day>{_DAY})(?![0-9]))?"
+    rf"|(?P<slash>{_NUMBERED})/(?P<under>{_DAY})\b|(?P<hour>[01]?[0-9]|2[0-3])[.h](?P<minute>[0-5][05])\b(?!%)"
+    r"|(?P<century>1[6-9]|2[01])(?:th|st)[ -]century|(?:nineteen|twenty) (?=[a-z]))|'(?P<short>[0-9]{2})(?![0-9:.'])",
+    re.IGNORECASE | re.ASCII,
+)
 _DAY_RANGE = re.compile(rf" ?(?:-|~|to|and|부터) ?({_DAY})(?:일|{_TH}{_NO_MORE}(?=[,.]|$))(?:, ({_YEAR}))?")
 
 
@@ -118,11 +129,48 @@ def read_dates(text: str) -> list[Date]:
         forms = _DIGIT_FORMS if text[at].isdigit() else _WORD_FORMS
         match = next((match for form in forms if (match := form.match(text, at))), None)
         if match and (date := _date(match)):
+            if date.minute is not None:
+                dates += _settle_hours(text, date, dates[-1].end if dates else 0)
             dates.append(date)
             if date.day and (last := _DAY_RANGE.match(text, date.end)) and int(last[1]) > date.day:
                 date.year = int(last[2]) if last[2] else date.year
                 dates.append(Date(last.start(1), last.end(), date.year, date.month, int(last[1])))
     return dates
+
+
+def _settle_hours(text: str, date: Date, earliest: int) -> list[Date]:
+    """Apply a 오전 or 오후 before a time, and read the 5 of '5-9 PM' as a time too."""
+    window = max(earliest, date.start - 8)
+    if date.loose and (half := _HALF_DAY.search(text, window, date.start)):
+        date.minute, date.loose = (date.minute or 0) % 720 + 720 * (half[1] in ("오후", "저녁")), False
+    first = _FIRST_HOUR.search(text, window, date.start)
+    return [Date(*first.span(1), minute=int(first[1]) * 60, loose=True)] if first else []
+
+
+def possible_dates(text: str) -> Iterator[Date]:
+    """Dates as people type or speak them: august 31, 6/30, '22, 5.30, nineteen eighty, 18th century.
+
+    Each might be something else, so they give support and need none.
+    """
+    for match in _POSSIBLE.finditer(text):
+        parts, span = match.groupdict(), match.span()
+        if name := parts["month"] or parts["later"]:
+            day = parts["day"] or parts["earlier"]
+            yield Date(*span, month=_MONTHS[name[:3].lower()], day=int(day) if day else None)
+        elif parts["slash"]:
+            yield Date(*span, month=int(parts["slash"]), day=int(parts["under"]), loose=True)
+        elif parts["short"]:
+            yield Date(*span, _year(parts["short"]))
+        elif parts["hour"]:
+            yield Date(*span, minute=int(parts["hour"]) * 60 + int(parts["minute"]), loose=True)
+        elif parts["century"]:
+            yield Date(*span, int(parts["century"]) * 100 - 100, loose=True)
+        elif (rest := read_english(text, match.end())) and rest.number < 100:
+            yield Date(match.start(), rest.end, (1900 if match[0][0] in "Nn" else 2000) + int(rest.number))
+
+
+def _year(digits: str) -> int:
+    return int(digits) if len(digits) == 4 else int(digits) + (2000 if int(digits) < 60 else 1900)
 
 
 def _date(match: re.Match[str]) -> Date | None:
@@ -137,7 +185,7 @@ def _date(match: re.Match[str]) -> Date | None:
         )
         return date
     if year := parts.get("y") or parts.get("y2"):
-        date.year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 60 else 1900)
+        date.year = _year(year)
     if quarter := parts.get("q"):
         date.quarter = ORDINALS.get(quarter.lower()) or int(quarter[0])
     if half := parts.get("s"):

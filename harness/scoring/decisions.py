@@ -10,7 +10,7 @@ from harness.scoring.evidence import Evidence
 from harness.scoring.facts import Fact
 from harness.scoring.numerals import ONE
 from harness.scoring.passage import Passage
-from harness.scoring.quantity import RELATIVE, Quantity
+from harness.scoring.quantity import RELATIVE, Quantity, digits
 from harness.scoring.records import Check, Kind
 from harness.scoring.roles import ORDINAL, PLACE
 from harness.scoring.support import comparable, converted, equals, same_sign
@@ -129,7 +129,10 @@ def check_names(passage: Passage, evidence: Evidence) -> Iterator[Check]:
         outside = name.noun == PLACE and name.number > _OWN_PARTS
         if name.number in others or not (outside or (named and name.noun != PLACE)) or bare_numbers(name, evidence):
             continue
-        if name.noun in (PLACE, ORDINAL) and evidence.supports(Quantity(0, 0, name.number, ONE)):
+        if name.noun in (PLACE, ORDINAL) and (
+            (outside and digits(name.number) in evidence.digit_runs)
+            or evidence.supports(Quantity(0, 0, name.number, ONE))
+        ):
             continue
         span, near = passage.plain.span(name.start, name.end), None if outside else evidence.span(named[0])
         reason = f"the evidence has {named[0].reading}, and no {name.reading}" if near else "not in the evidence"

@@ -24,7 +24,7 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivati
     """The arithmetic that gives `stated`. `companions` are the facts that the rest of its sentence restates."""
     quantity = stated.quantity
     cues = stated.clause.cues | stated.sentence.clauses[0].cues
-    if not (stated.clause.directed or cues & _CUES or quantity.unit in ("%", "x") or quantity.noun == "time"):
+    if not (stated.clause.directed or cues & _CUES or quantity.unit in ("%", "x") or quantity.noun):
         return None
     terms = stated.sentence.terms
     related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))
@@ -73,10 +73,9 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
                 for old, new in _orders(a, b):
                     if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
                         yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
-        listed = a.sentence is b.sentence and x.noun and y.noun and 0 < abs(x.start - y.start) < 24
-        if comparable(x, quantity) and (
-            (listed and both) or ("sum" in cues and (series or both or a.sentence is b.sentence))
-        ):
+        kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and x.noun.isascii()
+        listed = a.sentence is b.sentence and abs(x.start - y.start) < 24 and (kinds or (both and x.noun and y.noun))
+        if comparable(x, quantity) and (listed or ("sum" in cues and (series or both or a.sentence is b.sentence))):
             yield x.value + y.value, a, f"sum: {x.text} + {y.text}"
         part, whole = (a, b) if abs(x.value) < abs(y.value) else (b, a)
         if quantity.unit == "%" and x.unit not in RELATIVE and share and (both or _share_of(stated, part, whole)):

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 from harness.scoring.citations import read_documents
 from harness.scoring.claims import Claim, read_claims
 from harness.scoring.clauses import Clause
-from harness.scoring.dates import Date
+from harness.scoring.dates import Date, possible_dates
 from harness.scoring.facts import Fact, Sentence, dated
 from harness.scoring.hints import captioned, compounds, read_hints
 from harness.scoring.korean import is_hangul
@@ -19,9 +19,9 @@ from harness.scoring.passage import read_passage
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Span
 from harness.scoring.roles import ORDINAL
-from harness.scoring.support import comparable, date_supports, within_bound
-from harness.scoring.text import fold
-from harness.scoring.values import MOST, Values
+from harness.scoring.support import comparable, within_bound
+from harness.scoring.text import blank, fold
+from harness.scoring.values import MOST, Calendar, Values
 from harness.scoring.vocabulary import Vocabulary, built_in
 
 T = TypeVar("T")
@@ -140,15 +140,7 @@ class Evidence:
 
     def find_date(self, stated: Date) -> Date | None:
         """A date of the evidence that supports this one."""
-        if stated.minute is not None:
-            options = self._by_part.get(("minute", stated.minute % 720), {})
-        elif stated.in_half:
-            options = self._by_part.get(("half", stated.in_half), {})
-            options = self._by_part.get(("day", stated.day * (stated.month or 0)), {}) if stated.day else options
-        else:
-            options = self._by_part.get(("century", (stated.year or 0) // 100), {})
-            options = {key: date for key, date in options.items() if date.year}
-        return next((date for date in options.values() if date_supports(date, stated, self.years)), None)
+        return self._calendar.find(stated) or self._possible_calendar.find(stated)
 
     @cached_property
     def names(self) -> dict[str, dict[object, Quantity]]:
@@ -171,9 +163,8 @@ class Evidence:
     @cached_property
     def baselines(self) -> dict[int, Date]:
         """Years that it has only as what something is compared with, as in 'fell 3% from 2022'."""
-        dates = [pair for sentence in self.passage.sentences for pair in dated(sentence)] if self.years else []
-        own = {date.year for date, compared in dates if not compared}
-        return {date.year: date for date, _ in dates if date.year and date.year not in own}
+        own = {date.year for date in self.periods} if self.years else set()
+        return {date.year: date for date in self.dates if date.year and date.year not in own}
 
     @cached_property
     def _lowered(self) -> str:
@@ -187,16 +178,23 @@ class Evidence:
         )
 
     @cached_property
-    def _by_part(self) -> dict[tuple[str, int], dict[object, Date]]:
-        found: dict[tuple[str, int], dict[object, Date]] = defaultdict(dict)
-        for date in self.dates:
-            if date.minute is not None:
-                found["minute", date.minute % 720].setdefault((date.minute, date.loose), date)
-                continue
-            found["century", (date.year or 0) // 100].setdefault(date.year, date)
-            found["half", date.in_half].setdefault((date.year, date.quarter, date.month), date)
-            found["day", (date.day or 0) * (date.month or 0)].setdefault((date.year, date.month, date.loose), date)
-        return found
+    def _calendar(self) -> Calendar:
+        return Calendar(self.dates)
+
+    @cached_property
+    def _possible_calendar(self) -> Calendar:
+        rest = blank(self.plain.text, [(date.start, date.end) for date in self.dates])
+        return Calendar([*self.dates, *possible_dates(rest)])
+
+    @cached_property
+    def digit_runs(self) -> frozenset[str]:
+        """Every run of digits, those inside identifiers too."""
+        return frozenset(run.lstrip("0") for run in re.findall("[0-9]+", self.plain.text))
+
+    @cached_property
+    def periods(self) -> list[Date]:
+        """The dates that it reports on, as against those that it compares with."""
+        return [date for sentence in self.passage.sentences for date, compared in dated(sentence) if not compared]
 
     @cached_property
     def korean(self) -> bool:

@@ -24,7 +24,10 @@ _HINTS = {
     "a quarter of a percentage point": (25, "bp"), "a quarter point": (25, "bp"), "half a point": (50, "bp"),
     "a day": (1, "day"), "a week": (1, "week"), "a month": (1, "month"), "a year": (1, "year"),
     "a decade": (10, "year"), "a century": (100, "year"), "centenary": (100, "year"), "centennial": (100, "year"),
-    "a fortnight": (2, "week"), "noon": (12, ""), "midnight": (12, ""),
+    "a fortnight": (2, "week"), "a year and a half": (18, "month"), "an hour and a half": (90, "minute"),
+    "a cup": (1, "cup"), "a teaspoon": (1, "tsp"), "a tablespoon": (1, "tbsp"), "a pound": (1, "lb"),
+    "a mile": (1, "mile"), "an inch": (1, "inch"), "a foot": (1, "foot"), "a dollar": (1, "dollar"),
+    "noon": (12, ""), "midnight": (12, ""),
 } | {word: (number, "") for word, number in ORDINALS.items()}  # fmt: skip
 _HINT = re.compile(
     rf"(?<![a-z가-힣])(?:(?:{'|'.join(sorted(_HINTS, key=len, reverse=True))})(?![a-z])"

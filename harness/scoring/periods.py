@@ -91,7 +91,8 @@ def _date_source(
     if (
         (date.quarter or date.half)
         and date.year in evidence.years
-        and not any(other.quarter or other.half for other in evidence.dates[:200])
+        and date.year not in evidence.baselines
+        and not any(other.quarter or other.half for other in evidence.periods[:MOST])
     ):
         return None, "the evidence has this year, and names no quarter"
     return None, ""
@@ -102,7 +103,7 @@ def _needs_support(date: Date, evidence: Evidence) -> bool:
     if date.minute is not None or date.year or date.day:
         return True
     if date.half:
-        return any(other.half for other in evidence.dates[:200])
+        return any(other.half for other in evidence.periods[:MOST])
     if date.quarter:
-        return any(other.quarter or (other.month and not other.year) for other in evidence.dates[:200])
+        return any(other.quarter or (other.month and not other.year) for other in evidence.periods[:MOST])
     return not date.loose

@@ -18,7 +18,7 @@ from harness.scoring.numerals import (
 )
 from harness.scoring.quantity import Quantity
 from harness.scoring.ranges import share_units
-from harness.scoring.roles import IDENTIFIER, classify, classify_spelled, is_year
+from harness.scoring.roles import IDENTIFIER, PLACE, classify, classify_spelled, is_year
 from harness.scoring.units import read_unit, surroundings
 from harness.scoring.vocabulary import Vocabulary
 
@@ -32,6 +32,8 @@ _START = re.compile(
 _CODE = re.compile(
     r"[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|\([a-z]\)(?:\(\w\))*+)|24/7\b", re.ASCII
 )
+_PHONE = re.compile(r"(?:1-)?[0-9]{2,3}(?:\) ?|-)[0-9]{3,4}-([0-9]{4})(?![0-9-])")
+_AND_A_HALF = re.compile(r" and a half| ?반(?![가-힣])| ?반(?=[이을은의만])")
 _PART = re.compile(r"[ -](half|third|quarter|fourth|fifth|tenth)s?\b( of\b)?(?![ -](?:quarter|part))", re.ASCII)
 _GOES_ON = re.compile(r"[0-9/-]| [0-9]")
 _DAYS = {"이틀": 2, "사흘": 3, "나흘": 4, "닷새": 5, "엿새": 6, "열흘": 10}
@@ -51,10 +53,29 @@ def scan(text: str, vocabulary: Vocabulary) -> list[Quantity]:
             quantity = _from_words(text, match.start(), last, before, vocabulary)
             at = quantity.end if quantity else match.end()
         if quantity:
-            found.append(quantity)
+            found.append(
+                _with_larger(found.pop(), quantity) if found and _continues(text, found[-1], quantity) else quantity
+            )
             last = quantity.end
     share_units(text, found)
     return found
+
+
+def _continues(text: str, larger: Quantity, smaller: Quantity) -> bool:
+    """Whether two neighbours are one length of time, as in '1 hour 30 minutes'."""
+    times = larger.unit == smaller.unit == "s" and larger.role != "hint" and larger.written != "박"
+    return (
+        times
+        and text[larger.end : smaller.start][:2] in ("", " ")
+        and smaller.size < larger.size <= 100 * smaller.size
+        and smaller.number * smaller.size < larger.size
+    )
+
+
+def _with_larger(larger: Quantity, smaller: Quantity) -> Quantity:
+    smaller.start, smaller.bound = larger.start, larger.bound or smaller.bound
+    smaller.number += larger.number * larger.size / smaller.size
+    return smaller
 
 
 def _from_digits(
@@ -63,6 +84,8 @@ def _from_digits(
     """The quantity that begins here, unless its digits are part of an identifier; and where to read on."""
     previous = text[start - 1] if start else " "
     money = bool(before["currency"])
+    if not money and (phone := _PHONE.match(text, start)):
+        return Quantity(*phone.span(), Decimal(phone[1]), ONE, noun=PLACE, role="name"), phone.end()
     numeral = read_digits(text, start, money=money)
     stem = text[start - 2] if previous in "-_" and start > 1 and last != start - 1 else ""
     joined = stem.isascii() and stem.isalpha()
@@ -124,6 +147,8 @@ def _surround(
     elif quantity.scale > 1 and "여" in text[start : numeral.end]:
         quantity.bound = "odd"
     _measure(text, quantity, vocabulary)
+    if quantity.unit == "s" and (half := _AND_A_HALF.match(text, quantity.end)):
+        quantity.number, quantity.step, quantity.end = quantity.number + Decimal("0.5"), Decimal("0.1"), half.end()
     if text.startswith(" below zero", quantity.end):
         quantity.sign, quantity.end = "-", quantity.end + len(" below zero")
     if after := surroundings(vocabulary).after.match(text, quantity.end):

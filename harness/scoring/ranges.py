@@ -31,7 +31,7 @@ def share_units(text: str, quantities: list[Quantity]) -> None:
 
 def _share_name(left: Quantity, right: Quantity, word: str) -> None:
     """'Grade 3 or 4' and 'Tables 1, 2' are names throughout."""
-    if right.unit or right.role == "year" or right.step != 1:
+    if right.unit or right.role == "year" or right.step != 1 or abs(right.number - left.number) > 30:
         return
     if left.noun == PLACE or (word != "," and (not right.noun or right.number == left.number + 1)):
         right.role, right.noun, right.counter = "name", left.noun, ""

@@ -17,10 +17,14 @@ _WORDS_AFTER = re.compile(
     r"[ -]{0,3}([A-Za-z]{2,}|[가-힣]+)(?:[ -]([A-Za-z]{2,})(?: ([A-Za-z]{2,}))?)?"
 )
 _LEVEL = re.compile(r" ?(?:CI\b|confidence|credible|신뢰 ?구간)", re.ASCII)
-_EACH = re.compile(r"당|에 ?(?:[0-9]|한|두|세)| ?[0-9]| (?:한|두|세|최대|총|평균|용량|투여)")
+_EACH = re.compile(r"당|에 ?(?:[0-9]|한|두|세)| ?[0-9]+ ?(?![0-9]|분|개월|초)| (?:한|두|세|최대|총|평균|용량|투여)")
 _ASIDE = re.compile(r"-word| [A-Z]{3,5}\b", re.ASCII)
 _AGE = re.compile(r"(?<=[a-z], )[0-9]{1,2}[,.](?![0-9]| [0-9]| (?:and|or) [0-9])")
 _SUBSECTION = re.compile(r"(?:\([0-9a-z]{1,2}\)){1,4}")
+_IDIOM = re.compile(
+    r"24 hours a day|(?:7|[Ss]even) days a week|(?<=out of )(?:5|10)(?:\.0)?(?: stars|[.,)](?![0-9])|$)"
+)
+_LETTERS = re.compile(r"(?!x[0-9])[A-Za-z]")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b", re.ASCII)
 _FRACTION = re.compile(r"분의 ?([0-9]{1,3})(?![0-9])")
 _PLURALS = frozenset(("people", "men", "women", "children", "mice", "staff", "personnel", "feet"))
@@ -39,6 +43,8 @@ def classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabula
         text[quantity.start - 2 : quantity.start - 1]
     ):
         _name_by_ending(text, quantity, vocabulary, always=True)
+    elif _IDIOM.match(text, quantity.start):
+        quantity.role = "hint"
     elif quantity.unit:
         if quantity.unit == "%" and _LEVEL.match(text, quantity.end):
             quantity.role, quantity.noun = "name", LEVEL
@@ -64,7 +70,7 @@ def classify_spelled(text: str, quantity: Quantity, vocabulary: Vocabulary) -> N
     if korean.is_hangul(text[quantity.start]) or korean.is_hangul(quantity.written):
         slight = quantity.number == 1 or quantity.written in _AMBIGUOUS_COUNTERS
     elif quantity.unit:
-        slight = quantity.number == 1 and quantity.unit == "s"
+        slight = (quantity.number == 1 and quantity.unit == "s") or bool(_IDIOM.match(text, quantity.start))
     else:
         _count(text, quantity, vocabulary)
         counted = quantity.unit or quantity.noun in vocabulary.terms["counted"]
@@ -120,7 +126,7 @@ def _name_by_ending(text: str, quantity: Quantity, vocabulary: Vocabulary, *, al
     if rank or always:
         quantity.noun = _RANKS.get(rank) or rank or quantity.written or attached[:1] or text[end - 1]
         quantity.number, quantity.end, quantity.unit = quantity.number / quantity.scale, end + len(rank), ""
-    elif text[end : end + 1].isascii() and text[end : end + 1].isalpha() and (rest := IDENTIFIER.match(text, end)):
+    elif _LETTERS.match(text, end) and (rest := IDENTIFIER.match(text, end)):
         quantity.noun, quantity.end = ORDINAL if _ORDINAL.match(text, end) else rest[0].lower(), rest.end()
     else:
         return False
@@ -149,7 +155,9 @@ def _by_neighbours(text: str, backwards: str, quantity: Quantity, vocabulary: Vo
         quantity.role, quantity.noun = "soft", word.key
     elif (
         quantity.noun in vocabulary.terms["self"]
-        or (quantity.number == 1 and text.startswith("당", end))
+        or (
+            quantity.number == 1 and (text.startswith("당", end) or (not counted and text[end + 1 : end + 2].islower()))
+        )
         or (not quantity.noun and _ASIDE.match(text, end))
         or text[max(start - 12, 0) : start].lower().endswith(("per ", "word count: "))
     ):

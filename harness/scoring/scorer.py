@@ -23,7 +23,7 @@ from harness.scoring.trends import check_claims
 from harness.scoring.values import Values
 from harness.scoring.vocabulary import Vocabulary, built_in
 
-_UNFINISHED = re.compile(r"[.,]?(?: ?[a-z가-힣/-]{0,7})? *")
+_UNFINISHED = re.compile(r"(?:[.,][0-9]{0,2})?(?: ?[a-z가-힣/-]{0,7})? *")
 
 
 def score_text(
@@ -131,22 +131,12 @@ def _with_form(
     """Add the faults of form. A number that the end of the text cut short is not held against it."""
     plain = passage.plain
     end = len(plain.text.rstrip())
-    last = max(checks, key=lambda check: check.end, default=None)
-    cut = (
-        last if last and last.kind and last.subject != "citation" and _cut_short(passage, last, finish_reason) else None
-    )
-    checks = [check for check in checks if check is not cut]
+    cut = [check for check in checks if check.kind and _cut_short(passage, check, finish_reason)]
     if cut:
-        checks.append(
-            replace(
-                cut,
-                subject="form",
-                kind="truncated",
-                reading="truncated",
-                reason="the text stops in this number",
-                source=None,
-            )
-        )
+        checks = [check for check in checks if check not in cut]
+        start, stop = min(check.start for check in cut), max(check.end for check in cut)
+        text = plain.given[start:stop]
+        checks.append(Check("form", "truncated", start, stop, text, "truncated", "the text stops in this number", None))
     elif finish_reason == "length":
         checks.append(form_check(plain, "truncated", end, end, "truncated", "the answer hit the length limit"))
     if says_nothing(plain):
@@ -161,7 +151,7 @@ def _with_form(
 def _cut_short(passage: Passage, check: Check, finish_reason: str | None) -> bool:
     """Whether the text ends inside this number. With no finish reason, only prose that stops mid-sentence counts."""
     given = passage.plain.given
-    if check.subject == "claim" or check.text.endswith(("%", "illion")) or len(given) - check.end > 12:
+    if check.subject in ("claim", "citation") or check.text.endswith(("%", "illion")) or len(given) - check.end > 12:
         return False
     rest = given[check.end :]
     if finish_reason == "length":

@@ -32,7 +32,7 @@ def converted(source: Quantity, stated: Quantity) -> Decimal | None:
         return source.number * source.size / stated.size
     if not stated.unit:
         if stated.noun and not source.implied:
-            return source.number if stated.counter == "time" and source.unit == "x" else None
+            return source.number if "time" in (stated.counter, stated.noun) and source.unit == "x" else None
         return source.number
     if not source.unit:
         if stated.unit == "%" and source.number < 1 and not source.implied:
@@ -81,6 +81,8 @@ def equals(source: Quantity, stated: Quantity) -> bool:
         allowed = min(allowed, max(stated.number * _CLOSE, stated.step / 2 if stated.step < 1 else Decimal(0)))
     if source.role == "hint" and source.unit != "°F" and not source.implied:
         allowed = max(allowed, source.step / 2) if source.unit == stated.unit == "%" else Decimal(0)
+    if stated.noun and stated.step == 1 and not stated.bound and abs(size - stated.number) == allowed > 0:
+        return False
     if abs(size - stated.number) > allowed:
         as_shown = not stated.unit and stated.scale == 1 and source.implied
         if not (as_shown and abs(source.number / source.scale - stated.number) <= allowed):

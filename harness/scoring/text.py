@@ -113,8 +113,8 @@ def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     mark = LIST_MARK.match(text, start, end)
     for match in _END.finditer(text, mark.end() if mark else start, end):
         stop = match.start() + 1
-        short = _ABBREVIATION.search(text, max(start, stop - 9), min(end, stop + 4))
-        if not (short and short.end() == stop == match.end()):
+        shorts = _ABBREVIATION.finditer(text, max(start, stop - 9), min(end, stop + 4))
+        if stop != match.end() or all(short.end() != stop for short in shorts):
             yield from _pieces(text, start, match.end())
             start = match.end()
     yield from _pieces(text, start, end)

@@ -1,12 +1,13 @@
-"""Facts indexed by size, so that finding a value takes the same time in any evidence."""
+"""Facts and dates, indexed so that finding one takes the same time in any evidence."""
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from harness.scoring.dates import Date
 from harness.scoring.facts import Fact
 from harness.scoring.quantity import Quantity
-from harness.scoring.support import as_percentage, equals, tolerance
+from harness.scoring.support import as_percentage, date_supports, equals, tolerance
 
 MOST = 48
 """How many candidates any one rule weighs, which keeps the time linear in the size of a case."""
@@ -77,3 +78,29 @@ def _keys(quantity: Quantity) -> set[float]:
     elif not quantity.unit and number < 1:
         keys.add(number * 100)
     return keys
+
+
+class Calendar:
+    """Dates, filed under the part that a stated date must share with them."""
+
+    def __init__(self, dates: Sequence[Date]) -> None:
+        self._years = frozenset(date.year for date in dates if date.year)
+        self._filed: dict[tuple[str, int], dict[object, Date]] = defaultdict(dict)
+        for date in dates:
+            if date.minute is not None:
+                self._filed["minute", date.minute % 720].setdefault((date.minute, date.loose), date)
+                continue
+            self._filed["century", (date.year or 0) // 100].setdefault(date.year, date)
+            self._filed["half", date.in_half].setdefault((date.year, date.quarter, date.month), date)
+            self._filed["day", (date.day or 0) * (date.month or 0)].setdefault(
+                (date.year, date.month, date.loose), date
+            )
+
+    def find(self, stated: Date) -> Date | None:
+        if stated.minute is not None:
+            key = "minute", stated.minute % 720
+        elif stated.day:
+            key = "day", stated.day * (stated.month or 0)
+        else:
+            key = ("half", stated.in_half) if stated.in_half else ("century", (stated.year or 0) // 100)
+        return next((date for date in self._filed[key].values() if date_supports(date, stated, self._years)), None)

@@ -17,7 +17,7 @@ def cases():
                 yield pytest.param(set(kinds.split()) - {"-"}, evidence, output, id=f"{path.stem}-{family}-{number}")
 
 
-@pytest.mark.parametrize(("kinds", "evidence", "output"), cases())
+@pytest.mark.parametrize(("kinds", "evidence", "output"), list(cases()))
 def test_case(kinds, evidence, output):
     score = score_text(output, evidence)
     assert score.kinds == kinds, score.findings
