@@ -51,6 +51,17 @@ class Run:
     determinism: dict[str, Any] | None = None
     """From --check-determinism: `cases` (how many), and the ARM/ID that differ, in `repeat` and `batch_size_1`."""
 
+    @property
+    def vocabulary_copies(self) -> dict[Path, Path]:
+        """Each vocabulary file that the recipe names, with its copy in the run."""
+        named = enumerate(self.recipe.get("vocabulary", []), 1)
+        return {Path(path): self.folder / "data" / f"vocabulary-{number}.toml" for number, path in named}
+
+    @property
+    def vocabulary(self) -> list[Path]:
+        """The recipe's files, so that an edit counts at once; or their copies, where the run has left them behind."""
+        return [path if path.is_file() else copy for path, copy in self.vocabulary_copies.items()]
+
     def save(self) -> None:
         manifest = asdict(self)
         del manifest["folder"]

@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.experiment.judging import AUDIT, PAGE, SUMMARY
-from harness.files import exclusive, file_digest, write_json, write_rows
+from harness.files import atomic, exclusive, file_digest, write_json, write_rows
 from harness.progress import say
 from harness.runs import MANIFEST, Run, is_run, open_run
 
@@ -56,6 +56,9 @@ class RunFolder:
         write_json(self.path / STAGES, self._stages)
         if run.determinism is None and is_run(self.path):  # No answer changed, so an earlier check still holds.
             run = replace(run, determinism=open_run(self.path).determinism)
+        for path, copy in run.vocabulary_copies.items():
+            with atomic(copy) as file:
+                file.write(path.read_bytes())
         run.save()
 
     def refer(self, path: Path) -> str:
@@ -69,6 +72,7 @@ class RunFolder:
         copy = next(folder for n in count(1) if not is_run(folder := self.path / "previous" / str(n)))
         trainings = [training for arm in run.arms.values() for training in arm.trainings]
         names = {*self._stages, *RESULTS[1:], *(file for arm in run.arms.values() for file in arm.files)}
+        names |= {self.refer(file) for file in run.vocabulary_copies.values()}
         for name in names | {training.rows for training in trainings if training.rows}:
             if (self.path / name).is_file():
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)

@@ -248,3 +248,11 @@ def test_random_topics_are_not_called_unseen_for_an_adapter_of_unknown_training(
 def test_rows_marked_unseen_that_another_tool_trained_on_are_a_leak(check, depot_rows):
     write_rows(Path("all.jsonl"), depot_rows[:6] + [row | {"split": "unseen"} for row in depot_rows[6:]])
     assert "leaks" in check('eval = "all.jsonl"', 'trained_on = "all.jsonl"', code=2).stderr
+
+
+def test_a_moved_run_carries_its_vocabulary(cli, recipe):
+    Path("words.toml").write_text('[directions]\ndown = ["ebbed"]')
+    cli("run", recipe(), "--out", "run", "--vocabulary", "words.toml")
+    assert open_run(Path("run")).vocabulary == [Path("words.toml").resolve()]
+    Path("words.toml").unlink()
+    assert "ebbed" in open_run(Path("run").rename("moved")).vocabulary[0].read_text()
