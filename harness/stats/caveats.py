@@ -3,7 +3,9 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from harness.data.case import Case
 from harness.data.probes.record import is_probed
+from harness.data.similar import plain
 from harness.runs import Run
 from harness.stats.outcomes import JudgedArm
 from harness.stats.pairs import Pair
@@ -35,11 +37,24 @@ def caveats(arms: Sequence[JudgedArm], pairs: Sequence[Pair], run: Run | None) -
                 f"Over {len(rates)} seeds, {arm.name}'s fault rate ran from {percent(min(rates))} to "
                 f"{percent(max(rates))}. Seeds are averaged, and add no cases."
             )
+        if (run or arm is not arms[0]) and (rehearsed := _rehearsed(arm)):  # --trained-on goes to every file.
+            found.append(f"{arm.name} was trained on the very prompt of {counted(rehearsed, 'case')}, and may recite.")
     if ungrounded := sum(not outcome.case.grounded for outcome in arms[0].outcomes):
         found.append(f"The fault rates leave out {counted(ungrounded, 'calculation or knowledge case')}.")
     if probed := sum(is_probed(outcome.case) for outcome in arms[0].outcomes):
         found.append(f"The fault rates leave out {counted(probed, 'probed case')}, and go by the clean twins.")
     return found
+
+
+def _rehearsed(arm: JudgedArm) -> int:
+    """How many cases stand in the arm's training rows. Unseen ones were checked already, and fold by fold."""
+    cases = [outcome.case for outcome in arm.outcomes if outcome.case.split != "unseen"]
+    taught = {_asked(row) for row in arm.taught or ()} if cases else set()
+    return sum(_asked(case) in taught for case in cases) if taught else 0
+
+
+def _asked(case: Case) -> str:
+    return plain("\n".join(turn["content"] for turn in case.messages if turn["role"] != "system"))
 
 
 def _about_pairs(pairs: Sequence[Pair], run: Run | None) -> Iterator[str]:

@@ -171,3 +171,8 @@ def test_named_training_data_tells_unseen_topics_but_not_by_its_validation_part(
     save("data/valid.jsonl", rows(split=None))
     assert compare_files(paths).verdict == "promising"
     assert compare_files(paths, trained_on=[Path("data")]).verdict == "generalises"
+
+
+def test_a_gain_on_the_training_rows_themselves_says_so():
+    result = judge_run(make_run(rows(first_of_each, split=None), rows(split=None), rows(topics=3, split=None)))
+    assert "tuned was trained on the very prompt of 6 cases" in result.caveats[0]
