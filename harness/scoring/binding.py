@@ -31,7 +31,7 @@ def coincides(stated: Fact, source: Fact) -> bool:
     ):
         return False
     said = stated.sentence.terms
-    around = (source.sentence.terms if other_thing else source.terms) | source.sentence.context
+    around = source.sentence.terms | source.sentence.context
     one_language = any(map(is_hangul, said)) == any(map(is_hangul, around))
     return one_language and len(said) > 1 and bool(around) and around.isdisjoint(said | stated.sentence.context)
 
@@ -186,6 +186,8 @@ def _other_words(stated: Fact, source: Fact, rival: Fact, generic: frozenset[str
     else:
         first, later = sorted((source, rival), key=lambda fact: fact.quantity.start)
         listed = first.clause is not later.clause and not source.sentence.row
+        if listed and _names_rival(stated, source, theirs, ours):
+            return True
         shared = _shared(first, later) if listed else frozenset()
         theirs, ours = theirs - shared, ours - shared
         hits = stated.terms & theirs
@@ -196,6 +198,13 @@ def _other_words(stated: Fact, source: Fact, rival: Fact, generic: frozenset[str
     if hits == {stated.quantity.noun} and not (source.quantity.noun and rival.sentence is source.sentence):
         return False
     return len(hits) * 2 >= len(theirs) and _parallel(stated, source, rival, hits)
+
+
+def _names_rival(stated: Fact, source: Fact, theirs: frozenset[str], ours: frozenset[str]) -> bool:
+    """In a short sentence: the answer has all that sets the rival apart, and at most half of what sets the source."""
+    if len(source.sentence.terms) > 8 or not (theirs and ours) or theirs == {stated.quantity.noun}:
+        return False
+    return theirs <= stated.terms and 2 * len(ours & stated.terms) <= len(ours)
 
 
 def _never_rivals(stated: Fact, source: Fact, rival: Fact, evidence: Evidence) -> bool:

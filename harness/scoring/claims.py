@@ -12,6 +12,8 @@ TRENDS = ("up", "down", "flat", "better", "worse")
 OPPOSITE = {"up": "down", "down": "up", "better": "worse", "worse": "better", "yes": "no", "no": "yes"}
 _PARTICLES = ("up", "down")
 _COMPARES = frozenset(("than", "versus", "standard"))
+_ENDS_NAME = frozenset(("preposition", "auxiliary", "hedge"))
+_PERIODS = ("year", "quarter", "month")
 _REACH = 14
 
 
@@ -128,22 +130,24 @@ def _is_other_use(word: Word, before: list[Token], after: list[Token]) -> bool:
 def _object(word: Word, before: list[Token], after: list[Token]) -> list[Token] | None:
     """The subject where it follows: 'higher costs', 'a rise in costs'. None for 'reduced expansion'."""
     passive = bool(before) and "auxiliary" in before[-1].word.cues
-    if "noun" in word.cues and not passive and after and after[0].word.text in ("in", "of"):
+    noun = "noun" in word.cues and not passive
+    if noun and after and after[0].word.text in ("in", "of"):
         after = after[1:]
-    elif word.text.endswith("growth"):
+    elif word.text == "growth":
         return []
     found: list[Token] = []
+    previous = ""
     for token in after:
         cues, text = token.word.cues, token.word.text
         if token.word.sense:
-            return None if "noun" in cues and (found or "noun" not in word.cues) else found
+            return None if "noun" in cues and (found or not noun) else found
         if token.word.terms and not (text.endswith("ly") and not found and text != "supply"):
             found.append(token)
-        elif token.mention or (
-            text not in ("of", "over") and not cues.isdisjoint(("preposition", "auxiliary", "hedge"))
-        ):
+        elif token.mention or not (cues.isdisjoint(_ENDS_NAME) or (text == "of" and found) or previous in _PERIODS):
             break
-    return found
+        previous = text
+    doer = next((token.word for token in reversed(before) if "auxiliary" not in token.word.cues), None)
+    return [] if doer and doer.metric and not noun and not any(token.word.metric for token in found) else found
 
 
 def _named_before(before: list[Token], token: Token) -> list[Token]:
@@ -192,11 +196,8 @@ def _asserted(sentence: Sentence, clause: Clause, before: list[Token], word: Wor
     if precedes and "noun" not in word.cues and before and "preposition" in before[-1].word.cues:
         return False
     apposition = "comma" in clause.opener.cues and "auxiliary" not in clause.cues and not precedes
-    return (
-        past
-        or any("past" in token.word.cues for token in before)
-        or (apposition and "past" in sentence.clauses[0].cues)
-    )
+    reported = any("past" in token.word.cues for token in before)
+    return past or reported or (apposition and "past" in sentence.clauses[0].cues)
 
 
 def _coordinated(claim: Claim, index: int) -> Iterator[Claim]:

@@ -40,6 +40,8 @@ class Clause:
     metrics: tuple[Word, ...] = ()
     cues: frozenset[str] = frozenset()
     period: Date | None = None
+    labelled: tuple[str, ...] = ()
+    """For a number that is a change, the directions in its row's label and its column's heading."""
     directed: bool = False
     """Whether it has a word of direction or state."""
 
@@ -151,7 +153,7 @@ def _moves_on(tokens: list[Token], at: int) -> bool:
     if not (word.terms or word.text in ("로", "으로")):
         return False
     for token in tokens[at + 1 : at + 8]:
-        if token.word.sense or not token.word.cues.isdisjoint(_OPENS):
+        if token.word.sense not in (None, "change") or not token.word.cues.isdisjoint(_OPENS):
             return False
         if isinstance(token.mention, Quantity) and (not word.terms or token.mention.unit == number.unit):
             return True
@@ -216,7 +218,8 @@ def _subject(clause: Clause) -> list[Token]:
             break
         if token.word.terms:
             named.append(token)
-    if named and "preposition" not in tokens[0].word.cues:
+    has_own = tokens[0].word.text == "with" and any(token.word.text == "of" for token in tokens[2:4])
+    if named and (has_own or "preposition" not in tokens[0].word.cues):
         return named
     return [token for token in tokens if token.word.metric]
 

@@ -160,6 +160,7 @@ def _cells(text: str, row: Row, mentions: dict[int, Quantity | Date], vocabulary
         clause.metrics = tuple(token.word for token in every if token.word.metric)
         clause.cues = frozenset(cue for token in every for cue in token.word.cues)
         clause.directed = any(token.word.sense for token in tokens) and not row.header
+        clause.labelled = tuple(token.word.sense for token in words if token.word.sense and ":" not in token.word.sense)
         clause.period = dates[-1] if dates and not row.header else None
         if tokens:
             clauses.append(clause)

@@ -15,6 +15,7 @@ from harness.scoring.quantity import Quantity
 from harness.scoring.records import Check, Kind, Span
 from harness.scoring.values import MOST
 
+_AFTER_VERB = re.compile(r"(?:ed|\bhas|\bhad|\bwere) $")
 _WHEN = re.compile(r"(?i)\b(?:in|since|until|fiscal|year|during) $")
 
 
@@ -26,6 +27,11 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
         timed = bool(_WHEN.search(passage.plain.text, max(0, date.start - 8), date.start))
         source, reason = _date_source(date, bare.get(date.start), timed, years, evidence)
         kind: Kind | None = None
+        if (year := bare.get(date.start)) and (count := _count_in_disguise(year, passage, evidence)):
+            span = passage.plain.span(date.start, date.end)
+            reason = f"not in the evidence as a count; the nearest is {count.text}"
+            yield Check("number", "L2", span.start, span.end, span.text, year.reading, reason, evidence.span(count))
+            continue
         if reason and date.start in misplaced:
             kind, reason = "misbound", "the evidence has this period only as the one that it compares with"
         elif not reason:
@@ -36,6 +42,15 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
             reason = f"not in the evidence; the nearest is {source.text}" if source else "the evidence has no date"
         span = passage.plain.span(date.start, date.end)
         yield Check("date", kind, span.start, span.end, span.text, date.reading, reason, source)
+
+
+def _count_in_disguise(year: Quantity, passage: Passage, evidence: Evidence) -> Quantity | None:
+    """In 'covered 2021 homes' the year is a count: the evidence's own count of homes, where it has another."""
+    if not year.noun or not _AFTER_VERB.search(passage.plain.text, max(0, year.start - 5), year.start):
+        return None
+    counts = evidence.names.get(year.noun, {})
+    as_year = any(other.noun == year.noun and other.number == year.number for other in evidence.passage.years[:MOST])
+    return None if as_year or year.number in counts else next(iter(counts.values()), None)
 
 
 def _baselines_as_periods(passage: Passage, evidence: Evidence) -> Iterator[int]:

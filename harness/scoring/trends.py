@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import pairwise
 from typing import NamedTuple
 
-from harness.scoring.claims import OPPOSITE, Claim, is_hedged, read_claims
+from harness.scoring.claims import OPPOSITE, TRENDS, Claim, is_hedged, read_claims
 from harness.scoring.clauses import Clause
 from harness.scoring.evidence import Evidence
 from harness.scoring.facts import Fact, Sentence
@@ -87,6 +86,10 @@ def _judge_trend(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruli
     anchored = [other for fact in restated[:8] for other in evidence.claims_in(fact.clause) if ":" not in other.sense]
     if agreeing := [other for other in anchored if verdict(other)]:
         return said(agreeing[0], True, "the evidence gives this direction with the same number")
+    for fact in restated[:8]:
+        senses = ["down" if fact.quantity.sign == "-" else "up" if s == "change" else s for s in fact.clause.labelled]
+        if any(agrees(claim, sense, False, evidence.vocabulary) for sense in senses):
+            return Ruling(True, "the evidence gives this number as such a change", evidence.span(fact.quantity))
     alike = [other for other in evidence.claims_about(claim.subject) if ":" not in other.sense]
     alike = [other for other in alike if same_metric(claim.metrics, other.metrics)]
     close = [other for other in alike if _same_subject(claim, other) and not _other_group(claim, other, evidence)]
@@ -113,7 +116,7 @@ def _judge_trend(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruli
         return None
     if opposed and (claim.asserted or claim.metrics):
         return said(opposed[0], False, f"the evidence says otherwise ({opposed[0].reading})")
-    if not claim.asserted:
+    if not (claim.asserted or (moved and claim.standard and not hedged)):
         return None
     if moved:
         if all(movement.senses for movement in moved):
@@ -202,7 +205,7 @@ def _may_say(claim: Claim, sentence: Sentence, evidence: Evidence) -> bool:
     for clause in sentence.clauses[:12]:
         if claim.sense == "down" and "loss" in clause.cues and clause.terms & claim.subject:
             return True
-        if _has_unknown_verb(clause, claim.subject):
+        if _says_unknown(clause, claim):
             return True
         for other in evidence.claims_in(clause):
             spoken_for = other.metrics or (len(sentence.terms) < 8 and other.subject)
@@ -215,17 +218,22 @@ def _may_say(claim: Claim, sentence: Sentence, evidence: Evidence) -> bool:
     return False
 
 
-def _has_unknown_verb(clause: Clause, subject: frozenset[str]) -> bool:
-    """Whether the subject is followed by a verb that the vocabulary lacks, which may be a direction."""
-    if clause.directed or "negation" in clause.cues or not subject <= clause.terms:
+def _says_unknown(clause: Clause, claim: Claim) -> bool:
+    """Whether a clause says something of the subject in words that the vocabulary lacks, which may be a direction."""
+    subject = claim.subject
+    if "negation" in clause.cues and claim.sense != "flat":
+        return False
+    if "unsaid" in clause.cues or not subject <= clause.terms or any(t.word.sense in TRENDS for t in clause.tokens):
         return False
     words = [token.word for token in clause.tokens]
-    if is_hangul(words[-1].text):
-        return not clause.quantities and "past" in words[-1].cues and not words[-1].text.endswith(("했다", "이다"))
-    return any(
-        subject.intersection(word.terms) and verb.terms and verb.text.endswith("ed") and subject.isdisjoint(verb.terms)
-        for word, verb in pairwise(words)
-    )
+    rest = words[max((at for at, word in enumerate(words) if subject.intersection(word.terms)), default=len(words)) :]
+    if len(rest) < 2:
+        return False
+    if clause.quantities:
+        return bool(rest[1].terms) and rest[1].text.endswith("ed")
+    if is_hangul(rest[0].text):
+        return not rest[0].cues.isdisjoint(("topic", "subject"))
+    return "preposition" not in rest[1].cues
 
 
 def _judge_state(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruling | None:

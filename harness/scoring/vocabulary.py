@@ -184,7 +184,7 @@ class Vocabulary:
         entry = self._entries.get("=" + key)
         if entry is None:
             return None
-        cues = entry.cues | (last.cues if entry.metric else korean.roles(last.text))
+        cues = entry.cues | (last.cues if entry.metric else korean.roles(last.text) | (last.cues & {"loss", "profit"}))
         return Word(
             key,
             key,
