@@ -109,7 +109,10 @@ def _review(chosen: list[tuple[Answer, Score]], path: Path, vocabulary: Vocabula
         show_prompt(case, vocabulary)
         show_text("Answer", case.output or "")
         question = "\nIs any number, date, trend or citation in it unsupported? (yes, no, skip, quit)"
-        reply = click.prompt(question, type=click.Choice(["y", "n", "s", "q"], case_sensitive=False))
+        try:
+            reply = click.prompt(question, type=click.Choice(["y", "n", "s", "q"], case_sensitive=False))
+        except click.Abort:
+            break
         if reply == "q":
             break
         if reply != "s":

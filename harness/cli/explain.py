@@ -64,6 +64,8 @@ def command(
             show_prompt(case, vocabulary)
             shown = case.evidence
         show_answer(case, score, f"Answer of {title}" if title else "Answer")
+    if any(score.faulty for score in scores):
+        click.echo("\nIf a unit, synonym or direction was misread, teach it with --vocabulary FILE.", err=True)
 
 
 def _find(cases: Iterable[Case], name: str, file: Path) -> Case:

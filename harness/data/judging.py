@@ -39,7 +39,7 @@ def vocabulary_for(path: Path, added: Sequence[Path]) -> Vocabulary:
     folder = path if path.is_dir() else path.parent
     run = open_run(folder) if is_run(folder) and str(path) != "-" else None
     ours = run and (path.is_dir() or any(path.name in arm.files for arm in run.arms.values()))
-    return load_vocabulary([*map(Path, run.recipe.get("vocabulary", []) if run and ours else []), *added])
+    return load_vocabulary([*(run.vocabulary if run and ours else []), *added])
 
 
 def answer_files(path: Path, arm: str | None) -> list[tuple[str | None, Path]]:

@@ -43,7 +43,7 @@ def test_a_miss_is_counted_and_shown(cli):
 
 
 def test_a_review_is_blind_keeps_each_label_and_asks_only_once(cli, run):
-    first = cli("audit", run, "--review", 5, input="n\ns\nn\n", code=1).stdout
+    first = cli("audit", run, "--review", 5, input="n\ns\nn\n").stdout
     assert "because" not in first.split("Is any number")[0]
     assert len(read_labels(run / "labels.jsonl")) == 2
     second = cli("audit", run, "--review", 5, input="n\nn\nn\n").stdout
