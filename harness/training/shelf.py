@@ -1,5 +1,6 @@
 """Adapters on disk. One that is finished is found again by the hash of its inputs, and is never overwritten unasked."""
 
+import glob
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -94,10 +95,12 @@ class Lesson:
                 write_adapter(partial, lora, self.base, record | asdict(curves))
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
-                write_card(folder)
-                for leftover in folder.parent.glob(f"*.{key}.checkpoint*"):
+            # Every time: an earlier process may have been killed here, and topics are no part of the key.
+            write_rows(rows_file(folder), numbered_rows(rows))
+            write_card(folder)
+            for pattern in (f"*.{key}.checkpoint*", f".{glob.escape(rows_file(folder).name)}.*.partial"):
+                for leftover in folder.parent.glob(pattern):
                     leftover.unlink(missing_ok=True)
-            write_rows(rows_file(folder), numbered_rows(rows))  # Every time, as topics are no part of the key.
         return Taught(read_adapter(folder), rows, complete)
 
     def _record(self, key: str, seed: int, parent: Taught | None) -> dict[str, Any]:

@@ -92,3 +92,13 @@ def test_a_recipe_lends_its_training_but_not_its_split(train):
     Path("study.toml").write_text("folds = 2\n[split]\nunseen = 3\n[train]\nsteps = 2")
     folder = Path(train("--recipe", "study.toml").stdout.strip())
     assert json.loads((folder / "training.json").read_bytes())["recipe"]["steps"] == 2
+
+
+def test_training_killed_at_its_very_end_is_finished_by_the_same_command(train):
+    train("--steps", 1)
+    whole = sorted(Path("adapters").rglob("*"))
+    key = json.loads(Path("adapters/data/training.json").read_bytes())["key"]
+    Path("adapters/data/README.md").rename(f"adapters/.{key}.checkpoint")
+    Path("adapters/data.trained-on.jsonl").rename("adapters/.data.trained-on.jsonl.7.partial")
+    train("--steps", 1)
+    assert sorted(Path("adapters").rglob("*")) == whole
