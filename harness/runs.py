@@ -84,6 +84,6 @@ def open_run(folder: Path) -> Run:
             name: Arm(**arm | {"trainings": [Training(**training) for training in arm["trainings"]]})
             for name, arm in manifest.pop("arms").items()
         }
-        return Run(folder, arms=arms, **manifest)
+        return Run(folder, dict(manifest.pop("recipe")), arms, **manifest)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise HarnessError(f"{path}: damaged. Delete it and repeat `harness run`, which keeps finished work.") from None

@@ -176,3 +176,11 @@ def test_named_training_data_tells_unseen_topics_but_not_by_its_validation_part(
 def test_a_gain_on_the_training_rows_themselves_says_so():
     result = judge_run(make_run(rows(first_of_each, split=None), rows(split=None), rows(topics=3, split=None)))
     assert "tuned was trained on the very prompt of 6 cases" in result.caveats[0]
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"format": 1, "recipe": 3, "arms": {}}'])
+def test_a_damaged_manifest_says_what_to_do(content):
+    folder = make_run(rows(), rows())
+    (folder / "run.json").write_text(content)
+    with pytest.raises(HarnessError, match="Delete it"):
+        judge_run(folder)
