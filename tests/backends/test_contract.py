@@ -136,7 +136,7 @@ def test_new_weights_take_effect_and_are_copied(subject):
 def test_frozen_layers_a_shared_prefix_and_rewinding_change_nothing(subject):
     model, expected = subject.model, subject.stock.logits(LONG)
     if not model.sliceable:
-        return
+        pytest.skip("the plain path freezes no layers and never rewinds")
     opening = model.freeze(LONG[:20], 1)
     rest = model.freeze(LONG[20:140], 1, opening)
     prefix = model.prefill(Segment(LONG[:20], 1, opening))
