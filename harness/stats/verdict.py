@@ -72,11 +72,7 @@ def _generalises(pair: Pair) -> Verdict | None:
     if not (cases.change.value < 0 if cases.whole else cases.fell):
         return None
     why = f"{_faults(pair, 'unseen')}, and the gain holds over whole topics: {_moves(topics)} ({_p(pair, topics)})."
-    luck = (
-        ""
-        if len(pair.tuned.seeds) > 1 or not pair.tuned.record.trainings
-        else ", and set `seeds = 3` to see how much is luck"
-    )
+    luck = ", and set `seeds = 3` to see how much is luck" if _trains(pair) and len(pair.tuned.seeds) == 1 else ""
     return Verdict("generalises", why, f"Check the scorer on these answers with `harness audit`{luck}.")
 
 
@@ -155,7 +151,7 @@ def _more_data(pair: Pair) -> str:
     need = topics_needed(topics, pair.family)
     if need > 20 * max(have, FEWEST):
         return "Change the data or the recipe: a gain this small would take a great many topics to confirm."
-    folds = "" if topics.folds > 1 else ", or set `folds` so that every topic is held out once"
+    folds = ", or set `folds` so that every topic is held out once" if _trains(pair) and topics.folds == 1 else ""
     return f"Hold out about {need} topics ({need - have} more) to confirm a gain of this size{folds}."
 
 
@@ -166,6 +162,11 @@ def topics_needed(topics: TopicContrast, family: int = 1) -> int:
     spread = inference.standard_error(changes) * math.sqrt(len(changes))
     powered = ((Z + Z_POWER) * spread / mean(changes)) ** 2 + Z**2 / 2
     return math.ceil(max(differing, powered, len(changes) + 1))
+
+
+def _trains(pair: Pair) -> bool:
+    """Whether a recipe trained the tuned arm. An adapter that came ready-made has no seed, and no use for folds."""
+    return any(training.seed is not None for training in pair.tuned.record.trainings)
 
 
 def _present(pair: Pair, *splits: str) -> list[str]:

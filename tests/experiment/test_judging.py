@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from harness.errors import HarnessError
 from harness.experiment import judging
 from harness.experiment.judging import compare_files, judge_run, publish
 from harness.report.exports import to_markdown
-from harness.runs import Training
+from harness.runs import Training, open_run
 from harness.scoring.records import KINDS
 from harness.stats.sections import Section, Table
 from tests.report.arms import STOCK, first_of_each, make_run, rows, save
@@ -184,3 +185,13 @@ def test_a_damaged_manifest_says_what_to_do(content):
     (folder / "run.json").write_text(content)
     with pytest.raises(HarnessError, match="Delete it"):
         judge_run(folder)
+
+
+@pytest.mark.parametrize("seed", [None, 0])
+@pytest.mark.parametrize(("topics", "setting"), [(4, "`folds`"), (8, "`seeds")])
+def test_only_an_arm_that_trains_is_told_to_train_more(seed, topics, setting):
+    folder = make_run(rows(lambda *_: True, topics), rows(topics=topics), TRAINING)
+    run = open_run(folder)
+    run.arms["tuned"].trainings[0] = replace(run.arms["tuned"].trainings[0], seed=seed)
+    run.save()
+    assert (setting in judge_run(folder).to_json()["next"]) == (seed is not None)
