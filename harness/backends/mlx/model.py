@@ -108,7 +108,7 @@ class MlxModel:
         if self.sliceable:
             x = self._enter(segment)
             if segment.frozen:
-                _append(state.caches[: segment.depth], segment.frozen, x.dtype)
+                _append(state.caches[: segment.depth], segment.frozen, self._embed([0]).dtype)
             self._run(x, range(segment.depth, self.layers), [len(segment.tokens)], [state])
         else:
             self.network(mx.array([segment.tokens]), cache=state.caches)
@@ -141,7 +141,7 @@ class MlxModel:
     def _enter(self, segment: Segment) -> mx.array:
         """The input of the segment's first layer that is not frozen."""
         embedded = self._embed(segment.tokens)
-        return mx.array(segment.frozen["hidden"]).view(embedded.dtype) if segment.frozen else embedded
+        return _thaw(segment.frozen["hidden"], embedded.dtype) if segment.frozen else embedded
 
     def _head(self, x: mx.array) -> mx.array:
         inner = self.network.model
@@ -194,6 +194,11 @@ def _wire(size: int) -> int:
     return mx.set_wired_limit(min(size, int(most))) if most else 0
 
 
+def _thaw(array: np.ndarray, half: mx.Dtype) -> mx.array:
+    """Half precision travels as integers. A float32 norm beside half-precision weights makes activations float32."""
+    return mx.array(array).view(half) if array.dtype == np.uint16 else mx.array(array)
+
+
 def _append(caches: Sequence[KVCache], frozen: Arrays, dtype: mx.Dtype) -> None:
     for cache, keys, values in zip(caches, frozen["keys"], frozen["values"], strict=True):
-        cache.update_and_fetch(mx.array(keys).view(dtype), mx.array(values).view(dtype))
+        cache.update_and_fetch(_thaw(keys, dtype), _thaw(values, dtype))

@@ -7,13 +7,15 @@ import mlx.core as mx
 import numpy as np
 from mlx import nn
 from mlx_lm.models.cache import KVCache
+from mlx_lm.models.rope_utils import DynamicNTKScalingRoPE
 
 from harness.backends.packing import FAMILIES, Layout
 
 
 def fits(network: nn.Module) -> bool:
     return getattr(network, "model_type", None) in FAMILIES and not any(
-        getattr(layer, "use_sliding", False) for layer in network.layers
+        getattr(layer, "use_sliding", False) or isinstance(layer.self_attn.rope, DynamicNTKScalingRoPE)
+        for layer in network.layers
     )
 
 
