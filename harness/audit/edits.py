@@ -38,7 +38,7 @@ _UNITS = {
 _UP_DOWN = {
     "increased": "decreased", "increase": "decrease", "rose": "fell", "grew": "shrank", "growth": "decline",
     "higher": "lower", "improved": "worsened", "raised": "reduced", "증가": "감소", "상승": "하락",
-    "늘었": "줄었", "높았": "낮았",, "개선": "악화", "확대": "축소",
+    "늘었": "줄었", "높았": "낮았", "개선": "악화", "확대": "축소",
 }  # fmt: skip
 _REVERSED = _UP_DOWN | {down: up for up, down in _UP_DOWN.items()} | {"declined": "rose", "stable": "higher"}
 _SYNONYMS = {

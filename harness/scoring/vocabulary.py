@@ -106,7 +106,7 @@ class Vocabulary:
         for cue, phrases in tables["cues"].items():
             for phrase in phrases:
                 self._entry(phrase).cues.add(cue)
-        self.word = lru_cache(maxsize=50_000)(self._word)
+        self.word = lru_cache(maxsize=16_384)(self._word)
         self.phrase = lru_cache(maxsize=20_000)(self._phrase)
         self.terms = {
             cue: frozenset(term for phrase in tables["cues"][cue] for term in self._named(phrase))
