@@ -1,6 +1,7 @@
 """What each arm will be trained on. All of it is checked before any weights are loaded."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -106,6 +107,7 @@ def make_lesson(
     validation: Sequence[Case],
     vocabulary: Vocabulary,
     seed: int,
+    tell: Callable[[str], None] = say,
 ) -> Lesson:
     """Lint the rows, and put the arm's system prompt on them."""
     assert arm.train
@@ -113,7 +115,7 @@ def make_lesson(
         data = data.model_copy(update={"unsupported": arm.unsupported})
     kept, notices = screen(train, data, vocabulary, seed)
     for notice in notices:
-        say(notice)
+        tell(notice)
     shown = [
         [replace(case, messages=with_system(case.messages, arm.system)) for case in cases]
         for cases in (kept, validation)
@@ -139,7 +141,7 @@ def _lessons(
     if not arm.train:
         return []
     own = _training_rows(arm.data, data, seed) if arm.data else None
-    lessons = []
+    lessons, say_once = [], functools.cache(say)
     for split in splits:
         train = split.train if own is None else own
         if own and len(splits) > 1:
@@ -150,7 +152,7 @@ def _lessons(
                 f"The arm '{name}' has no rows to train on. Give [data] or the arm some, or remove `train`."
             )
         check_holdout(train, split.evaluation)
-        lessons.append(make_lesson(base, arm, data, train, split.validation, vocabulary, seed))
+        lessons.append(make_lesson(base, arm, data, train, split.validation, vocabulary, seed, say_once))
     return lessons
 
 

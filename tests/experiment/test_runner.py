@@ -145,7 +145,7 @@ def test_a_full_disk_gets_one_sentence_and_the_same_command_finishes(cli, recipe
 
 def test_folds_hold_every_topic_out_once_and_seeds_add_no_cases(cli, recipe, calls, depot_rows):
     decodes = calls(Speaker, "decode")
-    cli("run", recipe("folds = 4\nseeds = 2", ""), "--out", "run")
+    assert cli("run", recipe("folds = 4\nseeds = 2", ""), "--out", "run").stderr.count("No S0 examples") == 1
     assert [call[0].lora for call in decodes].count(None) == 1
     arm, cases = open_run(Path("run")).arms["tuned"], list(read_cases("run/tuned.jsonl"))
     assert (len(arm.files), len(arm.trainings), summary()["arms"]["tuned"]["cases"]) == (2, 8, len(depot_rows))
