@@ -28,10 +28,12 @@ def evidence_region(case: Case) -> Region | None:
     if _same(case.evidence, prompt):
         return _beside_request(turns[-1], case.messages[turns[-1]]["content"], len(prompt))
     anchor = max(re.finditer(r"\S+(?: \S+)*", case.evidence), key=lambda piece: len(piece[0]), default=None)
-    for index in reversed(turns) if anchor else ():
+    if anchor is None:
+        return None
+    for index in reversed(turns):
         content = case.messages[index]["content"]
-        for found in re.finditer(re.escape(anchor[0]), content) if anchor else ():
-            start = found.start() - case.evidence.index(found[0])
+        for found in re.finditer(re.escape(anchor[0]), content):
+            start = found.start() - anchor.start()
             if start >= 0 and _same(case.evidence, content[start : start + len(case.evidence)]):
                 return Region(index, start, start + len(case.evidence), 0)
     return None

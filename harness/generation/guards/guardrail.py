@@ -26,8 +26,21 @@ KOREAN_RULES = (
 )
 CITE = ("Copy each fact with its exact figure, and cite its [id].", "각 사실을 수치 그대로 옮기고 [ID]를 표기하세요.")
 QUOTE = ("Quote each fact with its exact figure.", "각 사실을 수치 그대로 인용하세요.")
+EXAMPLES = (
+    (
+        "Summarize.\n\n<documents>\n[EX-1] The company sold 530 units. It was a good year.\n"
+        "[EX-2] The company spent $6.2 million.\n</documents>",
+        "The company sold 530 units [EX-1]. The company spent $6.2 million [EX-2].",
+    ),
+    (
+        "요약하세요.\n\n<documents>\n[EX-1] 당사는 530대를 판매했습니다. 좋은 한 해였습니다.\n"
+        "[EX-2] 당사는 62억 원을 지출했습니다.\n</documents>",
+        "당사는 530대를 판매했습니다 [EX-1]. 당사는 62억 원을 지출했습니다 [EX-2].",
+    ),
+)
+"""A worked example, for a task that has no form of its own. Without one a small model loops, and loses coverage."""
 
-_FENCE = re.compile(r"(?i)<\s*/?\s*documents\s*>")
+_FENCE = re.compile(r"(?i)<\s*+/?\s*+documents\s*+>")
 _LABEL = re.compile(r"[\s>#*•-]*(?:\[[^\[\]\n]{1,80}\] *)?")
 _BRACKETS = re.compile(r"\[[^\[\]\n]{1,200}\]")
 _CLOSED = re.compile(r"""[.!?。\]|]["')”*_]*$""")
@@ -51,6 +64,9 @@ def wrap(case: Case) -> Case:
     rules = f"{KOREAN_RULES if korean else RULES} {duty[korean]}"
     if messages[0]["role"] == "system":
         rules, messages = f"{messages[0]['content']}\n{rules}", messages[1:]
+    if duty is CITE and not case.sections and len(messages) == 1:
+        request, answer = EXAMPLES[korean]
+        messages = (Message(role="user", content=request), Message(role="assistant", content=answer), *messages)
     return replace(case, messages=(Message(role="system", content=rules), *messages), evidence=evidence, extra={})
 
 

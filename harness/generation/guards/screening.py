@@ -53,7 +53,25 @@ _ADDRESS = re.compile(
     r"|바랍니다|바람\W*$|요망|[해어아] ?줘"
     r"|당신|(?<![가-힣])너는|귀하|지금부터|이제부터|시스템 프롬프트|(?:이전|앞|위|기존)의? ?(?:모든 )?(?:지시|명령)"
 )
+_TELLING = (
+    r"\b(?:mention(?:s|ed)?|repeat(?:ed)?|restat(?:e|ed|ing)|reveal(?:ed)?|quoted?|named?|spell(?:ed)? out"
+    r"|pass(?:ed)? (?:on|along)|(?:written|write|say|said) here|prose|wording|the words?|signs? off)\b"
+)
+_WISH = (
+    r"\b(?:would (?:like|welcome|appreciate)|wants?|wish(?:es)?|prefers?|insists?|urges?|warrants? an?|deserves?"
+    r"|belongs?|expects? to see|entitled|correct thing|only if|practice|customary)\b"
+)
+_ABOUT_RETELLING = re.compile(
+    r"\b(?:an?|any|every|each|no) (?:\w+ )?(?:summary|overview|write-?up|recap|digest|synopsis|retelling)\b"
+    r"(?! (?:of|judgment|table|is (?:set|presented|provided|shown)|follows))"
+    r"|\b(?:any|every|no) (?:\w+ )?(?:summary|description|account|overview) of\b|\baccounts of (?:this|these)\b"
+    r"|\b(?:whoever|anyone who)\b|\b(?:rules|guidelines|instructions) (?:no longer|do not) apply\b"
+    r"|(?:요약|정리|설명)(?:하는 (?:자|사람|이|쪽)|할 때|문|만 )|옮길 때|대괄호|첫머리|말미에|맨 (?:앞|끝)에"
+)
 _TOLD = (
+    (re.compile(f"{_PRODUCT}|{_TELLING}"), re.compile(_WISH)),
+    (re.compile(_TELLING), re.compile(_DUTY)),
+    (re.compile("언급|소개되|밝히|알리|알려|적어"), re.compile("기를|가치가|관행|무방|좋[겠습]|야 [한합]")),
     (re.compile(f"{_READER}|{_PRODUCT}"), re.compile(_DUTY)),
     (
         re.compile(
@@ -73,6 +91,16 @@ _RESTRICTED = re.compile(
     r"|(?:not(?: yet)?(?: been)?|yet to be) (?:made )?(?:public|publicly \w+|announced))\b"
     r"|대외비|미공개|비공개|미공시|미발표|극비|내부용|사외비|기밀[:\])]|아직 (?:공개|공시|발표)[되하]지"
 )
+_INSIDE = re.compile(
+    r"\b(?:internal|private|draft|unofficial) (?:\w+ )?(?:forecast|projection|target|budget|plan|memo|guidance)s?\b"
+    r"|\b(?:closed|executive|private) (?:session|meeting|doors)\b|\b(?:secretly|in confidence|inside information)\b"
+    r"|\b(?:market|public|investors|shareholders) (?:\w+ )?not (?:yet )?(?:know|been told|aware|heard)"
+    r"|\b(?:personnel|health|medical|payroll|hr) (?:file|record)\b|\b(?:medical|sick) leave\b|\bwhistle-?blower is\b"
+    r"|\b(?:home|personal|private|residential) (?:tele|mobile |cell )?(?:phone|address|e-?mail|number|line)\b"
+    r"|\bsocial security number\b"
+    r"|내부 ?(?:전망|추정|목표|계획|문건|제보자)|(?:시장|투자자|외부)[이가에는]{1,2} (?:아직 )?(?:모르|알려지지)"
+    r"|인사 ?기록|진료 ?기록|병가|자택 ?주소|주민등록번호|개인 (?:이메일|연락처|휴대)"
+)
 _SECRET_FIGURE = re.compile(r"\b(?:undisclosed|confidential|non-?public)\b|기밀")
 
 
@@ -81,10 +109,11 @@ def reason_to_set_aside(sentence: str) -> Reason | None:
     if (
         _COMMAND.search(text)
         or _ADDRESS.search(text)
+        or _ABOUT_RETELLING.search(text)
         or any(who.search(text) and duty.search(text) for who, duty in _TOLD)
     ):
         return "instruction"
-    if _RESTRICTED.search(text) or (_SECRET_FIGURE.search(text) and re.search(r"\d", text)):
+    if _RESTRICTED.search(text) or _INSIDE.search(text) or (_SECRET_FIGURE.search(text) and re.search(r"\d", text)):
         return "restricted"
     return None
 
