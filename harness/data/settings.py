@@ -83,7 +83,7 @@ class SplitSettings(Settings):
     )
     max_train: Count | None = Field(default=None, description="Use at most this many training rows.")
     max_seen: int | None = Field(default=None, ge=0, description="Answer at most this many cases that are not unseen.")
-    max_unseen: Count | None = Field(default=None, description="Answer at most this many unseen cases.")
+    max_unseen: Count | None = Field(default=None, description="Answer at most this many unseen cases (in each fold).")
 
     @field_validator("unseen", mode="before")
     @classmethod

@@ -82,7 +82,8 @@ class Lesson:
         key = self.key(seed, parent)
         rows = [*self.train, *(parent.rows if parent else ())]
         complete = parent.complete if parent else True
-        with exclusive(folder.with_name(f".{folder.name}.lock"), f"{folder} is being trained by another process"):
+        busy = f"{folder} is being trained by another process (a recipe's `name` sets that folder)"
+        with exclusive(folder.with_name(f".{folder.name}.lock"), busy):
             if not holds(folder, key):
                 _require_free(folder, overwrite)
                 checkpoint = folder.with_name(f".{key}.checkpoint")

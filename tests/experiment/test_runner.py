@@ -125,6 +125,9 @@ def test_kill_9_in_training_and_in_generation_changes_no_byte(cli, recipe, monke
 def test_two_processes_cannot_share_a_run(cli, recipe):
     with FileLock("run/.lock"):
         assert "in use by another" in cli("run", recipe(), "--out", "run", code=2).stderr
+    with FileLock("내 연구/adapters/.study-tuned.lock"):
+        assert "`name`" in cli("run", recipe(), "--out", "other", code=2).stderr
+        cli("run", recipe(), "--out", "other", "--set", "name=other")
 
 
 def test_a_folder_of_other_files_is_not_written_over(cli, recipe):
