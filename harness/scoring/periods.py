@@ -16,6 +16,8 @@ from harness.scoring.records import Check, Kind, Span
 from harness.scoring.values import MOST
 
 _AFTER_VERB = re.compile(r"(?:ed|\bhas|\bhad|\bwere) $")
+_REPORTS_ON = re.compile(r"(?i)(?:\b(?:in|for|during)(?: the)?(?: fiscal)?(?: year)? |'s |^)$")
+_AGAINST = re.compile(r"(?i)\b(?:from|over|since|than|same|as|above|below|last|prior|previous|levels?)\b")
 _WHEN = re.compile(r"(?i)\b(?:in|since|until|fiscal|year|during) $")
 
 
@@ -60,6 +62,9 @@ def _baselines_as_periods(passage: Passage, evidence: Evidence) -> Iterator[int]
         for date, compared in dated(sentence):
             baseline = evidence.baselines.get(date.year or 0)
             if not baseline or compared or date.year == latest or sentence.heading or sentence.row:
+                continue
+            lead = passage.plain.text[max(sentence.start, date.start - 48) : date.start]
+            if lead.isascii() and (_AGAINST.search(lead) or not _REPORTS_ON.search(lead)):
                 continue
             stated = [quantity for clause in sentence.clauses for quantity in clause.quantities][:12]
             sources = [fact for quantity in stated for fact in evidence.supporters(quantity)[:8]]

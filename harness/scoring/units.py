@@ -143,10 +143,13 @@ class Surroundings(NamedTuple):
 @lru_cache(maxsize=8)
 def surroundings(vocabulary: Vocabulary) -> Surroundings:
     def backwards(phrases: list[str]) -> str:
-        ordered = sorted(phrases, key=len, reverse=True)
-        return "|".join(
-            re.escape(p[::-1]) + ("(?![A-Za-z가-힣])" if p[0].isalpha() else "(?![-=])" * (p == ">")) for p in ordered
-        )
+        """Longest first, and each from the start of a word."""
+        groups: dict[str, list[str]] = {"(?![A-Za-z])": [], "(?![가-힣])": [], "(?![-=](?<=>.))": []}
+        latin, hangul, marks = groups.values()
+        for phrase in sorted(phrases, key=len, reverse=True):
+            group = hangul if korean.is_hangul(phrase) else latin if phrase[0].isalpha() else marks
+            group.append(re.escape(phrase[::-1]))
+        return "|".join(f"(?:{'|'.join(group)}){boundary}" for boundary, group in groups.items() if group)
 
     signs = backwards([s for s in vocabulary.signs if not s.isalpha() or s.isupper() or s == "Rs"])
     before = (
