@@ -23,19 +23,21 @@ NAME = re.compile(r"\w[\w-]*")
 class ArmSettings(Settings):
     """One way to answer. With no key at all it is the base model."""
 
-    model: str | None = Field(None, description="Another model than the recipe's.")
-    system: str | None = Field(None, description="Replaces the cases' system prompt, in training too.")
+    model: str | None = Field(default=None, description="Another model than the recipe's.")
+    system: str | None = Field(default=None, description="Replaces the cases' system prompt, in training too.")
     train: TrainSettings | None = Field(
-        None, description="true to train an adapter, or a table that overrides [train]."
+        default=None, description="true to train an adapter, or a table that overrides [train]."
     )
-    data: Sources | None = Field(None, description="Its own training data, in place of the recipe's.")
-    unsupported: Literal["stop", "drop", "keep"] | None = Field(None, description="Overrides data.unsupported.")
-    parent: str | None = Field(None, description="An earlier arm whose adapter training goes on from.")
-    adapter_of: str | None = Field(None, description="An earlier arm whose adapter it answers with.")
-    adapter: Location | None = Field(None, description="An existing adapter: ours, mlx-lm's or PEFT's.")
-    trained_on: Sources | None = Field(None, description="What that adapter was trained on, to verify the holdout.")
-    any_base: bool = Field(False, description="Accept that adapter although it names another base model.")
-    guards: GuardSettings = Field(GuardSettings(), description="Its guards.")
+    data: Sources | None = Field(default=None, description="Its own training data, in place of the recipe's.")
+    unsupported: Literal["stop", "drop", "keep"] | None = Field(default=None, description="Overrides data.unsupported.")
+    parent: str | None = Field(default=None, description="An earlier arm whose adapter training goes on from.")
+    adapter_of: str | None = Field(default=None, description="An earlier arm whose adapter it answers with.")
+    adapter: Location | None = Field(default=None, description="An existing adapter: ours, mlx-lm's or PEFT's.")
+    trained_on: Sources | None = Field(
+        default=None, description="What that adapter was trained on, to verify the holdout."
+    )
+    any_base: bool = Field(default=False, description="Accept that adapter although it names another base model.")
+    guards: GuardSettings = Field(default=GuardSettings(), description="Its guards.")
 
     @model_validator(mode="after")
     def _one_adapter(self) -> Self:
@@ -57,20 +59,25 @@ class ArmSettings(Settings):
 
 
 class Recipe(Settings):
-    name: str = Field("recipe", description="Names the run and its adapters; by default, the file's name.")
+    name: str = Field(default="recipe", description="Names the run and its adapters; by default, the file's name.")
     model: str = Field(
-        "mlx-community/Qwen2.5-7B-Instruct-4bit", description="A folder, or a hub name with an optional @REVISION."
+        default="mlx-community/Qwen2.5-7B-Instruct-4bit",
+        description="A folder, or a hub name with an optional @REVISION.",
     )
-    backend: Literal["auto", "mlx", "torch", "cuda"] = Field("auto", description="Where it runs; cuda is torch.")
-    precision: Literal["4bit", "full"] = Field("4bit", description="4bit quantizes the model; full takes it as it is.")
-    trust_remote_code: bool = Field(False, description="Let the model's repository run its own code.")
-    seed: int = Field(0, ge=0, description="Seeds the split, the adapter, the data order and dropout.")
-    seeds: int = Field(1, ge=1, description="Train each adapter this many times, to show training luck.")
-    folds: int = Field(0, ge=0, description="Train this many adapters, so that each topic is unseen once.")
-    adapters: Location = Field("adapters", validate_default=True, description="Where adapters land.")  # type: ignore[assignment]
-    frozen_cache_gb: float = Field(FROZEN_GB, ge=0, description="Disk for the activations of frozen layers.")
+    backend: Literal["auto", "mlx", "torch", "cuda"] = Field(
+        default="auto", description="Where it runs; cuda is torch."
+    )
+    precision: Literal["4bit", "full"] = Field(
+        default="4bit", description="4bit quantizes the model; full takes it as it is."
+    )
+    trust_remote_code: bool = Field(default=False, description="Let the model's repository run its own code.")
+    seed: int = Field(default=0, ge=0, description="Seeds the split, the adapter, the data order and dropout.")
+    seeds: int = Field(default=1, ge=1, description="Train each adapter this many times, to show training luck.")
+    folds: int = Field(default=0, ge=0, description="Train this many adapters, so that each topic is unseen once.")
+    adapters: Location = Field(default="adapters", validate_default=True, description="Where adapters land.")  # type: ignore[assignment]
+    frozen_cache_gb: float = Field(default=FROZEN_GB, ge=0, description="Disk for the activations of frozen layers.")
     vocabulary: Annotated[list[Location], ONE_OR_MORE] = Field(
-        [], description="Files of your field's words for the scorer."
+        default=[], description="Files of your field's words for the scorer."
     )
     data: DataSettings | None = None
     split: SplitSettings = SplitSettings()

@@ -46,7 +46,8 @@ class Encoder:
         self._control_text = re.compile("|".join(map(re.escape, self._controls.values())) or "(?!)")
         self._unmask = {PRIVATE_PLANE + ord(text[0]): text[0] for text in self._controls.values()}
         self.stop = self._end_of_turn()
-        self.stops = frozenset({self.stop, self.tokenizer.eos_token_id, *_declared_stops(checkpoint)} - {None})
+        stops = (self.stop, self.tokenizer.eos_token_id, *_declared_stops(checkpoint))
+        self.stops = frozenset(stop for stop in stops if stop is not None)
 
     def prompt(self, messages: Messages) -> list[int]:
         masked = [{"role": turn["role"], "content": self._mask(turn["content"])} for turn in messages]
@@ -109,7 +110,7 @@ class Encoder:
         return stop
 
 
-def _declared_stops(checkpoint: Checkpoint) -> list[int]:
+def _declared_stops(checkpoint: Checkpoint) -> list[int | None]:
     path = checkpoint.folder / "generation_config.json"
     declared = (checkpoint.read(path.name) if path.is_file() else checkpoint.config).get("eos_token_id")
     return declared if isinstance(declared, list) else [declared]

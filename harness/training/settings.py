@@ -13,31 +13,37 @@ ALTERNATIVES = (("steps", "epochs"), ("scale", "alpha"))
 
 
 class TrainSettings(Settings):
-    rank: int = Field(8, ge=1, description="The rank of the adapter.")
+    rank: int = Field(default=8, ge=1, description="The rank of the adapter.")
     layers: Annotated[int, Field(ge=1)] | Literal["all"] = Field(
-        8, description="How many of the last layers to adapt, or all."
+        default=8, description="How many of the last layers to adapt, or all."
     )
-    modules: list[str] = Field(PROJECTIONS, min_length=1, description="The linear modules to adapt.")
+    modules: list[str] = Field(default=PROJECTIONS, min_length=1, description="The linear modules to adapt.")
     scale: float | None = Field(
-        None, gt=0, description=f"The adapter's multiplier, as in MLX; {SCALE:g} unless alpha is set."
+        default=None, gt=0, description=f"The adapter's multiplier, as in MLX; {SCALE:g} unless alpha is set."
     )
-    alpha: float | None = Field(None, gt=0, description="The same as in PEFT: scale is alpha / rank.")
-    dropout: float = Field(0.0, ge=0, lt=1, description="Dropout on the adapter's input.")
-    steps: int | None = Field(None, ge=1, description=f"Optimizer updates; {STEPS} unless epochs is set.")
-    epochs: float | None = Field(None, gt=0, description="Passes over the data, in place of steps.")
-    batch_size: int = Field(1, ge=1, description="Rows in a batch.")
-    accumulation: int = Field(1, ge=1, description="Batches in an update, averaged by token.")
-    learning_rate: float = Field(1e-4, gt=0, description="Adam's learning rate.")
-    schedule: Literal["constant", "linear", "cosine"] = Field("constant", description="How the rate falls to zero.")
-    warmup: int = Field(0, ge=0, description="Steps over which the rate rises first.")
-    bias_correction: bool = Field(False, description="Adam's bias correction: off in mlx-lm, on in torch.")
-    weight_decay: float = Field(0.0, ge=0, description="Decoupled weight decay, which makes it AdamW.")
-    clip: float | None = Field(None, gt=0, description="The largest gradient norm.")
-    max_length: int = Field(2048, ge=2, description="The most tokens in a row; a longer one is an error.")
-    gradient_checkpointing: bool | None = Field(None, description="Recompute to save memory; unset, only if needed.")
-    validate_every: int = Field(60, ge=1, description="Steps between validations, besides the first and the last.")
-    validation_rows: int = Field(25, ge=0, description="The most rows in a validation.")
-    checkpoint_every: int = Field(10, ge=1, description="Steps between checkpoints.")
+    alpha: float | None = Field(default=None, gt=0, description="The same as in PEFT: scale is alpha / rank.")
+    dropout: float = Field(default=0.0, ge=0, lt=1, description="Dropout on the adapter's input.")
+    steps: int | None = Field(default=None, ge=1, description=f"Optimizer updates; {STEPS} unless epochs is set.")
+    epochs: float | None = Field(default=None, gt=0, description="Passes over the data, in place of steps.")
+    batch_size: int = Field(default=1, ge=1, description="Rows in a batch.")
+    accumulation: int = Field(default=1, ge=1, description="Batches in an update, averaged by token.")
+    learning_rate: float = Field(default=1e-4, gt=0, description="Adam's learning rate.")
+    schedule: Literal["constant", "linear", "cosine"] = Field(
+        default="constant", description="How the rate falls to zero."
+    )
+    warmup: int = Field(default=0, ge=0, description="Steps over which the rate rises first.")
+    bias_correction: bool = Field(default=False, description="Adam's bias correction: off in mlx-lm, on in torch.")
+    weight_decay: float = Field(default=0.0, ge=0, description="Decoupled weight decay, which makes it AdamW.")
+    clip: float | None = Field(default=None, gt=0, description="The largest gradient norm.")
+    max_length: int = Field(default=2048, ge=2, description="The most tokens in a row; a longer one is an error.")
+    gradient_checkpointing: bool | None = Field(
+        default=None, description="Recompute to save memory; unset, only if needed."
+    )
+    validate_every: int = Field(
+        default=60, ge=1, description="Steps between validations, besides the first and the last."
+    )
+    validation_rows: int = Field(default=25, ge=0, description="The most rows in a validation.")
+    checkpoint_every: int = Field(default=10, ge=1, description="Steps between checkpoints.")
 
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:

@@ -88,7 +88,7 @@ class Lesson:
                 _require_free(folder, overwrite)
                 checkpoint = folder.with_name(f".{key}.checkpoint")
                 lora, curves = self.trainer.fit(
-                    folder.name, seed, checkpoint, parent and parent.adapter.lora, shared=shared
+                    folder.name, seed, checkpoint, parent.adapter.lora if parent else None, shared=shared
                 )
                 partial = folder.with_name(f".{folder.name}.partial")
                 shutil.rmtree(partial, ignore_errors=True)
