@@ -97,7 +97,6 @@ class Numeral(NamedTuple):
     step: Decimal
     """One unit of the last digit shown."""
     scale: Decimal = ONE
-    spelled: bool = False
 
 
 def _decimal(digits: str) -> tuple[Decimal, Decimal]:
@@ -191,7 +190,7 @@ def read_english(text: str, start: int) -> Numeral | None:
         else:
             break
         end = at
-    return Numeral(end, total + group, step, scale, True) if end > start else None
+    return Numeral(end, total + group, step, scale) if end > start else None
 
 
 def _decimals(text: str, at: int) -> tuple[str, int] | None:
@@ -209,7 +208,7 @@ def read_korean(text: str, start: int) -> Numeral | None:
     """Native (스물네) or Sino-Korean (이천억) words. They are numbers only where a unit or counter follows."""
     if (native := _NATIVE_WORD.match(text, start)) and (native[1] or native[2]):
         number = _NATIVE_TENS.get(native[1], 0) + _NATIVE_ONES.get(native[2], 0)
-        return Numeral(native.end(2 if native[2] else 1), Decimal(number), ONE, ONE, True)
+        return Numeral(native.end(2 if native[2] else 1), Decimal(number), ONE, ONE)
     match = _SINO_WORD.match(text, start)
     if match is None or match[0][1:3].rstrip() == "조":
         return None
@@ -222,4 +221,4 @@ def read_korean(text: str, start: int) -> Numeral | None:
         else:
             step, scale = SCALES[character], max(scale, SCALES[character])
             total, group, digit = total + (group + digit or 1) * step, Decimal(0), 0
-    return Numeral(match.end(), total + group + digit, step, scale, True)
+    return Numeral(match.end(), total + group + digit, step, scale)

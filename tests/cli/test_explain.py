@@ -27,8 +27,8 @@ def test_score_prints_the_contract(cli):
 
 
 def test_a_row_without_an_answer_is_named(cli):
-    error = cli("score", "-", input='{"source": "It opened.", "reference": "It did."}\n', code=2).stderr
-    assert "<stdin>:1: no answer to score" in error
+    write_rows(Path("rows.jsonl"), [{"source": "It opened.", "reference": "It did."}])
+    assert "rows.jsonl:1: no answer to score" in cli("score", "rows.jsonl", code=2).stderr
 
 
 def test_an_ungrounded_row_is_judged_on_form_alone(cli):
