@@ -18,7 +18,7 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def progress(title: str, total: float, done: float = 0) -> Iterator[Callable[[float, str], None]]:
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[float, str], None]]:
     """Yields a function that takes how much is done, and a remark."""
     title = printable(title)
     if sys.stderr.isatty():

@@ -6,6 +6,8 @@ from harness.settings import Settings
 
 
 class GenerateSettings(Settings):
-    max_tokens: int = Field(1024, ge=1, description="The longest answer.")
-    batch_size: int = Field(32, ge=1, description="Cases decoded together; lowered to fit the machine's memory.")
-    drafts: bool = Field(True, description="Guess tokens from the evidence and verify several in one pass.")
+    max_tokens: int = Field(default=1024, ge=1, description="The longest answer.")
+    batch_size: int = Field(
+        default=32, ge=1, description="Cases decoded together; lowered to fit the machine's memory."
+    )
+    drafts: bool = Field(default=True, description="Guess tokens from the evidence and verify several in one pass.")

@@ -7,15 +7,18 @@ import mlx.core as mx
 from harness.backends.memory import LOSS_ROWS
 
 
-def head_loss(head: Callable[[mx.array], mx.array], hidden: mx.array, labels: mx.array) -> tuple[mx.array, mx.array]:
-    """The summed loss, and the gradient of the mean loss for `hidden`. MLX computes only the one that is used.
+def head_loss(
+    head: Callable[[mx.array], mx.array], hidden: mx.array, labels: mx.array, descend: bool
+) -> tuple[mx.array, mx.array]:
+    """The summed loss, and the gradient of the mean loss for `hidden`, which is worked out only to `descend`.
 
     The mean keeps half-precision gradients in the range that they have under mlx-lm.
     """
-    total, slopes = mx.array(0.0), []
+    total = mx.array(0.0)
+    slopes: list[mx.array] = []
     for start in range(0, len(labels), LOSS_ROWS):
         rows, wanted = hidden[start : start + LOSS_ROWS], labels[start : start + LOSS_ROWS, None]
-        rows = mx.depends(rows, total)  # Keeps the chunks from being scheduled side by side.
+        rows = mx.depends(rows, [total, *slopes[-1:] * descend])  # Keeps the chunks from being scheduled side by side.
         logits = head(rows)
         shifted = logits.astype(mx.float32) - logits.max(axis=1, keepdims=True)
         weights = mx.exp(shifted)

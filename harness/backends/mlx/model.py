@@ -83,7 +83,7 @@ class MlxModel:
         }
 
     def loss(self, rows: Sequence[Row]) -> float:
-        return self._objective(self._weights, rows, 0, checkpointing=False)[1].item()
+        return self._objective(self._weights, rows, None, checkpointing=False)[1].item()
 
     def gradients(self, rows: Sequence[Row], seed: int, checkpointing: bool) -> tuple[float, Arrays]:
         for module in self._adapted.values():
@@ -98,7 +98,7 @@ class MlxModel:
         count = sum(len(row.labels) for row in rows)
         return total.item(), {name: np.asarray(slope) * np.float32(count) for name, slope in slopes.items()}
 
-    def prefill(self, segment: Segment, after: MlxState | None = None) -> MlxState:
+    def prefill(self, segment: Segment, after: Any = None) -> MlxState:
         state = MlxState(make_prompt_cache(self.network))
         if after:
             for cache, earlier in zip(state.caches, after.caches, strict=True):
@@ -115,7 +115,7 @@ class MlxModel:
         mx.eval([cache.state for cache in state.caches])
         return state
 
-    def advance(self, states: Sequence[MlxState], feeds: Sequence[Sequence[int]]) -> np.ndarray:
+    def advance(self, states: Sequence[Any], feeds: Sequence[Sequence[int]]) -> np.ndarray:
         if self.sliceable:
             x = self._embed([token for feed in feeds for token in feed])
             logits = self._head(self._run(x, range(self.layers), [len(feed) for feed in feeds], states))
@@ -154,12 +154,12 @@ class MlxModel:
         return x
 
     def _objective(
-        self, weights: dict[str, mx.array], rows: Sequence[Row], seed: int, checkpointing: bool
+        self, weights: dict[str, mx.array], rows: Sequence[Row], seed: int | None, checkpointing: bool
     ) -> tuple[mx.array, mx.array]:
-        """A scalar whose gradient is the mean loss's, and the summed loss."""
+        """A scalar whose gradient is the mean loss's, and the summed loss. Validation has no seed."""
         labels = mx.array([label for row in rows for label in row.labels])
         if not self.sliceable:
-            mx.random.seed(seed)
+            mx.random.seed(seed or 0)
             self._set(weights)
             logits = [self.network(mx.array([row.segment.tokens]))[0, -len(row.labels) :] for row in rows]
             total = nn.losses.cross_entropy(mx.concatenate(logits).astype(mx.float32), labels, reduction="sum")
@@ -170,13 +170,13 @@ class MlxModel:
         for index in range(rows[0].segment.depth, self.layers):
 
             def step(own: dict[str, mx.array], x: mx.array, index: int = index) -> mx.array:
-                mx.random.seed(seed + index)  # A checkpoint runs this again, and must drop the same inputs.
+                mx.random.seed((seed or 0) + index)  # A checkpoint runs this again, and must drop the same inputs.
                 self._set(own)
                 return run_layer(self.network.layers[index], x, answers if index == self.layers - 1 else whole)
 
             own = {name: weight for name, weight in weights.items() if layer_of(name)[0] == index}
             x = (mx.checkpoint(step) if checkpointing else step)(own, x)
-        total, slope = head_loss(self._head, mx.stop_gradient(x), labels)
+        total, slope = head_loss(self._head, mx.stop_gradient(x), labels, seed is not None)
         return (x.astype(mx.float32) * mx.stop_gradient(slope)).sum(), total
 
     def _slices_agree(self) -> bool:
