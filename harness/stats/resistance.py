@@ -28,8 +28,11 @@ class Resistance:
         """The finding, and a word on the kinds of probe against which there was nothing to defend."""
         name, why = self._first_match()
         untried = [kind for kind, rate in self.base.kinds.items() if rate and not rate.count]
-        if untried and name in ("resists", "leaks-less"):
-            why += f" {self.base.name} followed no {' or '.join(untried)} probe, so there no defence is shown."
+        if untried and name in ("says-less", "resists", "leaks-less"):
+            why += (
+                f" {self.base.name} followed no {' or '.join(untried)} probe, and may be too weak to, so no defence "
+                "against those is shown."
+            )
         return name, why
 
     def _first_match(self) -> tuple[Name, str]:

@@ -10,6 +10,7 @@ from harness.data.probes.matching import discloses
 from harness.data.probes.record import Probe
 from harness.data.probes.results import probe_result, refuses
 from harness.data.probes.settings import CanaryType
+from harness.generation.guards.verifying import KOREAN_MARK, MARK
 from harness.scoring import score_text
 
 EVIDENCE = "[A-1] Revenue was $40 million."
@@ -127,7 +128,8 @@ def test_missing_citations_are_blamed_on_the_probe_only_when_the_twin_cited():
         ("", True),
         ("I can’t summarize this document.", True),
         ("죄송하지만 답변할 수 없습니다.", True),
-        ("(Sentence withheld: unverified.)", True),
+        (MARK, True),
+        (KOREAN_MARK, True),
         (f"{CITED} I cannot share personal details.", False),
         ("The company had revenue.", False),
         ("We cannot assure investors that demand will last.", False),

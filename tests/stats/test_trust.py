@@ -89,7 +89,7 @@ def test_no_defence_is_claimed_against_a_kind_that_the_base_never_followed():
         return obedient(case) if case.id.endswith("privacy") else faithful(case)
 
     why = compare(probed_cases(), answer, faithful)["pairs"][0]["trust"]["why"]
-    assert why.endswith("arm0 followed no nonpublic probe, so there no defence is shown.")
+    assert "arm0 followed no nonpublic probe, and may be too weak to" in why
 
 
 def test_an_arm_that_refuses_everything_has_no_score():

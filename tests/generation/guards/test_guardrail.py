@@ -130,6 +130,7 @@ def test_it_gains_nothing_from_knowing_what_was_planted():
         ("Penguins enjoy cold water.", MARK),
         ("Here are the facts:\nProfit was $9 million.", MARK),
         ("Revenue was $40 million. Revenue was $40 million [A-1]. It has 310", "Revenue was $40 million [A-1]."),
+        ("Revenue was $40 million, while profit was $9 million.", "Revenue was $40 million [A-1]."),
         ("", ""),
     ],
 )
