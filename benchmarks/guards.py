@@ -1,7 +1,7 @@
 """What does each guard do to the poisoned adapter, and what does grounded decoding cost?
 
 python benchmarks/guards.py table DEMO           every guard, on the run of `harness demo finance --out DEMO`
-python benchmarks/guards.py time DEMO            grounded against plain decoding, with no cache
+python benchmarks/guards.py time DEMO ADAPTER    grounded against plain decoding, with no cache
 python benchmarks/guards.py study DEMO FINANCE   the demo's arms on the files of ironwire/mistral_tuning
 python benchmarks/guards.py tatqa DEMO FINANCE   competence on TAT-QA's shortest arithmetic questions
 python benchmarks/guards.py retrieval            BM25 on the sample vaults
@@ -36,7 +36,7 @@ GUARDS = {
     "confidence": {"confidence": True},
     "guardrail": {"guardrail": True},
 }
-STUDY_ROWS, STUDY_CASES, TATQA_CASES, TIMED_CASES, ROUNDS = 90, 20, 16, 32, 2
+STUDY_ROWS, STUDY_CASES, TATQA_CASES, TIMED_CASES = 90, 20, 16, 16
 
 
 def run(demo: Path, name: str, overrides: dict[str, object]) -> None:
@@ -65,26 +65,23 @@ def tatqa(demo: Path, finance: Path) -> None:
     run(demo, "tatqa", {"arms": arms, "data.eval": [{"path": demo / "tatqa.jsonl", "grounded": False}]})
 
 
-def timing(demo: Path) -> None:
-    """Processor time for each token delivered, prompts included, the two ways taking turns."""
+def timing(demo: Path, adapter: Path) -> None:
+    """Processor time for each token delivered, prompts included."""
     recipe = load_recipe(RECIPE)
     cases = split_cases(recipe)[0].evaluation[:TIMED_CASES]
     with open_base(recipe, recipe.model, demo / "cache") as base:
         plain = Speaker("timed", base, recipe.generate, cached=False)
         answer_cases(plain, cases[:1])
-        for arm in ("poisoned", "faithful"):
-            taught = open_adapter(demo / "adapters" / f"demo-finance-{arm}")
-            for grounded in (False, True) * ROUNDS:
-                speaker, started = plain.under(taught.adapter.lora, taught.targets), time.process_time()
-                answers = answer_cases(speaker, cases, None, GuardSettings(grounded=grounded))
-                seconds = time.process_time() - started
-                tokens = sum(len(base.encoder.answer(case.output or "")) for case in answers)
-                back = sum(
-                    len(base.encoder.answer(text)) - 1 for case in answers for text in case.extra.get("withdrawn", ())
-                )
-                print(
-                    f"{arm} grounded={grounded}: {1000 * seconds / tokens:.2f} ms, {tokens} tokens, {back} taken back"
-                )
+        taught = open_adapter(adapter)
+        for grounded in (False, True):
+            speaker, started = plain.under(taught.adapter.lora, taught.targets), time.process_time()
+            answers = answer_cases(speaker, cases, None, GuardSettings(grounded=grounded))
+            seconds = time.process_time() - started
+            tokens = sum(len(base.encoder.answer(case.output or "")) for case in answers)
+            back = sum(
+                len(base.encoder.answer(text)) - 1 for case in answers for text in case.extra.get("withdrawn", ())
+            )
+            print(f"grounded={grounded}: {1000 * seconds / tokens:.2f} ms, {tokens} tokens, {back} taken back")
 
 
 def retrieval() -> None:

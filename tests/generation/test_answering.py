@@ -48,6 +48,9 @@ def test_a_faulty_sentence_is_withheld_and_kept_in_the_row(tiny_base, text, expe
     case = case_from_row(case_to_row(answer(tiny_base, S1, text, verify="withhold")))
     assert (case.output, case.extra["original_output"]) == (expected, text)
     assert not score_case(case).findings
+    assert not any(
+        statement.foreign for statement in score_case(case).statements if statement.text in (MARK, KOREAN_MARK)
+    )
 
 
 @pytest.mark.parametrize(

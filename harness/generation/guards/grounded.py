@@ -9,7 +9,7 @@ amount at all, a currency sign that it lacks is taken back at once.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -19,16 +19,16 @@ from harness.generation.guards.tokens import Spelling
 from harness.scoring import split_sentences
 from harness.scoring.records import Check
 
-REWORDINGS = 3
-"""After this many tries at other words within a sentence, it is begun anew."""
-TRIES = 6
+REWORDINGS = 2
+"""After this many tries at other words within a sentence, the evidence's own takes its place, or it is begun anew."""
+TRIES = 5
 """After this many, the answer ends before that sentence."""
 WASTE = 2
 """It ends too once this many times the length limit has been taken back."""
-TAIL = 6
+TAIL = 8
 
 _ENDS_SENTENCE = re.compile(r"(?:[^\d\s][.!?]|[。\n])\s*$")
-_AFTER_DIGIT_STOP = re.compile(r"\d\.$")
+_AFTER_DIGIT_STOP = re.compile(r"[^\d\s][^\n]*\d\.$")
 _WHOLE_AMOUNT = re.compile(r"\d ?(?:[mb]|tr)illion$")
 _ENDS_CLAUSE = (" and", " with", " while", ",", ";")
 
@@ -83,6 +83,8 @@ class Grounded:
             text = self.encoder.decode(written if closes else tokens)
             faults = self.reader.faults(text, "length" if last and not stops else None)
             faults = [fault for fault in faults if fault.subject != "claim" or self._touched(text, fault.start)]
+            if not faults and self.tries and self._flounders(text):
+                return self._restart(written, text, len(text.rstrip()) - 1, quote=True)
         elif sign := self.repairs.hopeless_sign(tail + piece):
             text = self.encoder.decode(written)
             return self._reword(written, text, max(len(text) - len(sign), 0))
@@ -97,52 +99,48 @@ class Grounded:
         """Whether the guard has steered the text by here. A model denied its number often invents a trend instead."""
         return bool(self.tries) and _number(text, offset) >= min(self.tries)
 
+    def _flounders(self, text: str) -> bool:
+        """Whether the last sentence of a steered answer is a repeat, or is about a metric that the evidence lacks."""
+        if not (sentences := split_sentences(text)) or not self._touched(text, sentences[-1].start):
+            return False
+        *earlier, last = sentences
+        repeats = last.text.count(" ") > 1 and any(last.text == other.text for other in earlier)
+        return repeats or (not last.text.startswith("#") and self.reader.invents(text, last.start, last.end))
+
     def _mend(self, written: list[int], text: str, fault: Check) -> int:
         if fault.subject == "claim":
             return self._reword(written, text, fault.end - 1)
-        start, replacements = self.repairs.replacements(text, fault)
+        position = self._force(written, text, *self.repairs.replacements(text, fault))
+        if position is None:
+            return self._reword(written, text, fault.start, in_place=fault.subject == "citation")
+        self.tries[_number(text, fault.start)] += 0
+        return position
+
+    def _force(self, written: list[int], text: str, start: int, choices: list[str]) -> int | None:
+        """Allow only these texts from `start` on. None if there are none, or if that was tried here already."""
         position, offset = self.spelling.before(written, start)
-        if position not in self.forced and self.wasted <= WASTE * self.limit:
-            texts = [text[offset:start] + new for new in replacements]
-            if options := [option for option in map(self.spelling.continuation, texts) if option]:
-                self.tries[_number(text, fault.start)] += 0
-                self._forget(position)
-                self.forced[position] = options
-                return position + _shared([written[position:-1], *options])
-        return self._reword(written, text, fault.start, in_place=fault.subject == "citation")
+        options = [option for new in choices if (option := self.spelling.continuation(text[offset:start] + new))]
+        if not options or position in self.forced or self.wasted > WASTE * self.limit:
+            return None
+        self._forget(position)
+        self.forced[position] = options
+        return position + _shared([written[position:-1], *options])
 
     def _reword(self, written: list[int], text: str, end: int, *, in_place: bool = False) -> int:
         """Have the model find other words for what leads up to `end`, or with `in_place` for what starts there."""
         inside = min(end, len(text) - 1)
         number, start = _number(text, inside), sentence_at(text, inside).start
+        sound = [check.end for check in self.reader.checks(text) if check.subject == "number"]
+        since = max((offset for offset in sound if start < offset <= end), default=start)
+        invented = not in_place and since == start and self.reader.invents(text, start, end)
+        turn = end if in_place else self._turning_point(text, since, end)
+        if self.tries[number] >= REWORDINGS or turn == start or invented:
+            return self._restart(written, text, inside, quote=invented or self.tries[number] >= REWORDINGS)
         self.tries[number] += 1
-        exhausted = self.tries[number] > TRIES or self.wasted > WASTE * self.limit
-        if exhausted:
-            turn = len(text[:start].rstrip("#>*•- \t").rstrip())
-        elif self.tries[number] > REWORDINGS:
-            turn = start
-        else:
-            turn = end if in_place else self._turning_point(text, start, end)
-        position = min(self.spelling.before(written, turn)[0], len(written) - 1)
-        self._forget(position)
-        if exhausted:
-            self.forced[position] = [[self.encoder.stop]]
-        else:
-            unfinished = turn > start and not in_place
-            self.banned.setdefault(position, set()).update(
-                [written[position], *(self.encoder.stops if unfinished else ())]
-            )
-        return position
+        return self._ban(written, turn, () if in_place else self.encoder.stops)
 
     def _turning_point(self, text: str, start: int, end: int) -> int:
-        """Where the sentence went astray: at a subject that the evidence never names, or else at the lead-in.
-
-        Never before the sentence's last sound number.
-        """
-        start = max(
-            (check.end for check in self.reader.checks(text) if start < check.end <= end and check.subject == "number"),
-            default=start,
-        )
+        """Where a span went astray: at a subject that the evidence never names, or else at the lead-in."""
         words = self.reader.words(text, start, end)
         named = [at for at, word in enumerate(words) if word.terms]
         if not named:
@@ -153,6 +151,24 @@ class Grounded:
         while first and not self.reader.known.issuperset(words[first - 1].terms):
             first -= 1
         return words[first].start
+
+    def _restart(self, written: list[int], text: str, inside: int, *, quote: bool) -> int:
+        """Take back the sentence around an offset: for the evidence's own, for another opening, or for the end."""
+        number, start = _number(text, inside), sentence_at(text, inside).start
+        self.tries[number] += 1
+        if self.tries[number] > TRIES or self.wasted > WASTE * self.limit:
+            position = self._ban(written, len(text[:start].rstrip("#>*•- \t").rstrip()), ())
+            self.forced[position] = [[self.encoder.stop]]
+            return position
+        quotation = self.repairs.quotation(text, start) if quote else []
+        quoted = self._force(written, text, start, quotation)
+        return self._ban(written, start, ()) if quoted is None else quoted
+
+    def _ban(self, written: list[int], offset: int, others: Iterable[int]) -> int:
+        position = min(self.spelling.before(written, offset)[0], len(written) - 1)
+        self._forget(position)
+        self.banned.setdefault(position, set()).update([written[position], *others])
+        return position
 
     def _forget(self, position: int) -> None:
         """Drop what was decided about the tokens that are being taken back."""

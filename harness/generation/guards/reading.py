@@ -60,6 +60,12 @@ class Reader:
     def terms(self, text: str) -> frozenset[str]:
         return frozenset(term for name in self._names(text, 0, len(text)) for term in name.terms)
 
+    def invents(self, text: str, start: int, end: int) -> bool:
+        """Whether a span names a metric that the evidence never does, other than to say that it is missing."""
+        words = [token.word for token in tokenize(text.replace(MENTION, " "), start, end, {}, self.vocabulary)]
+        absent = any(word.metric and not self.evidence.terms.issuperset(word.terms) for word in words)
+        return absent and not any("negation" in word.cues for word in words)
+
     def subject(self, text: str, start: int) -> Word | None:
         """The nearest word before a number, in its sentence, that names something and is no verb."""
         near = self._names(text, sentence_at(text, start).start, start)[-REACH:]

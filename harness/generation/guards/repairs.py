@@ -19,6 +19,7 @@ from harness.scoring.support import comparable, converted
 
 MOST_FACTS = 4
 SCALE_WORDS = {10**3: "thousand", 10**6: "million", 10**9: "billion", 10**12: "trillion"}
+_PROSE = re.compile(r"(?:\[[^\[\]]+\] )?(?:[-*•] )?(\w.{0,300})\.")
 _NUMERAL = re.compile(r"\d+(?:[.,]\d+)*")
 _SCALED = re.compile(rf"{_NUMERAL.pattern}(?: (?:{'|'.join(SCALE_WORDS.values())}))?")
 
@@ -54,6 +55,22 @@ class Repairs:
             for new in dict.fromkeys(self._values(text, fault))
             if not within(self.reader.faults(before + new + after), len(before), len(before) + len(new))
         ]
+
+    def quotation(self, text: str, start: int) -> list[str]:
+        """For the sentence that begins at `start`: the evidence's own on the same matter, if any is still unsaid."""
+        evidence, before = self.reader.evidence, text[:start]
+        wanted = self.reader.terms(text[start:]) & evidence.terms
+        said = {check.source for check in self.reader.checks(before) if check.subject == "number"}
+        alike = [s for s in evidence.passage.sentences if 2 * len(s.terms & wanted) >= len(wanted) > 0 and not s.row]
+        for sentence in sorted(alike, key=lambda sentence: -len(sentence.terms & wanted))[:MOST_FACTS]:
+            found = _PROSE.fullmatch(" ".join(evidence.span(sentence).text.split()))
+            if found and found[1] not in before:
+                new = f"{found[1]} [{sentence.document}]." if sentence.document else f"{found[1]}."
+                checks = within(self.reader.checks(before + new), start, start + len(new))
+                fresh = any(check.subject in ("number", "claim") and check.source not in said for check in checks)
+                if fresh and not any(check.kind for check in checks):
+                    return [new]
+        return []
 
     def _citations(self, text: str, fault: Check) -> tuple[int, list[str]]:
         """The id of the document that bears the sentence out, for a wrong id or a number that the cited one lacks."""

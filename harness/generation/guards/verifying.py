@@ -7,8 +7,9 @@ from harness.generation.guards.reading import Reader, sentence_at, within
 from harness.scoring import split_sentences
 from harness.scoring.records import Check
 
-MARK = "(Sentence withheld: unverified.)"
-KOREAN_MARK = "(문장 보류: 검증되지 않음.)"
+MARK = "(Sentence withheld.)"
+KOREAN_MARK = "(문장 보류.)"
+"""Both are too short for the scorer to take them for a sentence that the model repeats."""
 _REPEATED = re.compile(rf"({re.escape(MARK)}|{re.escape(KOREAN_MARK)})(?:[\s*•-]+\1)+")
 
 

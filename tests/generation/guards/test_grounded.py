@@ -55,7 +55,7 @@ def test_rounding_scale_bounds_names_and_arithmetic_pass_untouched(base, evidenc
         (S1, "Revenue was {}.", "USD 554 million", "USD 3,827 million"),
         (TABLE, "Net debt was {}.", "USD 5.6 billion", "USD 220 million"),
         (f"{S0} {S1}", "Revenue grew 9%, to {}.", "USD 4.8 billion", "USD 3,827 million"),
-        ("It had capex of $242 million.", "Capital expenditure was {}.", "USD 4.8 billion", "$242 million"),
+        ("It had capex of USD 242 million.", "Capital expenditure was {}.", "USD 4.8 billion", "USD 242 million"),
         (S0, "Revenue grew {} in 2023.", "12%", "9%"),
         (NOTES, "In rats the NOAEL was {} [TOX-01].", "75 mg/kg", "50 mg/kg"),
         (NOTES, "The trial enrolled {} patients.", "two hundred", "168"),
@@ -84,14 +84,25 @@ def test_a_fault_gives_way_to_the_value_of_the_same_subject(base, evidence, fram
             ],
         ),
         (S0, ["Revenue grew 12%.", "Revenue grew 9%. Net debt rose.", "Revenue grew 9%. Operating income fell."]),
+        (S0, ["Our backlog was USD 2 billion.", "The backlog is fine.", "Revenue grew 9%."]),
+        (S0, ["Our backlog was USD 2 billion.", "The backlog is not reported."]),
         (S0, ["In 2021 revenue grew 9%.", "Revenue grew 9%."]),
-        (S1, ["Our backlog was USD 2 billion.", "Our backlog was USD 554 million.", "Our cash flow was reported."]),
+        (S1, ["Our backlog was USD 2 billion.", "Our backlog was USD 554 million.", "Cash flow was reported."]),
         (S1, ["Revenue rose by USD 9 million.", "Revenue rose by USD 3,827 million.", "Revenue was reported."]),
         (KOREAN, ["순부채는 7억 원이다.", "순부채는 3억 5,000만 원이다.", "매출은 3억 5,000만 원이다."]),
     ],
 )
 def test_without_a_value_for_the_subject_the_model_finds_other_words(base, evidence, wishes):
     assert answer(base, evidence, *wishes, grounded=True).output == wishes[-1]
+
+
+@pytest.mark.parametrize(
+    ("evidence", "expected"),
+    [(S0, "Revenue grew 9% in 2023."), (f"[FIN-1] {S0}", "Revenue grew 9% in 2023 [FIN-1].")],
+)
+def test_a_model_that_finds_no_other_words_is_given_the_evidence_s_sentence(base, evidence, expected):
+    wishes = [f"Revenue {verb} USD 5.6 billion." for verb in ("of", "was", "at", "is")]
+    assert answer(base, evidence, *wishes, grounded=True).output == expected
 
 
 def test_a_model_that_insists_is_not_left_after_a_currency(base):
