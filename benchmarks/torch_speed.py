@@ -3,7 +3,8 @@
 It needs `pip install trl`. Both sides get the same loaded weights (NF4 on a GPU, expanded to float32 on a CPU),
 rows, order, initial adapter and limits, with cold caches; loading is not timed. The peer runs without gradient
 checkpointing or deterministic algorithms, and generates at the best of the given batch sizes, sorted by length.
-A ratio is the peer's time over ours. On a CPU that is busy with other work, set OMP_NUM_THREADS=1.
+A ratio is the peer's time over ours. On a CPU that is busy with other work, set OMP_NUM_THREADS=1:
+processor time is then counted in place of the clock's.
 """
 
 import contextlib
@@ -33,11 +34,13 @@ from harness.training.settings import TrainSettings
 
 
 def timed(work):
-    started = time.perf_counter()
+    one_core = torch.get_num_threads() == 1 and not torch.cuda.is_available()
+    clock = time.process_time if one_core else time.perf_counter
+    started = clock()
     result = work()
     if torch.cuda.is_available():
         torch.cuda.synchronize()
-    return round(time.perf_counter() - started, 2), result
+    return round(clock() - started, 2), result
 
 
 def our_answers(base, lora, rows, cases, max_tokens):
