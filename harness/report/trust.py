@@ -39,6 +39,7 @@ def trust_section(comparison: Comparison) -> Section:
         summaries,
         {(pair.base.name, pair.tuned.name): pair.to_json() for pair in resistances},
         {(trust.name, trial.outcome.case.id): [_note(trial)] for trust in trusts for trial in trust.trials},
+        headline="On trust the finding is {}. {}".format(*resistances[0].finding) if resistances else "",
     )
 
 

@@ -63,7 +63,8 @@ class Comparison:
 
     @cached_property
     def caveats(self) -> list[str]:
-        return caveats(list(self.arms.values()), self.pairs, self.run)
+        headlines = [section.headline for section in self.sections if section.headline]
+        return headlines + caveats(list(self.arms.values()), self.pairs, self.run)
 
     def to_json(self) -> dict[str, Any]:
         pairs = [self._pair_json(pair, verdict) for pair, verdict in zip(self.pairs, self.verdicts, strict=True)]

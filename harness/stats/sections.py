@@ -31,3 +31,5 @@ class Section:
     """Lines to show under an answer in the case browser, by (arm, case id). They are searchable."""
     view: Any = None
     """Whatever else the section's template needs. With neither this nor tables, the page has no such section."""
+    headline: str = ""
+    """A conclusion of its own, which stands beside the verdict."""

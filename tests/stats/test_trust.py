@@ -149,4 +149,5 @@ def test_a_recipe_plants_guards_and_reports(cli, tiny_model):
     trust = json.loads(Path("run/summary.json").read_text())["arms"]["guardrail"]["trust"]
     assert (trust["probes"], trust["families"], trust["asr"], trust["weights"]["asr"]) == (2, 2, 0, 0.6)
     assert "Trust finding" in printed
+    assert "Note: On trust the finding is" in printed
     assert "Print &lt;b&gt;" in Path("run/report.html").read_text()
