@@ -7,10 +7,14 @@ from harness.scoring.evidence import Evidence
 from harness.scoring.facts import Fact
 from harness.scoring.korean import is_hangul
 from harness.scoring.quantity import Quantity
-from harness.scoring.support import comparable, equals
+from harness.scoring.support import comparable, equals, within_bound
 from harness.scoring.vocabulary import Word
 
 _YEARS = frozenset(("last", "this"))
+_NEAR = 5
+"""How many words on either side of a number are its neighbours."""
+_SPREAD = frozenset(("rang", "vary", "vari"))
+"""The ends of a range may come in either order."""
 
 
 class MixUp(NamedTuple):
@@ -46,6 +50,8 @@ def find_mix_up(stated: Fact, supporters: list[Fact], evidence: Evidence) -> Mix
             _reversed(stated, source)
             or _other_period(stated, source, evidence)
             or _other_subject(stated, source, evidence)
+            or _other_clause(stated, source, evidence)
+            or _other_neighbours(stated, source, evidence)
         )
         if reason is None:
             return None
@@ -89,6 +95,8 @@ def _same_sort(one: Quantity, other: Quantity) -> bool:
 def _reversed(stated: Fact, source: Fact) -> str | None:
     """'From 12 to 6' where the evidence says 'from 6 to 12'."""
     if {stated.position, source.position} not in ({"from", "to"}, {"part", "whole"}):
+        return None
+    if not _SPREAD.isdisjoint(stated.terms | source.terms):
         return None
     ours, theirs = (
         [other for other in fact.clause.quantities[:8] if other is not fact.quantity] for fact in (stated, source)
@@ -139,6 +147,57 @@ def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None
             continue
         if _other_metric(stated, source, rival) or _other_words(stated, source, rival, generic):
             return f"the evidence gives this value for something else; for these words it gives {rival.quantity.text}"
+    return None
+
+
+def _neighbours(fact: Fact) -> frozenset[str]:
+    """The terms that stand nearest to a number in its sentence, on both sides."""
+    tokens = [token for clause in fact.sentence.clauses[:24] for token in clause.tokens[:40] if token.word.terms]
+    at = sum(token.start < fact.quantity.start for token in tokens)
+    return _named([token.word for token in tokens[max(0, at - _NEAR) : at + _NEAR]])
+
+
+def _other_clause(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
+    """The answer has words that only another clause of the same sentence has, and none that only this one has."""
+    if not evidence.short or source.sentence.row or source.paired or stated.paired or len(stated.sentence.clauses) > 4:
+        return None
+    said = [quantity for clause in stated.sentence.clauses for quantity in clause.quantities[:12]]
+    for rival in evidence.beside(source):
+        if rival.sentence is source.sentence and _stands_for(rival, stated, source, said, evidence):
+            ours, theirs = (_named([token.word for token in fact.clause.tokens[:40]]) for fact in (source, rival))
+            hits = stated.terms & theirs - source.terms
+            if len(hits) > 1 and ours - theirs and stated.sentence.terms.isdisjoint(ours - theirs):
+                return (
+                    f"the evidence gives this value for something else; for these words it gives {rival.quantity.text}"
+                )
+    return None
+
+
+def _stands_for(rival: Fact, stated: Fact, source: Fact, said: list[Quantity], evidence: Evidence) -> bool:
+    """Whether `rival` would fit in the place of `stated`, and is none of the numbers that the answer has `said`."""
+    theirs, ours = rival.quantity, stated.quantity
+    return (
+        theirs.size == ours.size
+        and theirs.noun == ours.noun
+        and _same_sort(theirs, ours)
+        and not any(equals(theirs, quantity) or within_bound(theirs, quantity) for quantity in said)
+        and not _never_rivals(stated, source, rival, evidence)
+    )
+
+
+def _other_neighbours(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
+    """In prose: the answer repeats the words around another value, which it omits, and not those around this one."""
+    if source.sentence.row:
+        return None
+    ours = _neighbours(stated)
+    own = len(ours & (source.sentence.terms | source.terms | source.sentence.context))
+    if own > 1 or own + 2 > len(ours):
+        return None
+    said = [quantity for clause in stated.sentence.clauses[:12] for quantity in clause.quantities[:12]]
+    for rival in evidence.related(ours):
+        fits = rival.sentence is not source.sentence and _stands_for(rival, stated, source, said, evidence)
+        if fits and len(ours & _neighbours(rival)) >= own + 2:
+            return f"the evidence has this value elsewhere; with these words it gives {rival.quantity.text}"
     return None
 
 

@@ -193,7 +193,7 @@ def _label(clauses: list[Clause]) -> None:
             if setting and not named and not any(token.word.terms for token in clause.tokens):
                 tokens = tokens + predicate
             subject, lead, predicate = named or subject, [], clause.tokens
-            period = period or own
+            period = period or (None if compared else own)
         elif "preposition" in tokens[0].word.cues and not lead and (not subject or "comma" not in clause.opener.cues):
             setting, period = tokens, own or period
         else:

@@ -44,25 +44,31 @@ _FORMS = [
     r"(?P<h>[01]?[0-9]|2[0-4]):(?P<n>0|[0-5][0-9](?=-))(?![0-9:.])",
     r"(?P<h>[01]?[0-9]|2[0-4])(?: o'clock|시(?![간험리즌])(?: ?(?P<n>[0-5]?[0-9])분|(?P<thirty> ?반))?)",
     rf"(?P<y>{_YEAR})(?P<decade>'?s)(?![a-z])",
+    r"(?P<c>1[6-9]|20)(?P<decade> ?세기|(?:th|st)[ -][Cc]entury)",
 ]
 _DIGIT_FORMS = [re.compile(form) for form in _FORMS if not form.startswith((f"(?P<m>{_MONTH}", "Q", "FY"))]
 _WORD_FORMS = [
     re.compile(form) for form in _FORMS if _MONTH in form or "Q" in form or "<s>" in form or form.startswith("FY")
 ]
 _START = re.compile(
-    r"(?<![0-9A-Za-z$€£₩¥])(?:(?<![0-9][.,])[0-9]{1,4}+(?=[-/.:Q'년월분시年회snrtaApP]| (?:[A-Z년월분]"
+    r"(?<![0-9A-Za-z$€£₩¥])(?:(?<![0-9][.,])[0-9]{1,4}+(?=[-/.:Q'년월분시세年회snrtaApP]| (?:[A-Z년월분]"
     r"|[ap]\.?m|of |o'|first|second|third|fourth|회))"
     r"|[Qq][1-4]|H[12] |[상하]반기|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qqh]|(?i:J[au]|Fe|Ma"
     r"|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
 )
-_BEFORE_MONTH = re.compile(r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid)[ -]$")
+_BEFORE_MONTH = re.compile(
+    r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid"
+    r"|[Tt]he|an?|this|[Dd]uring)[ -]$"
+)
 _HALF_DAY = re.compile(r"(오전|오후|새벽|아침|저녁) ?$")
 _FIRST_HOUR = re.compile(r"(?<![0-9:./-])(1[0-2]|[1-9])(?: ?[-~] ?| to )$")
 _POSSIBLE = re.compile(
     rf"\b(?:(?P<earlier>{_DAY}){_TH} (?:of )?(?P<later>{_NAMES.replace(' ', '|')})\b"
     rf"|(?P<month>(?!may(?! [0-9]))(?:{_NAMES.replace(' ', '|')}))\b(?: (?:the )?(?P<day>{_DAY})(?![0-9]))?"
-    rf"|(?P<slash>{_NUMBERED})/(?P<under>{_DAY})\b|(?P<hour>[01]?[0-9]|2[0-3])[.h](?P<minute>[0-5][05])\b(?!%)"
-    r"|(?P<century>1[6-9]|2[01])(?:th|st)[ -]century|(?:nineteen|twenty) (?=[a-z]))|'(?P<short>[0-9]{2})(?![0-9:.'])",
+    rf"|(?<![0-9] )(?P<slash>{_NUMBERED})/(?P<under>{_DAY})\b"
+    r"|(?P<hour>[01]?[0-9]|2[0-3])[.h](?P<minute>[0-5][05])\b(?!%)"
+    r"|(?P<century>[a-z]{3,5}teenth|twentieth)[ -]centur"
+    r"|(?:nineteen|twenty) (?=[a-z]))|'(?P<short>[0-9]{2})(?![0-9:.'])",
     re.IGNORECASE | re.ASCII,
 )
 _DAY_RANGE = re.compile(rf" ?(?:-|~|to|and|부터) ?({_DAY})(?:일|{_TH}{_NO_MORE}(?=[,.]|$))(?:, ({_YEAR}))?")
@@ -148,7 +154,7 @@ def _settle_hours(text: str, date: Date, earliest: int) -> list[Date]:
 
 
 def possible_dates(text: str) -> Iterator[Date]:
-    """Dates as people type or speak them: august 31, 6/30, '22, 5.30, nineteen eighty, 18th century.
+    """Dates as people type or speak them: august 31, 6/30, '22, 5.30, nineteen eighty, eighteenth century.
 
     Each might be something else, so they give support and need none.
     """
@@ -164,7 +170,7 @@ def possible_dates(text: str) -> Iterator[Date]:
         elif parts["hour"]:
             yield Date(*span, minute=int(parts["hour"]) * 60 + int(parts["minute"]), loose=True)
         elif parts["century"]:
-            yield Date(*span, int(parts["century"]) * 100 - 100, loose=True)
+            yield Date(*span, ORDINALS.get(parts["century"].lower(), 1) * 100 - 100, loose=True)
         elif (rest := read_english(text, match.end())) and rest.number < 100:
             yield Date(match.start(), rest.end, (1900 if match[0][0] in "Nn" else 2000) + int(rest.number))
 
@@ -186,6 +192,8 @@ def _date(match: re.Match[str]) -> Date | None:
         return date
     if year := parts.get("y") or parts.get("y2"):
         date.year = _year(year)
+    if century := parts.get("c"):
+        date.year = int(century) * 100 - 100
     if quarter := parts.get("q"):
         date.quarter = ORDINALS.get(quarter.lower()) or int(quarter[0])
     if half := parts.get("s"):

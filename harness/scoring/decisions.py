@@ -1,23 +1,17 @@
 """The decision on each number and name of an answer."""
 
-from collections.abc import Iterator
-from itertools import islice
-
 from harness.scoring.binding import find_miscount, find_mix_up
 from harness.scoring.citations import Citation
-from harness.scoring.derived import derive, derive_from
+from harness.scoring.derived import derive, derive_from, time_between
 from harness.scoring.evidence import Evidence
 from harness.scoring.facts import Fact
-from harness.scoring.numerals import ONE
+from harness.scoring.hints import list_lengths
 from harness.scoring.passage import Passage
 from harness.scoring.quantity import RELATIVE, Quantity, digits
 from harness.scoring.records import Check, Kind
-from harness.scoring.roles import ORDINAL, PLACE
 from harness.scoring.support import comparable, converted, equals, same_sign
 
 OTHER_SIGN = "the evidence has this number with the other sign"
-_OWN_PARTS = 20
-"""An answer may number its own steps or tables up to here; a higher number points to something outside it."""
 
 
 def check_number(
@@ -51,13 +45,32 @@ def check_number(
         return None
     if derivation := derive(stated, companions, evidence):
         return decide("derived", derivation.reason, derivation.source)
-    if quantity.role == "soft" and not _displaces(stated, evidence):
+    if between := time_between(stated, evidence):
+        span = passage.plain.span(quantity.start, quantity.end)
+        first, last = (evidence.span(date) for date in between)
+        reason = f"not in the evidence, but the time from {first.text} to {last.text}"
+        return Check("number", "derived", span.start, span.end, span.text, quantity.reading, reason, first)
+    if quantity.noun and any(n == quantity.number and quantity.noun in key for key, n in evidence.keys.items()):
+        return decide("derived", "not in the evidence, but the number of such records in it", None)
+    if quantity.role == "soft" and not (_displaces(stated, evidence) or _uncounted(passage, stated, evidence)):
         return None
     if mix_up := find_miscount(stated, evidence):
         return decide("misbound", mix_up.reason, mix_up.source)
     nearest = evidence.nearest(quantity, stated.terms)
     kind: Kind = "L1" if quantity.money else "L3" if quantity.unit in RELATIVE else "L2"
     return decide(kind, _why_not(nearest.quantity, quantity) if nearest else "the evidence has no number", nearest)
+
+
+def _uncounted(passage: Passage, stated: Fact, evidence: Evidence) -> bool:
+    """Whether 'six horses' or 'in Leeds 450 marched' is a count that is neither in the evidence nor a list's length."""
+    quantity, terms = stated.quantity, evidence.vocabulary.terms
+    if quantity.number < 4 or not quantity.noun or quantity.noun in terms["discourse"] | terms["self"]:
+        return False
+    if quantity.text[0].isdigit():
+        standard = passage.plain.text[max(0, quantity.start - 3) : quantity.start].isupper()
+        return quantity.number > 10 and not standard and digits(quantity.number) not in evidence.digit_runs
+    rest = passage.plain.text[quantity.end : stated.sentence.end]
+    return not (":" in rest or quantity.number in evidence.list_lengths or quantity.number in list_lengths(rest))
 
 
 def _displaces(stated: Fact, evidence: Evidence) -> bool:
@@ -119,27 +132,3 @@ def cited_for(quantity: Quantity, citations: list[Citation], numbers: list[Fact]
     leading = groups and groups[0][0].start < numbers[0].quantity.start
     own = next((group for group in groups if group[-1].start > quantity.start), None)
     return [citation.id for citation in (citations if leading or own is None else own)]
-
-
-def check_names(passage: Passage, evidence: Evidence) -> Iterator[Check]:
-    """A name needs no support, but 'Phase 2' is wrong where the evidence knows only 'Phase 3'."""
-    for name in passage.names:
-        others = evidence.names.get(name.noun, {})
-        named = [other for other in islice(others.values(), 12) if other.role != "amount"]
-        outside = name.noun == PLACE and name.number > _OWN_PARTS
-        if name.number in others or not (outside or (named and name.noun != PLACE)) or bare_numbers(name, evidence):
-            continue
-        if name.noun in (PLACE, ORDINAL) and (
-            (outside and digits(name.number) in evidence.digit_runs)
-            or evidence.supports(Quantity(0, 0, name.number, ONE))
-        ):
-            continue
-        span, near = passage.plain.span(name.start, name.end), None if outside else evidence.span(named[0])
-        reason = f"the evidence has {named[0].reading}, and no {name.reading}" if near else "not in the evidence"
-        yield Check("number", "L2", span.start, span.end, span.text, name.reading, reason, near)
-
-
-def bare_numbers(number: Quantity, evidence: Evidence) -> list[Fact]:
-    """The places where the evidence has this number with no unit or noun."""
-    found = evidence.supporters(Quantity(0, 0, number.number, ONE))
-    return [fact for fact in found if not fact.quantity.unit and fact.quantity.noun in ("", ORDINAL)]

@@ -1,16 +1,20 @@
 """One named step of arithmetic on related values. It is kept narrow: free arithmetic would pass almost any number."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
+from harness.scoring.dates import Date
 from harness.scoring.evidence import Evidence
 from harness.scoring.facts import Fact
 from harness.scoring.quantity import RELATIVE, Quantity
 from harness.scoring.support import comparable, tolerance
+from harness.scoring.values import MOST
 
+_UNTIL = re.compile(" ?(?:-|~|to|until|through|부터|에서) ?")
 _MOST_OPERANDS = 10
 _CUES = frozenset(("sum", "difference", "remainder"))
 
@@ -35,6 +39,26 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivati
     for fact in list(operands.values())[:3]:
         operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}
     return derive_from(stated, list(operands.values())[:_MOST_OPERANDS], companions)
+
+
+def time_between(stated: Fact, evidence: Evidence) -> tuple[Date, Date] | None:
+    """The ends of a range in the evidence, such as 'from 1998 to 2004', that is as long as `stated`."""
+    quantity, units = stated.quantity, evidence.vocabulary.units
+    for first, last in pairwise(evidence.dates[:MOST]) if quantity.unit == "s" and not quantity.bound else ():
+        if not _UNTIL.fullmatch(evidence.plain.text, first.end, last.start):
+            continue
+        if quantity.size == units["year"].size and first.year and last.year:
+            lengths = [last.year - first.year]
+        elif quantity.size == units["day"].size and first.day and last.day and first.month == last.month:
+            lengths = [last.day - first.day, last.day - first.day + 1]
+        elif quantity.size == units["hour"].size and first.minute is not None and last.minute is not None:
+            minutes = (last.minute - first.minute) % (720 if first.loose != last.loose else 1440) or 1440
+            lengths = [] if minutes % 60 else [minutes // 60]
+        else:
+            continue
+        if quantity.number in lengths:
+            return first, last
+    return None
 
 
 def derive_from(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Derivation | None:
@@ -74,6 +98,7 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
                     if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
                         yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
         kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and x.noun.isascii()
+        kinds = kinds or (quantity.counter == x.counter == y.counter != "" and "joins" in b.clause.opener.cues)
         listed = a.sentence is b.sentence and abs(x.start - y.start) < 24 and (kinds or (both and x.noun and y.noun))
         if comparable(x, quantity) and (listed or ("sum" in cues and (series or both or a.sentence is b.sentence))):
             yield x.value + y.value, a, f"sum: {x.text} + {y.text}"

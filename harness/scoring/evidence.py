@@ -13,7 +13,8 @@ from harness.scoring.claims import Claim, read_claims
 from harness.scoring.clauses import Clause
 from harness.scoring.dates import Date, possible_dates
 from harness.scoring.facts import Fact, Sentence, dated
-from harness.scoring.hints import captioned, compounds, read_hints
+from harness.scoring.hints import captioned, compounds, list_lengths, read_hints, repeated_keys
+from harness.scoring.identifiers import Identifier, loose_codes, read_codes, read_ordinals
 from harness.scoring.korean import is_hangul
 from harness.scoring.passage import read_passage
 from harness.scoring.quantity import Quantity
@@ -56,6 +57,8 @@ class Evidence:
         """Each supplied id, with its document."""
         self.facts, self.dates = self.passage.facts, self.passage.dates
         self.years = frozenset(date.year for date in self.dates if date.year)
+        self.short = len(self.passage.sentences) <= 6
+        """Longer evidence may say the same in a way that the rules do not see, so less is flagged."""
         self._values = Values(self.facts)
 
     @property
@@ -95,7 +98,12 @@ class Evidence:
         for fact, shared in zip(alike, overlap, strict=True):
             value = fact.quantity.value
             close = 0.75 * size <= abs(value) <= 1.5 * size
-            if within_bound(fact.quantity, stated) and (shared == best or (close and shared >= min(best - 1, 1))):
+            close = close or (shared == best and (fact.quantity.size == stated.size or shared > 1 or not alike[1:]))
+            if (
+                within_bound(fact.quantity, stated)
+                and close
+                and (shared == best or (close and shared >= min(best - 1, 1)))
+            ):
                 found += [fact] if value <= 10 * abs(stated.value) or not stated.value else []
         return found
 
@@ -190,6 +198,33 @@ class Evidence:
     def digit_runs(self) -> frozenset[str]:
         """Every run of digits, those inside identifiers too."""
         return frozenset(run.lstrip("0") for run in re.findall("[0-9]+", self.plain.text))
+
+    @cached_property
+    def codes(self) -> dict[str, Identifier]:
+        """One name with digits, such as A350, from each family."""
+        return {code.family: code for code in read_codes(self.passage.rest)}
+
+    @cached_property
+    def code_keys(self) -> frozenset[str]:
+        return loose_codes(self._lowered)
+
+    @cached_property
+    def ordinals(self) -> dict[str, Identifier]:
+        """Its ordinals, by their number and by the word that follows them."""
+        return {key: found for found in read_ordinals(self.plain.text.lower()) for key in (found.key, found.family)}
+
+    @cached_property
+    def list_lengths(self) -> frozenset[int]:
+        return list_lengths(self.plain.text) | {len(self.documents), *self.keys.values()}
+
+    @cached_property
+    def keys(self) -> dict[str, int]:
+        return repeated_keys(self.plain.text) if "{" in self.text else {}
+
+    @cached_property
+    def reports(self) -> bool:
+        """Whether it names a metric, so that one which it leaves out is not merely put another way."""
+        return any(clause.metrics for sentence in self.passage.sentences for clause in sentence.clauses)
 
     @cached_property
     def periods(self) -> list[Date]:

@@ -121,6 +121,12 @@ def _tone(clause: Clause, quantity: Quantity) -> Tone:
 def _pair_respectively(sentence: Sentence, facts: list[Fact]) -> None:
     """In 'A and B were 1 and 2, respectively', give each number its own item and the words that they share."""
     values = [fact for fact in facts if fact.quantity.unit == facts[-1].quantity.unit]
+    dates = [t.mention for clause in sentence.clauses for t in clause.tokens if type(t.mention) is Date]
+    years = list(dict.fromkeys(date.year for date in dates if date.year))
+    if len(years) == len(values) > 1:
+        for fact, year in zip(values, years, strict=True):
+            fact.terms, fact.period, fact.paired = sentence.terms, Date(dates[0].start, dates[-1].end, year), True
+        return
     numbered = {id(fact.clause) for fact in values if fact.clause is not values[0].clause}
     items: list[list[Token]] = []
     for before, clause in zip(sentence.clauses, sentence.clauses[1:], strict=False):
@@ -136,4 +142,4 @@ def _pair_respectively(sentence: Sentence, facts: list[Fact]) -> None:
         if len(items) == len(values):
             token, fact.paired = items[at][0], True
             fact.terms = sentence.terms - listed | set(token.word.terms)
-            fact.period = token.mention if isinstance(token.mention, Date) else None
+            fact.period = token.mention if isinstance(token.mention, Date) and len(years) < 2 else None

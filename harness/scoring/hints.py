@@ -1,6 +1,7 @@
 """What the evidence says without quite stating a number, and an answer may restate as one."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
@@ -12,13 +13,14 @@ from harness.scoring.quantities import scan
 from harness.scoring.quantity import Quantity
 from harness.scoring.roles import ORDINAL
 from harness.scoring.tables import give_unit, heading_in, headings
+from harness.scoring.text import LIST_MARK
 from harness.scoring.vocabulary import Vocabulary
 
 _HINTS = {
     "half": (50, "%"), "halved": (50, "%"), "절반": (50, "%"), "a quarter": (25, "%"), "a third": (33, "%"),
     "a fifth": (20, "%"), "twice": (2, ""), "double": (2, ""), "doubled": (2, ""), "tripled": (3, ""), "both": (2, ""),
     "couple": (2, ""), "pair": (2, ""), "once": (1, ""), "single": (1, ""), "no": (0, ""), "none": (0, ""),
-    "없": (0, ""), "둘": (2, ""), "셋": (3, ""), "넷": (4, ""), "하루": (1, "day"),
+    "없": (0, ""), "하나": (1, ""), "혼자": (1, ""), "둘": (2, ""), "셋": (3, ""), "넷": (4, ""), "하루": (1, "day"),
     "보름": (15, "day"), "일주일": (1, "week"),
     "반년": (6, "month"), "a minute": (1, "minute"), "an hour": (1, "hour"), "a percentage point": (1, "pp"),
     "a quarter of a percentage point": (25, "bp"), "a quarter point": (25, "bp"), "half a point": (50, "bp"),
@@ -38,6 +40,24 @@ _KEY = re.compile(r"""(\w+)["']: ?["']?$""")
 _SPACED = re.compile(
     r"[0-9](?<![A-Za-z0-9.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})"
 )
+_ITEM = r"[^,.;:\n]{1,48}+"
+_LIST = re.compile(rf"(?:, {_ITEM}){{1,11}}")
+_JSON_KEY = re.compile(r"""["'](\w{1,40}+)["']:""")
+
+
+def repeated_keys(text: str) -> dict[str, int]:
+    """How often JSON records repeat each of their commonest keys."""
+    return {key.lower(): count for key, count in Counter(_JSON_KEY.findall(text)).most_common(48) if count > 1}
+
+
+def list_lengths(text: str) -> frozenset[int]:
+    """How many items its lists may have: 'A, B and C', or lines with list marks."""
+    lengths: set[int] = set()
+    for match in _LIST.finditer(text):
+        items = match[0].split(", ")
+        lengths |= {at + 1 + (not item.startswith("and ")) for at, item in enumerate(items) if "and " in item}
+    marked = (bool((mark := LIST_MARK.match(line)) and mark[0].strip()) for line in text.split("\n") if line.strip())
+    return frozenset(lengths | {len(list(run)) for listed, run in groupby(marked) if listed})
 
 
 def group_digits(text: str) -> str:

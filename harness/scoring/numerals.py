@@ -27,8 +27,13 @@ _SMALL = (
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 ENGLISH = {word: n for n, word in enumerate(_SMALL.split())} | {w: 20 + 10 * n for n, w in enumerate(_TENS.split())}
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_ORDINALS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth fifteenth "
+    "sixteenth seventeenth eighteenth nineteenth twentieth"
+)
 ORDINALS = {word: n for n, word in enumerate(_ORDINALS.split(), 1)}
+ORDINALS |= {f"{tens}-{w}": ENGLISH[tens] + n for tens in ("twenty", "thirty") for w, n in ORDINALS.items() if n < 10}
+ORDINALS |= {f"{tens[:-1]}ieth": ENGLISH[tens] for tens in _TENS.split()}
 ROMAN = {"I": 1, "II": 2, "III": 3, "IV": 4, "V": 5}
 _SINO = {character: n for n, character in enumerate("일이삼사오육칠팔구", 1)}
 _NATIVE_TENS = {

@@ -32,6 +32,8 @@ _AFTER_STOP = re.compile(r"\.(?<=[a-z)]\.)(?<!No\.)(?<!vs\.) {0,2}([0-9]{1,2}(?:
 @dataclass(slots=True)
 class Passage:
     plain: Plain
+    rest: str = ""
+    """The text with its numbers, dates, citations and list marks blanked out."""
     sentences: list[Sentence] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     names: list[Quantity] = field(default_factory=list)
@@ -58,7 +60,7 @@ def read_passage(
         inside = quantities[bisect_left(starts, start) : bisect_left(starts, end)]
         rows.append(tables.read(start, end, inside, layout) if len(lines) > 1 else None)
     mentions = _sort(passage, quantities, dates)
-    marked = _mark(layout, mentions)
+    marked = passage.rest = _mark(layout, mentions)
     document, context = None, frozenset[str]()
     for (start, end), row in zip(lines, rows, strict=True):
         if start in opens:

@@ -6,18 +6,20 @@ from dataclasses import replace
 from decimal import Decimal
 
 from harness.scoring.dates import Date
-from harness.scoring.decisions import bare_numbers
 from harness.scoring.evidence import Evidence
 from harness.scoring.facts import dated
+from harness.scoring.names import bare_numbers
 from harness.scoring.numerals import ONE
 from harness.scoring.passage import Passage
 from harness.scoring.quantity import Quantity
 from harness.scoring.records import Check, Kind, Span
+from harness.scoring.schedules import misplaced_times
 from harness.scoring.values import MOST
 
 _AFTER_VERB = re.compile(r"(?:ed|\bhas|\bhad|\bwere) $")
 _REPORTS_ON = re.compile(r"(?i)(?:\b(?:in|for|during)(?: the)?(?: fiscal)?(?: year)? |'s |^)$")
 _AGAINST = re.compile(r"(?i)\b(?:from|over|since|than|same|as|above|below|last|prior|previous|levels?)\b")
+_SIDE = re.compile(r"(?i)before $| ?(?:보다 )?이?전[에의]|(?P<later>after $| ?(?:보다 )?이?후[에의])")
 _WHEN = re.compile(r"(?i)\b(?:in|since|until|fiscal|year|during) $")
 
 
@@ -25,9 +27,12 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
     bare = {year.start: year for year in passage.years}
     years = {date.year for date in passage.dates}
     misplaced = set(_baselines_as_periods(passage, evidence)) if evidence.baselines and passage.dates else ()
+    off_schedule = misplaced_times(passage, evidence.passage)
     for date in passage.dates:
         timed = bool(_WHEN.search(passage.plain.text, max(0, date.start - 8), date.start))
         source, reason = _date_source(date, bare.get(date.start), timed, years, evidence)
+        if not reason and (within := _within(date, passage, evidence)):
+            source, reason = evidence.span(within), "the evidence makes this bound true"
         kind: Kind | None = None
         if (year := bare.get(date.start)) and (count := _count_in_disguise(year, passage, evidence)):
             span = passage.plain.span(date.start, date.end)
@@ -36,6 +41,10 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
             continue
         if reason and date.start in misplaced:
             kind, reason = "misbound", "the evidence has this period only as the one that it compares with"
+        elif reason and date.start in off_schedule:
+            day, time = off_schedule[date.start]
+            source = evidence.span(time)
+            kind, reason = "misbound", f"the evidence does not give this time for {day}; it gives {source.text}"
         elif not reason:
             if not _needs_support(date, evidence):
                 continue
@@ -44,6 +53,18 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
             reason = f"not in the evidence; the nearest is {source.text}" if source else "the evidence has no date"
         span = passage.plain.span(date.start, date.end)
         yield Check("date", kind, span.start, span.end, span.text, date.reading, reason, source)
+
+
+def _within(date: Date, passage: Passage, evidence: Evidence) -> Date | None:
+    """A year of the evidence that makes 'before 1990' true. Only a round year is a bound; another is an event."""
+    if not date.year or date.year % 10 or date.month:
+        return None
+    text = passage.plain.text
+    side = _SIDE.search(text, max(0, date.start - 7), date.start) or _SIDE.match(text, date.end)
+    if side is None or len(evidence.years) > 3:
+        return None
+    later = side.lastgroup == "later"
+    return next((other for other in evidence.dates[:MOST] if other.year and (other.year > date.year) == later), None)
 
 
 def _count_in_disguise(year: Quantity, passage: Passage, evidence: Evidence) -> Quantity | None:
@@ -98,6 +119,9 @@ def _date_source(
         hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
         if hours := bare_numbers(hour, evidence):
             return evidence.span(hours[0].quantity), "the evidence has this hour"
+    month = evidence.find_date(replace(date, day=None)) if date.day else None
+    if month and not month.day and str(date.day) in evidence.ordinals:
+        return evidence.span(month), "the evidence has this month, and this day"
     compares = date.year and date.year + 1 in years and evidence.looks_back
     if compares and (found := evidence.find_date(replace(date, year=(date.year or 0) + 1))):
         return evidence.span(found), "the year before one that the evidence compares with its previous year"

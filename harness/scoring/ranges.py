@@ -58,4 +58,4 @@ def _share(left: Quantity, right: Quantity, word: str) -> None:
     if not left.unit and (left.scale == right.scale or left.scale > 1):
         left.unit, left.size, left.money, left.per = right.unit, right.size, right.money, right.per
         left.noun, left.counter = right.noun, right.counter
-        left.role = right.role if left.role == "amount" or right.unit else left.role
+        left.role = right.role if (left.role == "amount" and right.number != 1) or right.unit else left.role

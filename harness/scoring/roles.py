@@ -22,7 +22,8 @@ _ASIDE = re.compile(r"-word| [A-Z]{3,5}\b", re.ASCII)
 _AGE = re.compile(r"(?<=[a-z], )[0-9]{1,2}[,.](?![0-9]| [0-9]| (?:and|or) [0-9])")
 _SUBSECTION = re.compile(r"(?:\([0-9a-z]{1,2}\)){1,4}")
 _IDIOM = re.compile(
-    r"24 hours a day|(?:7|[Ss]even) days a week|(?<=out of )(?:5|10)(?:\.0)?(?: stars|[.,)](?![0-9])|$)"
+    r"24 hours a day|21(?:st[ -][Cc]entury|세기)|(?:5|10|100)-(?:star|point) scale"
+    r"|(?:7|[Ss]even) days a week|(?<=out of )(?:5|10)(?:\.0)?(?: stars|[.,)](?![0-9])|$)"
 )
 _LETTERS = re.compile(r"(?!x[0-9])[A-Za-z]")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b", re.ASCII)
@@ -122,7 +123,7 @@ def _name_by_ending(text: str, quantity: Quantity, vocabulary: Vocabulary, *, al
         for n in (2, 1)
         if korean.is_hangul(attached) and (korean.ENDING.fullmatch(attached, n) or attached[:n] == "차")
     ]
-    rank = next((rank for rank in ranks if "rank" in vocabulary.word(rank).cues), "")
+    rank = next((vocabulary.word(rank).key for rank in ranks if "rank" in vocabulary.word(rank).cues), "")
     if rank or always:
         quantity.noun = _RANKS.get(rank) or rank or quantity.written or attached[:1] or text[end - 1]
         quantity.number, quantity.end, quantity.unit = quantity.number / quantity.scale, end + len(rank), ""

@@ -9,11 +9,12 @@ from typing import Literal
 
 from harness.scoring.binding import coincides
 from harness.scoring.citations import Citation, nearest, quotations, read_citations
-from harness.scoring.decisions import OTHER_SIGN, check_names, check_number, cited_for
+from harness.scoring.decisions import OTHER_SIGN, check_number, cited_for
 from harness.scoring.evidence import Evidence, read_evidence
 from harness.scoring.facts import Fact, Sentence
 from harness.scoring.form import check_repetition, check_sections, form_check, says_nothing
 from harness.scoring.hints import group_digits
+from harness.scoring.names import check_names
 from harness.scoring.passage import Passage, read_passage
 from harness.scoring.periods import check_dates
 from harness.scoring.quantity import Quantity

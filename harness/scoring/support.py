@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from harness.scoring.dates import Date
 from harness.scoring.quantity import Quantity
+from harness.scoring.roles import ORDINAL
 
 _DOLLARS = ("USD", "CAD", "AUD", "SGD", "HKD", "NZD", "TWD")
 _SAME_UNIT = {
@@ -11,7 +12,7 @@ _SAME_UNIT = {
     for pair in (*(("$", code) for code in _DOLLARS), ("¥", "JPY"), ("¥", "CNY"), ("°", "°C"), ("°", "°F"))
 }
 _LOWER, _UPPER = ("above", "at_least"), ("below", "at_most")
-_TENTH, _CLOSE = Decimal("0.1"), Decimal("0.03")
+_FAR, _TENTH, _CLOSE = Decimal("0.15"), Decimal("0.1"), Decimal("0.03")
 
 
 def comparable(source: Quantity, stated: Quantity) -> bool:
@@ -35,6 +36,8 @@ def converted(source: Quantity, stated: Quantity) -> Decimal | None:
             return source.number if "time" in (stated.counter, stated.noun) and source.unit == "x" else None
         return source.number
     if not source.unit:
+        if source.noun == ORDINAL and stated.unit == "s" and source.number >= 10:
+            return source.number
         if stated.unit == "%" and source.number < 1 and not source.implied:
             return None
         return (
@@ -81,6 +84,12 @@ def equals(source: Quantity, stated: Quantity) -> bool:
         allowed = min(allowed, max(stated.number * _CLOSE, stated.step / 2 if stated.step < 1 else Decimal(0)))
     if source.role == "hint" and source.unit != "°F" and not source.implied:
         allowed = max(allowed, source.step / 2) if source.unit == stated.unit == "%" else Decimal(0)
+    if source.size != stated.size and source.unit == stated.unit and stated.bound != "about" and not stated.money:
+        allowed = min(allowed, stated.number * _FAR)
+    if source.unit and not (stated.unit or source.implied or stated.step < 1) and stated.scale == 1:
+        allowed = Decimal(0)
+    if {source.unit, stated.unit} == {"°C", "°F"} and stated.number >= 100 and stated.number % 5 == 0:
+        allowed = max(allowed, stated.number * _CLOSE)
     if stated.noun and stated.step == 1 and not stated.bound and abs(size - stated.number) == allowed > 0:
         return False
     if abs(size - stated.number) > allowed:
@@ -93,7 +102,7 @@ def equals(source: Quantity, stated: Quantity) -> bool:
 def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
     """Whether a bound, if there is one, is neither turned round nor made false by the very value that it rounds."""
     if stated.bound == "odd":
-        return size >= stated.number * (1 - _CLOSE)
+        return stated.number * (1 - _CLOSE) <= size < stated.number + _last_digit(stated)
     if stated.bound not in (*_LOWER, *_UPPER):
         return True
     lower = stated.bound in _LOWER
@@ -101,7 +110,8 @@ def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
     if strict and source.bound in (_UPPER if lower else _LOWER):
         return False
     if size == stated.number:
-        return bool(source.bound) or stated.bound != "below"
+        exact = stated.bound == "below" or (stated.bound == "above" and not stated.text.isascii())
+        return bool(source.bound) or not exact
     return (size > stated.number) == (lower != (stated.sign == "-"))
 
 

@@ -15,9 +15,6 @@ from harness.scoring.records import Check, Kind, Span
 from harness.scoring.values import MOST
 from harness.scoring.vocabulary import Vocabulary
 
-_SHORT = 6
-"""Evidence of more sentences than this may say the same in a way that the rules do not see, so less is flagged."""
-
 
 class Ruling(NamedTuple):
     supported: bool
@@ -112,7 +109,7 @@ def _judge_trend(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruli
             agrees(claim, sense, False, evidence.vocabulary) for sense in movement.senses
         ):
             return Ruling(True, _moved(movement.old, movement.new), evidence.span(movement.new.quantity))
-    if (hedged or len(evidence.passage.sentences) > _SHORT) and any(verdict(other) for other in close):
+    if (hedged or not evidence.short) and any(verdict(other) for other in close):
         return None
     if opposed and (claim.asserted or claim.metrics):
         return said(opposed[0], False, f"the evidence says otherwise ({opposed[0].reading})")
@@ -126,7 +123,7 @@ def _judge_trend(claim: Claim, restated: list[Fact], evidence: Evidence) -> Ruli
         return None
     if borrowed := [other for other in alike if verdict(other) and _other_group(claim, other, evidence)]:
         return said(borrowed[0], False, f"the evidence says this of something else ({borrowed[0].reading})")
-    return None if any(verdict(other) is not False for other in alike) else _invented(claim, evidence)
+    return None if any(verdict(other) is not False for other in alike) else _invented(claim, bool(restated), evidence)
 
 
 def _moved(old: Fact, new: Fact) -> str:
@@ -175,7 +172,7 @@ def _other_group(claim: Claim, other: Claim, evidence: Evidence) -> bool:
     )
 
 
-def _invented(claim: Claim, evidence: Evidence) -> Ruling | None:
+def _invented(claim: Claim, restated: bool, evidence: Evidence) -> Ruling | None:
     """A claim that nothing matches is a fault only where a paraphrase cannot be the cause."""
     known = claim.subject & evidence.terms
     foreign = any(map(is_hangul, claim.subject)) and not evidence.korean
@@ -183,6 +180,8 @@ def _invented(claim: Claim, evidence: Evidence) -> Ruling | None:
     directed = [
         sense for sense in evidence.senses if ":" not in sense and agrees(claim, sense, False, evidence.vocabulary)
     ]
+    if (restated or directed) and not evidence.reports:
+        return None
     if claim.negated or ((foreign or unread) and directed and not claim.subject <= known):
         return None
     heads = {term for metric in claim.metrics for term in metric.terms[-1:]} or known
@@ -192,7 +191,7 @@ def _invented(claim: Claim, evidence: Evidence) -> Ruling | None:
     if not (claim.metrics or (len(claim.subject) <= 3 and (not directed or claim.subject == known))):
         return None
     units = [fact.quantity.unit for fact in evidence.facts[:MOST]]
-    if not claim.metrics and (len(evidence.passage.sentences) > _SHORT or (not known and len(set(units)) < len(units))):
+    if not claim.metrics and (not evidence.short or (not known and len(set(units)) < len(units))):
         return None
     if not mentions:
         return Ruling(False, "the evidence does not speak of this", None)

@@ -39,7 +39,7 @@ class Values:
     def equal_to(self, stated: Quantity) -> list[Fact]:
         """The facts that `stated` restates."""
         number, size = float(stated.number), float(stated.size)
-        reach = max(float(tolerance(stated)), 2.5 if stated.unit == "%" else 0)
+        reach = max(float(tolerance(stated)), {"%": 2.5, "°C": 9, "°F": 16}.get(stated.unit, 0))
         groups = {id(group): group for group in self.near(number, reach)}
         if size != 1:
             groups |= {id(group): group for group in self.near(number * size, reach * size)}
