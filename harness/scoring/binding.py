@@ -161,6 +161,8 @@ def _other_clause(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
     """The answer has words that only another clause of the same sentence has, and none that only this one has."""
     if not evidence.short or source.sentence.row or source.paired or stated.paired or len(stated.sentence.clauses) > 4:
         return None
+    if len(stated.terms - source.terms) < 2:
+        return None
     said = [quantity for clause in stated.sentence.clauses for quantity in clause.quantities[:12]]
     for rival in evidence.beside(source):
         if rival.sentence is source.sentence and _stands_for(rival, stated, source, said, evidence):
@@ -187,7 +189,7 @@ def _stands_for(rival: Fact, stated: Fact, source: Fact, said: list[Quantity], e
 
 def _other_neighbours(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
     """In prose: the answer repeats the words around another value, which it omits, and not those around this one."""
-    if source.sentence.row:
+    if source.sentence.row or stated.sentence.terms <= source.sentence.terms:
         return None
     ours = _neighbours(stated)
     own = len(ours & (source.sentence.terms | source.terms | source.sentence.context))

@@ -8,7 +8,7 @@ from harness.scoring.quantity import Quantity, digits
 from harness.scoring.roles import LEVEL, PLACE
 from harness.scoring.vocabulary import WORD, Vocabulary, Word
 
-_TOKEN = re.compile(rf"({WORD.pattern})|[,;—()→]|\x01\x00*+")
+_TOKEN = re.compile(rf"([^A-Za-zÀ-ɏ가-힣,;—()→\x01]*+)(?:({WORD.pattern})|(.|$))")
 MENTION = "\x01"
 """Marks, in blanked text, where a number or date begins."""
 _NOTHING = Word("")
@@ -51,23 +51,24 @@ def tokenize(
 ) -> list[Token]:
     """The words of a span, with set phrases joined, and its numbers and dates in their places."""
     tokens: list[Token] = []
-    lookup, openers, depth = vocabulary.word, vocabulary.openers, 0
+    lookup, openers, depth, last = vocabulary.word, vocabulary.openers, 0, start
     phrases = []
-    for match in _TOKEN.finditer(text, start, end):
-        written = match[0]
-        first, last = match.span()
-        if match.lastindex:
-            word = lookup(written)
+    for gap, written, mark in _TOKEN.findall(text, start, end):
+        first = last + len(gap)
+        if written:
+            word, last = lookup(written), first + len(written)
             if word.key in openers:
                 phrases.append(len(tokens))
             tokens.append(Token(first, last, word))
-        elif written[0] == MENTION:
+            continue
+        last = first + 1
+        if mark == MENTION:
             mention = mentions[first]
             tokens.append(Token(first, mention.end, _named(mention), mention))
-        elif written in "()":
-            depth = max(0, depth + (1 if written == "(" else -1))
-        elif not depth:
-            tokens.append(Token(first, last, _MARKS[written]))
+        elif mark in ("(", ")"):
+            depth = max(0, depth + (1 if mark == "(" else -1))
+        elif mark and not depth:
+            tokens.append(Token(first, last, _MARKS[mark]))
     return _join_phrases(tokens, phrases, vocabulary) if phrases else tokens
 
 
@@ -173,9 +174,13 @@ def _label(clauses: list[Clause]) -> None:
         cues: set[str] = set()
         dated = False
         for token in clause.tokens:
-            cues |= token.word.cues
-            if token.word.sense:
+            word = token.word
+            if word.cues:
+                cues |= word.cues
+            if word.sense:
                 clause.directed = True
+            elif token.mention is None:
+                continue
             elif type(token.mention) is Date:
                 dated = True
             elif type(token.mention) is Quantity and token.mention.role != "name":
@@ -205,10 +210,10 @@ def _label(clauses: list[Clause]) -> None:
 def _subject(clause: Clause) -> list[Token]:
     """The words of a clause that say what it is about, where it has its own."""
     tokens = clause.tokens
-    for at, token in enumerate(tokens):
+    for at, token in enumerate(tokens) if "topic" in clause.cues else ():
         if "topic" in token.word.cues and token.word.terms:
             return tokens[: at + 1]
-    if tokens[-1].word.text[:1] >= "가" or any(token.word.text[:1] >= "가" for token in tokens[:3]):
+    if tokens[-1].word.text >= "가" or max([token.word.text for token in tokens[:3]]) >= "가":
         return [token for token in tokens if token.word.metric]
     named: list[Token] = []
     for token in tokens:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.scoring.numerals import ORDINALS, read_english
+from harness.scoring.words import matches_at, starts_of, word_set, word_starts
 
 _NAMES = "January February March April May June July August September October November December"
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(_NAMES.split(), 1)}
@@ -56,6 +57,8 @@ _START = re.compile(
     r"|[Qq][1-4]|H[12] |[상하]반기|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qqh]|(?i:J[au]|Fe|Ma"
     r"|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
 )
+_MAY_START = re.compile(r"[0-9ADFHJMNOQSq상하](?<![0-9A-Za-z].)(?<![0-9][.,][0-9])")
+_ORDINAL_WORDS = word_set(["first", "second", "third", "fourth"])
 _BEFORE_MONTH = re.compile(
     r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid"
     r"|[Tt]he|an?|this|[Dd]uring)[ -]$"
@@ -128,12 +131,14 @@ class Date:
 def read_dates(text: str) -> list[Date]:
     """Every date but a bare year, which only its neighbours tell from a count."""
     dates: list[Date] = []
-    for start in _START.finditer(text):
+    for start in matches_at(_START, text, starts_of(_MAY_START, text) + word_starts(text, _ORDINAL_WORDS)):
         at = start.start()
         if dates and at < dates[-1].end:
             continue
         forms = _DIGIT_FORMS if text[at].isdigit() else _WORD_FORMS
-        match = next((match for form in forms if (match := form.match(text, at))), None)
+        for form in forms:
+            if match := form.match(text, at):
+                break
         if match and (date := _date(match)):
             if date.minute is not None:
                 dates += _settle_hours(text, date, dates[-1].end if dates else 0)

@@ -12,7 +12,7 @@ from harness.scoring.citations import read_documents
 from harness.scoring.claims import Claim, read_claims
 from harness.scoring.clauses import Clause
 from harness.scoring.dates import Date, possible_dates
-from harness.scoring.facts import Fact, Sentence, dated
+from harness.scoring.facts import Fact, Sentence, amounts, dated
 from harness.scoring.hints import captioned, compounds, list_lengths, read_hints, repeated_keys
 from harness.scoring.identifiers import Identifier, loose_codes, read_codes, read_ordinals
 from harness.scoring.korean import is_hangul
@@ -151,6 +151,11 @@ class Evidence:
         return self._calendar.find(stated) or self._possible_calendar.find(stated)
 
     @cached_property
+    def amounts(self) -> Values:
+        facts = amounts(self.facts)
+        return self._values if len(facts) == len(self.facts) else Values(facts)
+
+    @cached_property
     def names(self) -> dict[str, dict[object, Quantity]]:
         """Numbers that belong to a word, such as 'phase' or a counted noun, by that word and their value."""
         found: dict[str, dict[object, Quantity]] = defaultdict(dict)
@@ -229,7 +234,7 @@ class Evidence:
     @cached_property
     def periods(self) -> list[Date]:
         """The dates that it reports on, as against those that it compares with."""
-        return [date for sentence in self.passage.sentences for date, compared in dated(sentence) if not compared]
+        return [date for sentence in self.passage.dated for date, compared in dated(sentence) if not compared]
 
     @cached_property
     def korean(self) -> bool:
@@ -289,7 +294,8 @@ class Evidence:
         counts += [replace(name, role="hint") for name in self.passage.names if name.noun == ORDINAL]
         words = [quantity for quantity in self._hinted if quantity.role == "hint"]
         words += [replace(q, unit="°F", role="hint") for q in self.quantities if q.unit == "°"]
-        words += captioned(self.plain.text, self.passage.sentences, self.vocabulary)
+        if any(q.scale == 1 and not (q.implied or q.written or q.noun) for q in self.quantities):
+            words += captioned(self.plain.text, self.passage.sentences, self.vocabulary)
         words += compounds(self.plain.text, self.quantities)
         return Values([Fact(quantity, Clause([], []), _NOWHERE, frozenset(), None) for quantity in (*words, *counts)])
 

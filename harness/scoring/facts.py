@@ -43,6 +43,11 @@ class Fact:
     """'from' or 'to' at one end of a change, 'by' where it is the change, 'part' or 'whole' in '3 of 10'."""
 
 
+def amounts(facts: list[Fact]) -> list[Fact]:
+    """The facts that need support."""
+    return [fact for fact in facts if fact.quantity.role == "amount"]
+
+
 def dated(sentence: Sentence) -> Iterator[tuple[Date, bool]]:
     """The dates of a sentence, and whether each is what something else is compared with."""
     directed = any(clause.directed for clause in sentence.clauses)
@@ -90,7 +95,9 @@ def _negated(clause: Clause, quantity: Quantity) -> bool:
 def _position(clause: Clause, quantity: Quantity) -> str:
     tokens = clause.tokens
     at = bisect_left(tokens, quantity.start, key=_START)
-    before = next((t.word.text for t in reversed(tokens[max(0, at - 2) : at]) if "stop" not in t.word.cues), "")
+    before = ""
+    for token in tokens[at - 2 if at > 2 else 0 : at]:
+        before = before if "stop" in token.word.cues else token.word.text
     after = tokens[at + 1].word.text if at + 1 < len(tokens) else ""
     if before == "from" or after in ("에서", "에서부터", "→"):
         return "from"

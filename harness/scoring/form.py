@@ -88,11 +88,11 @@ def check_repetition(passage: Passage) -> Check | None:
 
 def _word_loop(text: str) -> tuple[int, int] | None:
     words = text.split()
-    for word in words:
+    for word in words if max(map(len, words), default=0) > 30 else ():
         if len(word) > 30 and (match := _RUN_ON.search(word[:2000])):
             start = text.index(word) + match.start()
             return start, start + len(match[0])
-    if len(words) - len(set(words)) < 7:
+    if len(set(zip(*(words[at:] for at in range(6)), strict=False))) > len(words) - 7:
         return None
     last: dict[tuple[str, str], int] = {}
     period = run = 0

@@ -15,6 +15,7 @@ from harness.scoring.roles import ORDINAL
 from harness.scoring.tables import give_unit, heading_in, headings
 from harness.scoring.text import LIST_MARK
 from harness.scoring.vocabulary import Vocabulary
+from harness.scoring.words import matches_at, starts_of, word_set, word_starts
 
 _HINTS = {
     "half": (50, "%"), "halved": (50, "%"), "절반": (50, "%"), "a quarter": (25, "%"), "a third": (33, "%"),
@@ -36,6 +37,9 @@ _HINT = re.compile(
     r"|[a-z]{1,20}+ (?-i:I{1,3}|IV|V)(?=[ab]?\b))",
     re.IGNORECASE | re.ASCII,
 )
+_HINT_WORDS = word_set(_HINTS)
+_KOREAN_HINT = re.compile("|".join(word for word in _HINTS if not word.isascii()))
+_ROMAN, _LAST_WORD = re.compile(" (?:I{1,3}|IV|V)(?![c-z])"), re.compile("[A-Za-z]++$")
 _KEY = re.compile(r"""(\w+)["']: ?["']?$""")
 _SPACED = re.compile(
     r"[0-9](?<![A-Za-z0-9.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})"
@@ -71,7 +75,10 @@ def read_hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
     for match in _SPACED.finditer(text):
         for quantity in scan(group_digits(text[match.start() : match.end() + 24]), vocabulary)[:1]:
             found.append(replace(quantity, start=match.start(), end=match.start() + quantity.end, role="hint"))
-    for match in _HINT.finditer(text):
+    starts = word_starts(text, _HINT_WORDS) + ([] if text.isascii() else starts_of(_KOREAN_HINT, text))
+    for at in starts_of(_ROMAN, text):
+        starts += [name.start()] if (name := _LAST_WORD.search(text, max(0, at - 21), at)) else []
+    for match in matches_at(_HINT, text, starts):
         word, _, numeral = match[0].rpartition(" ")
         if numeral in ROMAN:
             found.append(Quantity(*match.span(), Decimal(ROMAN[numeral]), ONE, noun=word.lower(), role="name"))

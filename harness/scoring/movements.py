@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -26,7 +27,12 @@ def same_metric(ours: tuple[Word, ...], theirs: tuple[Word, ...]) -> bool:
     """'margin' may be the operating margin; 'gross margin' may not."""
     if not ours or not theirs:
         return True
-    return any(set(a.terms) <= set(b.terms) or set(b.terms) <= set(a.terms) for a in ours for b in theirs)
+    return any(_nested(a.terms, b.terms) for a in ours for b in theirs)
+
+
+@lru_cache(maxsize=4096)
+def _nested(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return set(one) <= set(other) or set(other) <= set(one)
 
 
 def movements(claim: Claim, evidence: Evidence) -> list[Movement]:

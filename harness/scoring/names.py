@@ -83,8 +83,8 @@ def _check_ordinals(passage: Passage, evidence: Evidence) -> Iterator[Check]:
         word = evidence.vocabulary.word(ordinal.family or "the")
         if not word.terms or word.key in evidence.vocabulary.terms["discourse"] or "place" in word.cues:
             continue
-        other = evidence.ordinals.get(ordinal.family)
-        if other and ordinal.key != "1" and ordinal.key not in evidence.ordinals:
+        other = evidence.ordinals.get(ordinal.family) if ordinal.key != "1" else None
+        if other and ordinal.key not in evidence.ordinals:
             near, reading = evidence.plain.span(other.start, other.end), f"{ordinal.family} {ordinal.key}"
             yield _finding(passage, ordinal, reading, f"not in the evidence; the nearest is {near.text}", near)
 

@@ -105,6 +105,8 @@ class Numeral(NamedTuple):
 
 
 def _decimal(digits: str) -> tuple[Decimal, Decimal]:
+    if digits.isdigit():
+        return Decimal(digits), ONE
     places = len(digits.partition(".")[2])
     return Decimal(digits.replace(",", "").replace(" ", "")), ONE.scaleb(-places) if places else ONE
 

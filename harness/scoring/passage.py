@@ -1,7 +1,7 @@
 """One reading of a text, the same for an answer and for its evidence."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -41,6 +41,13 @@ class Passage:
     years: list[Quantity] = field(default_factory=list)
     """Bare years, which may also be counts."""
 
+    @property
+    def dated(self) -> list[Sentence]:
+        """The sentences that have a date."""
+        starts = [sentence.start for sentence in self.sentences]
+        found = dict.fromkeys(bisect_right(starts, date.start) - 1 for date in self.dates)
+        return [self.sentences[at] for at in found if at >= 0]
+
 
 def read_passage(
     plain: Plain, vocabulary: Vocabulary, skip: Sequence[tuple[int, int]] = (), documents: Sequence[Document] = ()
@@ -71,7 +78,7 @@ def read_passage(
                 clauses = _cells(marked, row, mentions, vocabulary)
             else:
                 clauses = split_clauses(tokenize(marked, first, last, mentions, vocabulary))
-            terms = frozenset().union(*[clause.terms for clause in clauses])
+            terms = clauses[0].terms if len(clauses) == 1 else frozenset().union(*[clause.terms for clause in clauses])
             sentence = Sentence(first, last, clauses, terms, context, document, heading, bool(row))
             if clauses:
                 passage.sentences.append(sentence)

@@ -24,9 +24,11 @@ _WHEN = re.compile(r"(?i)\b(?:in|since|until|fiscal|year|during) $")
 
 
 def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
+    if not passage.dates:
+        return
     bare = {year.start: year for year in passage.years}
     years = {date.year for date in passage.dates}
-    misplaced = set(_baselines_as_periods(passage, evidence)) if evidence.baselines and passage.dates else ()
+    misplaced = set(_baselines_as_periods(passage, evidence)) if evidence.baselines else ()
     off_schedule = misplaced_times(passage, evidence.passage)
     for date in passage.dates:
         timed = bool(_WHEN.search(passage.plain.text, max(0, date.start - 8), date.start))
@@ -79,7 +81,7 @@ def _count_in_disguise(year: Quantity, passage: Passage, evidence: Evidence) -> 
 def _baselines_as_periods(passage: Passage, evidence: Evidence) -> Iterator[int]:
     """Where the answer reports on a year that the evidence only measures a later year against."""
     latest = max(evidence.years)
-    for sentence in passage.sentences:
+    for sentence in passage.dated:
         for date, compared in dated(sentence):
             baseline = evidence.baselines.get(date.year or 0)
             if not baseline or compared or date.year == latest or sentence.heading or sentence.row:

@@ -1,6 +1,7 @@
 """Find the numbers in a text, and read each with its sign, unit and bound."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 
 from harness.scoring import korean
@@ -21,14 +22,13 @@ from harness.scoring.ranges import share_units
 from harness.scoring.roles import IDENTIFIER, PLACE, classify, classify_spelled, is_year
 from harness.scoring.units import read_unit, surroundings
 from harness.scoring.vocabulary import Vocabulary
+from harness.scoring.words import matches_at, word_set, word_starts
 
-_WORDS = "|".join(sorted(ENGLISH, key=len, reverse=True))
-_START = re.compile(
-    r"(?P<digits>[0-9½¼¾⅓⅔⅛]|\.(?<![A-Za-z0-9가-힣.)\]%\x00]\.)[0-9])|\b(?=[ZzOoTtFfSsEeNnHhAa])"
-    rf"(?P<english>(?i:{_WORDS}|half an?|a(?= (?:hundred|thousand|million|billion|dozen))))\b"
-    rf"|(?P<korean>[{KOREAN_START}나닷엿](?<![가-힣0-9].))",
-    re.ASCII,
-)
+_DIGIT = re.compile(r"[0-9½¼¾⅓⅔⅛.](?:(?<!\.)|(?<![A-Za-z0-9가-힣.)\]%\x00]\.)(?=[0-9]))")
+_KOREAN = re.compile(rf"[{KOREAN_START}나닷엿](?<![가-힣0-9].)")
+_SCALES = ("hundred", "thousand", "million", "billion", "dozen")
+_WORDS = word_set([*ENGLISH, "half", *_SCALES])
+_WORD = re.compile(rf"(?ai)\b(?:{'|'.join(ENGLISH)}|half an?|a(?= (?:{'|'.join(_SCALES)})))\b")
 _CODE = re.compile(
     r"[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|\([a-z]\)(?:\(\w\))*+)|24/7\b", re.ASCII
 )
@@ -46,8 +46,10 @@ def scan(text: str, vocabulary: Vocabulary) -> list[Quantity]:
     found: list[Quantity] = []
     backwards, at, last = text[::-1], 0, -1
     read_before = surroundings(vocabulary).before.match
-    while (match := _START.search(text, at)) and (before := read_before(backwards, len(text) - match.start())):
-        if match.lastgroup == "digits":
+    for match in _starts(text):
+        if match.start() < at or not (before := read_before(backwards, len(text) - match.start())):
+            continue
+        if match.re is _DIGIT:
             quantity, at = _from_digits(text, match.start(), last, before, vocabulary)
         else:
             quantity = _from_words(text, match.start(), last, before, vocabulary)
@@ -59,6 +61,16 @@ def scan(text: str, vocabulary: Vocabulary) -> list[Quantity]:
             last = quantity.end
     share_units(text, found)
     return found
+
+
+def _starts(text: str) -> Iterable[re.Match[str]]:
+    """Each place where a number may begin, in order."""
+    words = word_starts(text, _WORDS)
+    articles = [at - 2 for at in words if text[at - 2 : at] in ("a ", "A ")]
+    found = [*_DIGIT.finditer(text), *matches_at(_WORD, text, words + articles)]
+    if not text.isascii():
+        found += _KOREAN.finditer(text)
+    return sorted(found, key=re.Match.start)
 
 
 def _continues(text: str, larger: Quantity, smaller: Quantity) -> bool:

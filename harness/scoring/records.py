@@ -11,7 +11,7 @@ DEGENERATE: tuple[Kind, ...] = ("section", "repetition", "truncated", "empty")
 KINDS: tuple[Kind, ...] = (*FAULTS, "derived", *DEGENERATE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Span:
     """A stretch of the evidence."""
 
@@ -20,7 +20,7 @@ class Span:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Check:
     """One decision about a span of the output. With a `kind` it is a finding; without, the span is supported."""
 
@@ -41,7 +41,7 @@ class Check:
         return fields | {"source": source}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Statement:
     """One sentence of the output, headings aside."""
 

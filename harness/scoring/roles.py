@@ -118,6 +118,8 @@ def _name_by_ending(text: str, quantity: Quantity, vocabulary: Vocabulary, *, al
     end = quantity.end
     following = _WORDS_AFTER.match(text, end)
     attached = following[1] if following and following.start(1) == end else ""
+    if not (attached or always or text[end : end + 1].isalpha()):
+        return False
     ranks = [
         attached[:n]
         for n in (2, 1)

@@ -11,7 +11,7 @@ from harness.scoring.binding import coincides
 from harness.scoring.citations import Citation, nearest, quotations, read_citations
 from harness.scoring.decisions import OTHER_SIGN, check_number, cited_for
 from harness.scoring.evidence import Evidence, read_evidence
-from harness.scoring.facts import Fact, Sentence
+from harness.scoring.facts import Fact, Sentence, amounts
 from harness.scoring.form import check_repetition, check_sections, form_check, says_nothing
 from harness.scoring.hints import group_digits
 from harness.scoring.names import check_names
@@ -57,7 +57,7 @@ def score_text(
             statements.append(_statement(plain, sentence, cited, found, known, source))
     checks = _with_form(passage, checks, sections, finish_reason)
     checks.sort(key=lambda check: (check.start, check.end))
-    coverage = _coverage(passage.facts, wanted.facts if wanted else source.facts)
+    coverage = _coverage(passage.facts, Values(amounts(wanted.facts)) if wanted else source.amounts)
     resolved = sum(statement.resolves for statement in statements)
     return Score(tuple(checks), source.condition, coverage, len(statements), resolved, tuple(statements))
 
@@ -163,19 +163,17 @@ def _cut_short(passage: Passage, check: Check, finish_reason: str | None) -> boo
     return finish_reason is None and rest in ("", ",") and check.text[-1].isdigit() and line.count(". ") > 1
 
 
-def _coverage(stated: list[Fact], wanted: list[Fact]) -> float | None:
+def _coverage(stated: list[Fact], values: Values) -> float | None:
     """The share of the distinct wanted values that the answer states, exactly or rounded."""
-    wanted = [fact for fact in wanted if fact.quantity.role == "amount"]
-    if not wanted:
+    if not values.facts:
         return None
 
     def key(fact: Fact) -> tuple[object, ...]:
         return fact.quantity.value, fact.quantity.unit
 
-    values = Values(wanted)
     distinct = {(key(fact), fact.quantity.step): fact for fact in stated if fact.quantity.role != "hint"}
     covered = {key(source) for fact in distinct.values() for source in values.closest(fact.quantity)}
-    return len(covered) / len({key(fact) for fact in wanted})
+    return len(covered) / len({key(fact) for fact in values.facts})
 
 
 def read_quantities(text: str, vocabulary: Vocabulary | None = None) -> list[Quantity]:
@@ -194,15 +192,14 @@ def supporting_document(sentence: str, evidence: Evidence) -> str | None:
     """The id of the document that bears a sentence out: it has all of its numbers and dates, and most of its words."""
     passage = read_answer(sentence, evidence)[0]
     terms = frozenset().union(*(each.terms for each in passage.sentences))
-    amounts = [fact.quantity for fact in passage.facts if fact.quantity.role == "amount"]
-    amounts = [quantity for quantity in amounts if not evidence.holds(None, quantity)]
+    stated = [fact.quantity for fact in amounts(passage.facts) if not evidence.holds(None, fact.quantity)]
     words: dict[str, set[str]] = defaultdict(set)
     for each in evidence.passage.sentences:
         if each.document:
             words[each.document] |= each.terms & terms
     for document in sorted(words, key=lambda name: -len(words[name]))[:8]:
-        enough = 2 * len(words[document]) > len(terms) or (amounts and words[document])
-        if enough and all(evidence.holds(document, quantity) for quantity in amounts):
+        enough = 2 * len(words[document]) > len(terms) or (stated and words[document])
+        if enough and all(evidence.holds(document, quantity) for quantity in stated):
             found = score_text(sentence, evidence.text, vocabulary=evidence.vocabulary)
             return None if found.faulty else document
     return None

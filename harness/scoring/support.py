@@ -11,6 +11,7 @@ _SAME_UNIT = {
     frozenset(pair)
     for pair in (*(("$", code) for code in _DOLLARS), ("¥", "JPY"), ("¥", "CNY"), ("°", "°C"), ("°", "°F"))
 }
+_ANY_KIND = ("", "thing")
 _LOWER, _UPPER = ("above", "at_least"), ("below", "at_most")
 _FAR, _TENTH, _CLOSE = Decimal("0.15"), Decimal("0.1"), Decimal("0.03")
 
@@ -18,8 +19,8 @@ _FAR, _TENTH, _CLOSE = Decimal("0.15"), Decimal("0.1"), Decimal("0.03")
 def comparable(source: Quantity, stated: Quantity) -> bool:
     """Whether the two are measured in the same thing."""
     if source.unit == stated.unit:
-        kinds = {source.counter, stated.counter} - {"", "thing"}
-        return len(kinds) < 2 and (source.per == stated.per or not (source.per and stated.per))
+        alike = source.counter == stated.counter or source.counter in _ANY_KIND or stated.counter in _ANY_KIND
+        return alike and (source.per == stated.per or not (source.per and stated.per))
     return frozenset((source.unit, stated.unit)) in _SAME_UNIT
 
 
@@ -76,6 +77,8 @@ def same_sign(source: Quantity, stated: Quantity) -> bool:
 
 def equals(source: Quantity, stated: Quantity) -> bool:
     """Whether `stated` is `source`, converted and rounded to the digits that it shows."""
+    if source.number == stated.number and source.unit == stated.unit and source.size == stated.size:
+        return comparable(source, stated) and same_sign(source, stated) and _same_side(source, stated, source.number)
     size = converted(source, stated)
     if size is None:
         return False

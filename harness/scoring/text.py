@@ -18,17 +18,19 @@ _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "−–‐‑‒∼〜μº˚’‘“”【】￦￥￡\u00a0\u2007\u2009\u200a\u202f\u3000\r`\x00",
     "-----~~µ°°''\"\"[]₩¥£" + " " * 9,
 )
-_MARKED = re.compile(r"[*\\<&']")
-_THIN_GROUP = re.compile(r"(?<=\d)[\u00a0\u2007\u2009\u200a\u202f'’](?=\d{3}(?!\d))")
+_FOLDED = re.compile(f"[{re.escape(''.join(map(chr, _FOLD)))}]")
+_MARKED = re.compile(r"[*\\<&'](?:(?<!')|(?=[0-9]{3}))")
+_THIN_GROUP = re.compile(r"[\u00a0\u2007\u2009\u200a\u202f'’](?<=\d.)(?=\d{3}(?!\d))")
 _UNSEEN = re.compile(
     r"[\u200b-\u200f\u2060\ufeff\u00ad]|</?(?:b|i|u|em|strong|mark|span)>|&nbsp;|\\(?=[$%*_~\[\]])"
     r"|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
 )
+_MAY_BE_UNSEEN = re.compile(r"[\u200b-\u200f\u2060\ufeff\u00ad<&\\*]")
 _UNSEEN_OR_APART = re.compile(_UNSEEN.pattern + r"|(?P<apart>.[\u0300-\u036f\u1160-\u11ff]{1,8})")
 _LEADER = re.compile(r"\.{4,}+")
 _WRAP = re.compile(r"\n(?<=[^\n|:.!?]\n)(?<=[^\n]{50}\n)(?<![.!?:|] \n)(?=[a-z][^\n:|\t]{0,200}+(?:\n|$))")
 _END = re.compile(
-    r"""(?:[.!?]["')]{0,2}(?= |$)|。|(?<=[다요])\.(?=[가-힣\[])|\.(?=\[)|(?<=[a-z]{3})\.(?=[A-Z][a-z]))"""
+    r"""[.!?。](?:(?<=。)|["')]{0,2}(?= |$)|(?<=[다요]\.)(?=[가-힣])|(?<=\.)(?=\[)|(?<=[a-z]{3}\.)(?=[A-Z][a-z]))"""
     r"(?: {0,2}(?:\[[^\[\]\n]{1,80}\]|\((?:[Ss]ources?|출처) ?:[^()\n]{1,80}\))(?!\()){0,12}\.?"
 )
 _ABBREVIATION = re.compile(
@@ -70,16 +72,19 @@ def fold(given: str) -> Plain:
         text = _THIN_GROUP.sub(",", text)
     if "...." in text:
         text = _LEADER.sub(lambda dots: " " * len(dots[0]), text)
-    return Plain(_WRAP.sub(" ", text.translate(_FOLD)), given, starts, ends)
+    return Plain(_WRAP.sub(" ", _FOLDED.sub(lambda match: match[0].translate(_FOLD), text)), given, starts, ends)
 
 
 def _compose(given: str) -> tuple[str, list[int] | None, list[int] | None]:
     """Drop marks that show nothing and join decomposed letters, noting where each character that is left came from."""
+    composed = unicodedata.is_normalized("NFC", given)
+    if composed and not _MAY_BE_UNSEEN.search(given):
+        return given, None, None
     pieces: list[str] = []
     starts: list[int] = []
     ends: list[int] = []
     at = 0
-    for match in (_UNSEEN if unicodedata.is_normalized("NFC", given) else _UNSEEN_OR_APART).finditer(given):
+    for match in (_UNSEEN if composed else _UNSEEN_OR_APART).finditer(given):
         joined = unicodedata.normalize("NFC", match[0]) if match.lastgroup else ""
         pieces += [given[at : match.start()], joined]
         starts += [*range(at, match.start()), *[match.start()] * len(joined)]
@@ -113,11 +118,18 @@ def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     mark = LIST_MARK.match(text, start, end)
     for match in _END.finditer(text, mark.end() if mark else start, end):
         stop = match.start() + 1
-        shorts = _ABBREVIATION.finditer(text, max(start, stop - 9), min(end, stop + 4))
-        if stop != match.end() or all(short.end() != stop for short in shorts):
+        if stop != match.end() or not _is_abbreviation(text, start, stop, end):
             yield from _pieces(text, start, match.end())
             start = match.end()
     yield from _pieces(text, start, end)
+
+
+def _is_abbreviation(text: str, start: int, stop: int, end: int) -> bool:
+    """Whether the full stop before `stop` ends one. None ends in a long word."""
+    last = text[stop - 2 : stop - 1]
+    if last in ("%", "다") or (stop - start > 7 and last != "x" and text[stop - 6 : stop - 1].isalpha()):
+        return False
+    return any(short.end() == stop for short in _ABBREVIATION.finditer(text, max(start, stop - 9), min(end, stop + 4)))
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -1,50 +1,59 @@
 """Facts and dates, indexed so that finding one takes the same time in any evidence."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from operator import itemgetter
 
 from harness.scoring.dates import Date
 from harness.scoring.facts import Fact
+from harness.scoring.numerals import ONE
 from harness.scoring.quantity import Quantity
 from harness.scoring.support import as_percentage, date_supports, equals, tolerance
 
 MOST = 48
 """How many candidates any one rule weighs, which keeps the time linear in the size of a case."""
+_LEAST_REACH = {"%": 2.5, "°C": 9, "°F": 16}
+"""Fractions in words and oven temperatures are rounded further than their digits show."""
 
 
 class Values:
     """Facts, grouped by equal readings and sorted by size."""
 
     def __init__(self, facts: Sequence[Fact]) -> None:
+        self.facts = facts
         groups: dict[tuple[object, ...], list[Fact]] = defaultdict(list)
         for fact in facts:
             q = fact.quantity
             groups[
                 q.number, q.unit, q.size, q.sign, q.tone, q.bound, q.counter, q.per, not q.noun, q.role, q.implied
             ].append(fact)
-        self._groups = list(groups.values())
-        entries = [(key, at) for at, group in enumerate(self._groups) for key in _keys(group[0].quantity)]
-        self._entries = sorted(entries)
+        entries = [(key, group) for group in groups.values() for key in _keys(group[0].quantity)]
+        entries.sort(key=itemgetter(0))
+        self._sizes, self._groups = [key for key, _ in entries], [group for _, group in entries]
 
-    def near(self, key: float, reach: float) -> Iterator[list[Fact]]:
+    def near(self, key: float, reach: float) -> list[list[Fact]]:
         """The groups whose size is within `reach` of `key`."""
-        middle = bisect_left(self._entries, (key, -1))
-        low = bisect_left(self._entries, (key - reach * 1.001, -1), max(0, middle - MOST), middle)
-        for size, at in self._entries[low : middle + MOST]:
-            if size > key + reach * 1.001:
-                break
-            yield self._groups[at]
+        sizes, reach = self._sizes, reach * 1.001
+        low, high = bisect_left(sizes, key - reach), bisect_right(sizes, key + reach)
+        if high - low > MOST:
+            middle = bisect_left(sizes, key)
+            low, high = max(low, middle - MOST), min(high, middle + MOST)
+        return self._groups[low:high]
 
     def equal_to(self, stated: Quantity) -> list[Fact]:
         """The facts that `stated` restates."""
-        number, size = float(stated.number), float(stated.size)
-        reach = max(float(tolerance(stated)), {"%": 2.5, "°C": 9, "°F": 16}.get(stated.unit, 0))
-        groups = {id(group): group for group in self.near(number, reach)}
-        if size != 1:
-            groups |= {id(group): group for group in self.near(number * size, reach * size)}
+        if not self._sizes:
+            return []
+        number = float(stated.number)
+        reach = max(float(tolerance(stated)), _LEAST_REACH.get(stated.unit, 0))
+        groups = self.near(number, reach)
+        if stated.size != ONE:
+            groups += self.near(number * float(stated.size), reach * float(stated.size))
+        if len(groups) > 1:
+            groups = list({id(group): group for group in groups}.values())
         found = []
-        for group in groups.values():
+        for group in groups:
             source = group[0].quantity
             if equals(source, stated):
                 found += group[:MOST]
@@ -54,8 +63,8 @@ class Values:
 
     def closest(self, stated: Quantity) -> list[Fact]:
         """The one fact that `stated` restates most nearly, if any."""
-        size = stated.number * stated.size
-        return sorted(self.equal_to(stated), key=lambda f: abs(f.quantity.number * f.quantity.size - size))[:1]
+        found, size = self.equal_to(stated), stated.number * stated.size
+        return [min(found, key=lambda f: abs(f.quantity.number * f.quantity.size - size))] if found[1:] else found
 
 
 def _proportion(source: Quantity, stated: Quantity) -> bool:
