@@ -136,7 +136,7 @@ def _other_subject(stated: Fact, source: Fact, evidence: Evidence) -> str | None
     """A mix-up where the answer's words are those that set a rival value apart, and none of those of its own."""
     generic = evidence.vocabulary.terms["generic"]
     foreign = stated.terms - source.terms - generic
-    if not foreign:
+    if not foreign or stated.clause.opener.text == "or":
         return None
     if reason := _contrast(stated, source, evidence):
         return reason

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.scoring.numerals import ORDINALS, read_english
+from harness.scoring.numerals import ORDINALS, read_digits, read_english
 from harness.scoring.words import matches_at, starts_of, word_set, word_starts
 
 _NAMES = "January February March April May June July August September October November December"
@@ -70,6 +70,7 @@ _POSSIBLE = re.compile(
     rf"|(?P<month>(?!may(?! [0-9]))(?:{_NAMES.replace(' ', '|')}))\b(?: (?:the )?(?P<day>{_DAY})(?![0-9]))?"
     rf"|(?<![0-9] )(?P<slash>{_NUMBERED})/(?P<under>{_DAY})\b"
     r"|(?P<hour>[01]?[0-9]|2[0-3])[.h](?P<minute>[0-5][05])\b(?!%)"
+    r"|(?P<part>half past|quarter past|quarter to) "
     r"|(?P<century>[a-z]{3,5}teenth|twentieth)[ -]centur"
     r"|(?:nineteen|twenty) (?=[a-z]))|'(?P<short>[0-9]{2})(?![0-9:.'])",
     re.IGNORECASE | re.ASCII,
@@ -174,10 +175,19 @@ def possible_dates(text: str) -> Iterator[Date]:
             yield Date(*span, _year(parts["short"]))
         elif parts["hour"]:
             yield Date(*span, minute=int(parts["hour"]) * 60 + int(parts["minute"]), loose=True)
+        elif parts["part"]:
+            yield from _spoken_time(text, match)
         elif parts["century"]:
             yield Date(*span, ORDINALS.get(parts["century"].lower(), 1) * 100 - 100, loose=True)
         elif (rest := read_english(text, match.end())) and rest.number < 100:
             yield Date(match.start(), rest.end, (1900 if match[0][0] in "Nn" else 2000) + int(rest.number))
+
+
+def _spoken_time(text: str, match: re.Match[str]) -> Iterator[Date]:
+    """'half past two', 'quarter to 5'."""
+    if hour := read_digits(text, match.end(), money=False) or read_english(text, match.end()):
+        minutes = {"half past": 30, "quarter past": 15, "quarter to": -15}[match["part"].lower()]
+        yield Date(match.start(), hour.end, minute=(int(hour.number) * 60 + minutes) % 720, loose=True)
 
 
 def _year(digits: str) -> int:

@@ -82,6 +82,8 @@ def _displaces(stated: Fact, evidence: Evidence) -> bool:
     short = len(evidence.passage.sentences) <= 4
     if others and (quantity.number > 20 or (short and quantity.number != 1)):
         return True
+    if short and quantity.unit == "s" and not quantity.written.isascii():
+        return any(fact.quantity.unit == "s" for fact in evidence.related(stated.terms))
     for fact in evidence.related(stated.terms) if quantity.noun or quantity.unit else ():
         other = fact.quantity
         if comparable(other, quantity) and other.size == quantity.size and other.number <= 20:

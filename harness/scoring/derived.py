@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
 from harness.scoring.dates import Date
@@ -77,6 +77,16 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
     change = not senses.isdisjoint(("up", "down", "better", "worse", "change")) or "difference" in cues
     change = change and stated.position not in ("from", "to")
     share = "proportion" in cues or not change
+    for a, b in permutations(operands[:6], 2) if quantity.unit not in RELATIVE else ():
+        x, y = a.quantity, b.quantity
+        if (
+            x.unit == "%"
+            and a.clause is b.clause
+            and not a.clause.directed
+            and abs(x.start - y.start) < 24
+            and comparable(y, quantity)
+        ):
+            yield x.value * y.value / 100, a, f"share: {x.text} of {y.text}"
     if quantity.unit not in (*RELATIVE, "x") and quantity.noun != "time":
         operands = [fact for fact in operands if comparable(fact.quantity, quantity)]
     for a, b in combinations(operands, 2):
@@ -98,8 +108,9 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
                     if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
                         yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
         kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and x.noun.isascii()
-        kinds = kinds or (quantity.counter == x.counter == y.counter != "" and "joins" in b.clause.opener.cues)
+        kinds = kinds or (quantity.counter == x.counter == y.counter != "" and not quantity.noun.isascii())
         listed = a.sentence is b.sentence and abs(x.start - y.start) < 24 and (kinds or (both and x.noun and y.noun))
+        listed = listed and not {a.position, b.position} & {"whole", "from"}
         if comparable(x, quantity) and (listed or ("sum" in cues and (series or both or a.sentence is b.sentence))):
             yield x.value + y.value, a, f"sum: {x.text} + {y.text}"
         part, whole = (a, b) if abs(x.value) < abs(y.value) else (b, a)

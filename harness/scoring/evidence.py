@@ -292,6 +292,10 @@ class Evidence:
             if year.noun or self.plain.text[year.start - 2 : year.start] in (": ", "| ")
         ]
         counts += [replace(name, role="hint") for name in self.passage.names if name.noun == ORDINAL]
+        glued = [name for name in self.passage.names if name.text[:1].isdigit() and name.text[-2:].isalpha()]
+        counts += [
+            replace(name, role="hint", noun="") for name in glued if name.noun != ORDINAL and name.noun.isascii()
+        ]
         words = [quantity for quantity in self._hinted if quantity.role == "hint"]
         words += [replace(q, unit="°F", role="hint") for q in self.quantities if q.unit == "°"]
         if any(q.scale == 1 and not (q.implied or q.written or q.noun) for q in self.quantities):

@@ -35,6 +35,9 @@ _CODE = re.compile(
 _PHONE = re.compile(r"(?:1-)?[0-9]{2,3}(?:\) ?|-)[0-9]{3,4}-([0-9]{4})(?![0-9-])")
 _AND_A_HALF = re.compile(r" and a half| ?반(?![가-힣])| ?반(?=[이을은의만])")
 _PART = re.compile(r"[ -](half|third|quarter|fourth|fifth|tenth)s?\b( of\b)?(?![ -](?:quarter|part))", re.ASCII)
+_RATE = re.compile(
+    r"(?: ?/ ?| per | an? )(hour|hr|day|week|month|mo|year|yr)\b(?! (?:ago|earl|later|after|before|prior))"
+)
 _GOES_ON = re.compile(r"[0-9/-]| [0-9]")
 _DAYS = {"이틀": 2, "사흘": 3, "나흘": 4, "닷새": 5, "엿새": 6, "열흘": 10}
 _PER_BODY = re.compile(r"(kg|㎏|m²|㎡) ?당 ?$")
@@ -159,6 +162,8 @@ def _surround(
     elif quantity.scale > 1 and "여" in text[start : numeral.end]:
         quantity.bound = "odd"
     _measure(text, quantity, vocabulary)
+    if quantity.money and (rate := _RATE.match(text, quantity.end)):
+        quantity.per = vocabulary.units[rate[1]].size
     if quantity.unit == "s" and (half := _AND_A_HALF.match(text, quantity.end)):
         quantity.number, quantity.step, quantity.end = quantity.number + Decimal("0.5"), Decimal("0.1"), half.end()
     if text.startswith(" below zero", quantity.end):

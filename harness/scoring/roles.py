@@ -22,7 +22,8 @@ _ASIDE = re.compile(r"-word| [A-Z]{3,5}\b", re.ASCII)
 _AGE = re.compile(r"(?<=[a-z], )[0-9]{1,2}[,.](?![0-9]| [0-9]| (?:and|or) [0-9])")
 _SUBSECTION = re.compile(r"(?:\([0-9a-z]{1,2}\)){1,4}")
 _IDIOM = re.compile(
-    r"24 hours a day|21(?:st[ -][Cc]entury|세기)|(?:5|10|100)-(?:star|point) scale"
+    r"(?:(?<=quarter of )|(?<=quarters of ))a [mbt]|24 hours a day"
+    r"|21(?:st[ -][Cc]entury|세기)|(?:5|10|100)-(?:star|point) scale"
     r"|(?:7|[Ss]even) days a week|(?<=out of )(?:5|10)(?:\.0)?(?: stars|[.,)](?![0-9])|$)"
 )
 _LETTERS = re.compile(r"(?!x[0-9])[A-Za-z]")
@@ -68,6 +69,9 @@ def classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabula
 
 def classify_spelled(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
     """A small number in words is often a turn of phrase, unless it has a unit or counts what reports count."""
+    if text[quantity.start] == "a" and _IDIOM.match(text, quantity.start):
+        quantity.role = "hint"
+        return
     if korean.is_hangul(text[quantity.start]) or korean.is_hangul(quantity.written):
         slight = quantity.number == 1 or quantity.written in _AMBIGUOUS_COUNTERS
     elif quantity.unit:
@@ -98,7 +102,8 @@ def _count(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
         word = vocabulary.word(written)
         if korean.is_hangul(written):
             if text[quantity.end] != " " and not korean.ENDING.fullmatch(written):
-                quantity.noun = word.terms[-1] if word.name else word.key
+                short = korean.ENDING.fullmatch(written, 1) and not word.name
+                quantity.noun = written[0] if short else word.terms[-1] if word.name else word.key
             return
         plural = word.text in _PLURALS or (word.key != word.text and "'" not in word.text)
         unit = vocabulary.unit(word.text) if plural and not text.startswith(" of", quantity.end) else None
