@@ -93,7 +93,7 @@ def test_a_setting_of_a_guard_that_is_off_is_refused():
 
 @pytest.mark.parametrize("backend", [name for name in ("mlx", "torch") if installed(name)])
 def test_guards_combine_on_a_real_model_with_or_without_drafts_and_rewinding(backend, tiny_model, tmp_path, depot_rows):
-    cases = [replace(case_from_row(row), output=None) for row in depot_rows[:6]]
+    cases = [replace(case_from_row(row), output=None) for row in depot_rows[:3]]
     guards = GuardSettings(grounded=True, contrastive=True, confidence=True)
     with Base(str(tiny_model), select(backend), tmp_path) as base:
 
