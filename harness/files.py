@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -65,3 +66,10 @@ def digest(*values: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+@cache
+def code_digest(*packages: str) -> str:
+    """A hash of these parts of harness itself. An install from git changes them without changing the version."""
+    files = sorted(file for package in packages for file in Path(__file__).with_name(package).rglob("*"))
+    return digest([file_digest(file) for file in files if file.suffix in (".py", ".toml")])

@@ -2,7 +2,6 @@
 
 import shutil
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +10,7 @@ from harness.backends.hub import contents_hash, locate
 from harness.backends.memory import Planner
 from harness.backends.protocol import Backend, Model, Precision
 from harness.cache import ArrayStore, Records
-from harness.files import digest
+from harness.files import code_digest, digest
 from harness.progress import say
 
 FROZEN_GB = 8.0
@@ -38,7 +37,7 @@ class Base:
         self.layers = self.planner.layers
         self.weights_key = digest(self.revision, precision, self.machine["backend"])
         """Names the weights that are computed with."""
-        self.key = digest(self.weights_key, self.machine, self.expand, version("grounding-harness"))
+        self.key = digest(self.weights_key, self.machine, self.expand, code_digest("backends", "generation"))
         """Names the arithmetic too: the number type, the chip and the versions."""
         self.frozen = ArrayStore(cache / "frozen", int(frozen_gb * 1e9))
         self.answers = Records(cache / "answers")

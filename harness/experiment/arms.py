@@ -10,7 +10,7 @@ from harness.data.dataset import Split
 from harness.data.rows import case_to_row
 from harness.experiment.folder import Rows, RunFolder
 from harness.experiment.planning import Plan
-from harness.files import digest, file_digest
+from harness.files import code_digest, digest
 from harness.generation.answering import answer_cases
 from harness.generation.batches import Speaker
 from harness.progress import say
@@ -86,7 +86,7 @@ def answer_arm(
 ) -> Arm:
     """Write the arm's answers and what it was trained on, and describe it for the manifest."""
     guards = plan.arm.guards
-    words = [file_digest(path) for path in recipe.vocabulary] if guards.consult_scorer else []
+    words = [vocabulary.key, code_digest("scoring")] if guards.consult_scorer else []
 
     def answer(turns: list[Turn]) -> tuple[Rows, object]:
         rows = [case_to_row(case) for turn in turns for case in turn.answer(vocabulary)]

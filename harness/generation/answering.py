@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.backends.lengths import encode_prompts
 from harness.data.case import Case, Message
+from harness.files import code_digest
 from harness.generation.batches import Speaker
 from harness.generation.decoding import Answer, Job
 from harness.generation.guards import guardrail
@@ -68,7 +69,11 @@ def _speak(speaker: Speaker, readers: Sequence[Reader], guards: GuardSettings) -
         steering["contrastive"] = [guards.alpha, guards.plausibility]
     if guards.grounded:
         words = {reader.vocabulary.key for reader in readers}
-        steering["grounded"] = [*words, *([case.grounded, case.evidence, case.markers] for case in cases)]
+        steering["grounded"] = [
+            *words,
+            code_digest("scoring"),
+            *([case.grounded, case.evidence, case.markers] for case in cases),
+        ]
     jobs = [
         _job(Job(own, probabilities=guards.confidence, name=reader.case.id), reader, guards, spelling, speaker)
         for own, reader in zip(prompts, readers, strict=True)

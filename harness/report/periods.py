@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from harness.report.terminal import _show_table
+from harness.report.terminal import show_table
 from harness.stats.flags import Missed
 from harness.stats.periods import METRICS, Period
 from harness.stats.sections import Table
@@ -44,4 +44,4 @@ def show_periods(periods: Sequence[Period], missed: Sequence[Missed]) -> None:
         console.width = 1000
     for table in tables:
         if table.rows:
-            _show_table(console, table)
+            show_table(console, table)

@@ -19,7 +19,7 @@ def show_comparison(comparison: Comparison, *, gates: bool = False) -> None:
     if not console.is_terminal:
         console.width = 1000
     for table in main_tables(comparison, gates=gates):
-        _show_table(console, table)
+        show_table(console, table)
     if comparison.pairs:
         pair, verdict = comparison.pairs[0], comparison.verdicts[0]
         name = (verdict.name, f"bold {COLOURS.get(verdict.name, '')}")
@@ -32,7 +32,7 @@ def show_comparison(comparison: Comparison, *, gates: bool = False) -> None:
         console.print(_text(f"Note: {caveat}", "dim"))
 
 
-def _show_table(console: Console, table: Table) -> None:
+def show_table(console: Console, table: Table) -> None:
     columns = [
         Column(_text(name), justify="left" if index < table.labels else "right", overflow="fold")
         for index, name in enumerate(table.header)
