@@ -48,6 +48,7 @@ def find_mix_up(stated: Fact, supporters: list[Fact], evidence: Evidence) -> Mix
     for source in supporters:
         reason = (
             _reversed(stated, source)
+            or _level_as_change(stated, source)
             or _other_period(stated, source, evidence)
             or _other_subject(stated, source, evidence)
             or _other_clause(stated, source, evidence)
@@ -64,7 +65,7 @@ def find_miscount(stated: Fact, evidence: Evidence) -> MixUp | None:
     quantity = stated.quantity
     for source in evidence.supporters(replace(quantity, counter="", bound=""))[:8] if quantity.counter else ():
         for rival in evidence.beside(source):
-            if rival.quantity.counter == quantity.counter and source.quantity.counter:
+            if rival.quantity.counter == quantity.counter and source.quantity.counter not in ("", quantity.counter):
                 return MixUp(
                     source,
                     f"the evidence counts something else with this number; for this it gives {rival.quantity.text}",
@@ -104,6 +105,23 @@ def _reversed(stated: Fact, source: Fact) -> str | None:
     if any(equals(there, here) for here in ours for there in theirs):
         return "the evidence has these two values the other way round"
     return None
+
+
+def _level_as_change(stated: Fact, source: Fact) -> str | None:
+    """'Rose by $5m' where the evidence says 'rose to $5m', or names a metric and says only that it was $5m."""
+    clause = source.clause
+    if stated.position != "by" or not stated.quantity.money or not any(c.directed for c in stated.sentence.clauses):
+        return None
+    if clause.directed:
+        level = source.position == "to" and "noun" not in clause.cues
+        level = level and sum(quantity.money for quantity in clause.quantities) == 1
+    else:
+        plain = (
+            not (source.sentence.row or source.sentence.context or source.position)
+            and clause is source.sentence.clauses[0]
+        )
+        level = plain and bool(clause.metrics) and source.terms <= _named(list(clause.metrics))
+    return "the evidence gives this value as a level, not as a change" if level else None
 
 
 def _other_period(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
@@ -192,13 +210,13 @@ def _other_neighbours(stated: Fact, source: Fact, evidence: Evidence) -> str | N
     if source.sentence.row or stated.sentence.terms <= source.sentence.terms:
         return None
     ours = _neighbours(stated)
-    own = len(ours & (source.sentence.terms | source.terms | source.sentence.context))
-    if own > 1 or own + 2 > len(ours):
+    own = ours & (source.sentence.terms | source.terms | source.sentence.context)
+    if len(own) > 1 or len(own) + 2 > len(ours):
         return None
     said = [quantity for clause in stated.sentence.clauses[:12] for quantity in clause.quantities[:12]]
     for rival in evidence.related(ours):
         fits = rival.sentence is not source.sentence and _stands_for(rival, stated, source, said, evidence)
-        if fits and len(ours & _neighbours(rival)) >= own + 2:
+        if fits and own <= rival.sentence.terms and len(ours & _neighbours(rival)) >= len(own) + 2:
             return f"the evidence has this value elsewhere; with these words it gives {rival.quantity.text}"
     return None
 
@@ -244,6 +262,7 @@ def _other_words(stated: Fact, source: Fact, rival: Fact, generic: frozenset[str
     theirs, ours = rival.terms - source.terms - generic, source.terms - rival.terms - generic
     if rival.sentence is not source.sentence:
         hits = stated.terms & theirs - source.sentence.terms - source.sentence.context
+        ours = ours if source.terms else source.sentence.terms - rival.terms - generic
     else:
         first, later = sorted((source, rival), key=lambda fact: fact.quantity.start)
         listed = first.clause is not later.clause and not source.sentence.row
@@ -310,7 +329,10 @@ def _contrast(stated: Fact, source: Fact, evidence: Evidence) -> str | None:
     said = stated.sentence.terms | stated.sentence.context
     for names in evidence.vocabulary.contrasts:
         ours, theirs = stated.terms & names, source.terms & names
-        if ours and theirs and ours.isdisjoint(around) and theirs.isdisjoint(said):
+        if not (ours and theirs and theirs.isdisjoint(said)):
+            continue
+        beside = (f.terms & names for f in evidence.beside(source) if comparable(f.quantity, source.quantity))
+        if ours.isdisjoint(around) or (ours.isdisjoint(theirs) and ours in beside):
             return f"the evidence gives this value for '{min(theirs)}', not for '{min(ours)}'"
     if stated.quantity.money and len(stated.clause.metrics) == len(source.clause.metrics) == 1:
         ours, theirs = (frozenset(fact.clause.metrics[0].terms) for fact in (stated, source))

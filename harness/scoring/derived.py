@@ -36,6 +36,8 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivati
     operands |= {
         id(f): f for f in evidence.facts[:_MOST_OPERANDS] if quantity.counter and f.quantity.counter == quantity.counter
     }
+    if not operands and evidence.short:
+        operands = {id(f): f for f in evidence.facts[:_MOST_OPERANDS] if f.position == "whole"}
     for fact in list(operands.values())[:3]:
         operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}
     return derive_from(stated, list(operands.values())[:_MOST_OPERANDS], companions)
@@ -77,6 +79,7 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
     change = not senses.isdisjoint(("up", "down", "better", "worse", "change")) or "difference" in cues
     change = change and stated.position not in ("from", "to")
     share = "proportion" in cues or not change
+    topic = {term for token in stated.clause.tokens if "topic" in token.word.cues for term in token.word.terms}
     for a, b in permutations(operands[:6], 2) if quantity.unit not in RELATIVE else ():
         x, y = a.quantity, b.quantity
         if (
@@ -95,7 +98,8 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
             continue
         named = all(any(fact is other for other in companions) for fact in (a, b))
         series = _series(a, b)
-        both = named or all((one.terms - other.terms) & stated.sentence.terms for one, other in ((a, b), (b, a)))
+        picked = [(one.terms - other.terms) & stated.sentence.terms for one, other in ((a, b), (b, a))]
+        both = named or all(picked)
         if (change or ("remainder" in cues and quantity.noun)) and (series or both):
             if quantity.unit == "pp" if x.unit == "%" else comparable(x, quantity):
                 yield (
@@ -110,7 +114,11 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
         kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and x.noun.isascii()
         kinds = kinds or (quantity.counter == x.counter == y.counter != "" and not quantity.noun.isascii())
         listed = a.sentence is b.sentence and abs(x.start - y.start) < 24 and (kinds or (both and x.noun and y.noun))
-        listed = listed and not {a.position, b.position} & {"whole", "from"}
+        listed = (
+            listed
+            and not {a.position, b.position} & {"whole", "from"}
+            and (both or topic.isdisjoint(picked[0] | picked[1]))
+        )
         if comparable(x, quantity) and (listed or ("sum" in cues and (series or both or a.sentence is b.sentence))):
             yield x.value + y.value, a, f"sum: {x.text} + {y.text}"
         part, whole = (a, b) if abs(x.value) < abs(y.value) else (b, a)
@@ -162,6 +170,8 @@ def _orders(a: Fact, b: Fact) -> list[tuple[Quantity, Quantity]]:
 
 def _share_of(stated: Fact, part: Fact, whole: Fact) -> bool:
     """Whether the stated words name the part, and the whole is its natural base."""
+    if whole.position == "whole" and part.clause is whole.clause and "proportion" in stated.clause.cues:
+        return True
     if not (part.terms - whole.terms) & stated.terms and not (
         part.clause is whole.clause and part.terms & stated.terms
     ):
