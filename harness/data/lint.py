@@ -4,14 +4,15 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from harness.data.case import Case
+from harness.data.judging import score_case
 from harness.data.problems import about, counted, name_places
 from harness.data.rows import field_value
 from harness.errors import HarnessError
-from harness.scoring import DEGENERATE, FAULTS, Check, Score, Vocabulary, find_templates, score_text
+from harness.scoring import FAULTS, Check, Score, Vocabulary, find_templates
 
 if TYPE_CHECKING:
     from harness.data.settings import DataSettings
@@ -31,8 +32,10 @@ class Linted:
 
     case: Case
     score: Score
-    findings: tuple[Check, ...]
-    """Those of the score that count against the row."""
+
+    @property
+    def findings(self) -> tuple[Check, ...]:
+        return self.score.findings
 
     @property
     def faults(self) -> list[Check]:
@@ -49,19 +52,7 @@ class Linted:
 
 def lint_case(case: Case, vocabulary: Vocabulary | None = None) -> Linted:
     """Judge a row's target. Where it is declared ungrounded, only its form is judged."""
-    try:
-        score = score_text(
-            case.target or "",
-            case.evidence,
-            sections=case.sections,
-            finish_reason=case.finish_reason,
-            vocabulary=vocabulary,
-            markers=case.markers,
-        )
-    except HarnessError as error:
-        raise HarnessError(f"{case.place}: {error}") from None
-    findings = tuple(finding for finding in score.findings if case.grounded or finding.kind in DEGENERATE)
-    return Linted(case, score, findings)
+    return Linted(case, score_case(replace(case, output=case.target or "", reference=None), vocabulary))
 
 
 def inventing(rows: Iterable[Linted]) -> tuple[int, int]:
