@@ -2,6 +2,7 @@
 
 import ctypes
 import ctypes.util
+import os
 import sys
 from importlib.metadata import distributions
 
@@ -15,5 +16,6 @@ def preload() -> str:
     library = mkl or ctypes.util.find_library("openblas")
     if library is None or ("mlx.core" in sys.modules and not hasattr(ctypes.CDLL(None), "cblas_sgemm")):
         return "reference"
+    os.environ.setdefault("KMP_BLOCKTIME", "0")  # Or MKL's threads spin between products, on cores that others need.
     ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
     return "mkl" if mkl else "openblas"
