@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import combinations, pairwise, permutations
+from itertools import combinations, pairwise, permutations, product
 from typing import NamedTuple
 
 from harness.scoring.dates import Date
@@ -27,6 +27,8 @@ class Derivation(NamedTuple):
 def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivation | None:
     """The arithmetic that gives `stated`. `companions` are the facts that the rest of its sentence restates."""
     quantity = stated.quantity
+    if defined := _by_definition(stated, evidence):
+        return defined
     cues = stated.clause.cues | stated.sentence.clauses[0].cues
     if not (stated.clause.directed or cues & _CUES or quantity.unit in ("%", "x") or quantity.noun):
         return None
@@ -41,6 +43,27 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivati
     for fact in list(operands.values())[:3]:
         operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}
     return derive_from(stated, list(operands.values())[:_MOST_OPERANDS], companions)
+
+
+def _by_definition(stated: Fact, evidence: Evidence) -> Derivation | None:
+    """A metric that is the difference of two others, as gross profit is, where the evidence does not give it."""
+
+    def giving(metric: str) -> list[Fact]:
+        named = (fact for fact in evidence.facts[:MOST] if any(word.name == metric for word in fact.clause.metrics))
+        alike = [fact for fact in named if comparable(fact.quantity, stated.quantity) and fact.position != "by"]
+        return [fact for fact in alike if not _apart(fact, stated)][:_MOST_OPERANDS]
+
+    allowed = tolerance(stated.quantity) * stated.quantity.size
+    for word in stated.clause.metrics:
+        parts = evidence.vocabulary.differences.get(word.name, ())
+        for a, b in product(*map(giving, parts)) if parts and not giving(word.name) else ():
+            if not _apart(a, b) and abs(a.quantity.value - abs(b.quantity.value) - stated.quantity.value) <= allowed:
+                return Derivation(a, f"not in the evidence, but a difference: {a.quantity.text} − {b.quantity.text}")
+    return None
+
+
+def _apart(a: Fact, b: Fact) -> bool:
+    return bool(a.period and b.period and a.period.differs(b.period))
 
 
 def time_between(stated: Fact, evidence: Evidence) -> tuple[Date, Date] | None:
@@ -163,7 +186,7 @@ def _series(a: Fact, b: Fact) -> bool:
 def _orders(a: Fact, b: Fact) -> list[tuple[Quantity, Quantity]]:
     """Old and new, or both ways round where the evidence does not date them."""
     pairs = [(a.quantity, b.quantity), (b.quantity, a.quantity)]
-    if a.period and b.period and a.period.differs(b.period):
+    if a.period and b.period and _apart(a, b):
         return [pairs[a.period.order > b.period.order]]
     return pairs
 
@@ -176,7 +199,7 @@ def _share_of(stated: Fact, part: Fact, whole: Fact) -> bool:
         part.clause is whole.clause and part.terms & stated.terms
     ):
         return False
-    if part.period and whole.period and part.period.differs(whole.period):
+    if _apart(part, whole):
         return False
     margin = "margin" in stated.terms and "revenu" in whole.terms
     return margin or "sum" in whole.clause.cues or (not part.quantity.unit and not whole.quantity.unit)

@@ -115,6 +115,7 @@ class Vocabulary:
         self.contrasts = [
             frozenset(term for name in names for term in self._named(name)) for names in tables["contrasts"].values()
         ]
+        self.differences = {name: parts[-2:] for name, parts in tables["differences"].items()}
         self.currencies = frozenset(tables["currencies"])
         self.units = {name: Unit(code) for code, names in tables["currencies"].items() for name in names}
         self.signs = dict(self.units)
@@ -136,6 +137,8 @@ class Vocabulary:
             stems = [stem(word) for word in words]
             self.openers.update("".join(stems[:count]) for count in range(1, len(stems)))
             key = "=" + "".join(stems)
+            if korean.is_hangul(glued := "".join(words)):  # Written as one word, its end may look like a particle.
+                self._entries.setdefault("=" + stem(glued), self._entries.setdefault(key, _Entry()))
         else:
             key = phrase.lower()
         return self._entries.setdefault(key, _Entry())
@@ -245,6 +248,8 @@ def _check(path: Path, added: dict[str, Any], known: Tables) -> None:
                 raise HarnessError(f"{path}: the unit key '{key}' is not a size and a base. Write it like \"0.001 g\".")
             if not isinstance(words, list) or not all(isinstance(word, str) and word.strip() for word in words):
                 raise HarnessError(f'{path}: {table}.{key} must be a list of words, such as ["one", "another"].')
+            if table == "differences" and len(words) != 2:
+                raise HarnessError(f'{path}: differences.{key} must name two metrics, such as ["debt", "cash"].')
 
 
 def _merge(tables: Tables, added: Tables) -> None:
