@@ -2,7 +2,7 @@
 
 Each side runs in a process of its own, in turn, on the same 4-bit model, BLAS, rows, order and limits, with cold
 caches. `whole` is the life of that process; `train` and `generate` are its phases, without loading the model.
-A ratio is the peer's time over ours. With the defaults it takes about half an hour on two CPU cores.
+A ratio is the peer's time over ours. With the defaults it takes about 40 minutes on two CPU cores.
 """
 
 import json
@@ -128,7 +128,7 @@ def memory_job(job: dict, scratch: Path) -> dict:
     default=WORKS,
     help="whole gives train and generate too.",
 )
-@click.option("--repeats", default=3, help="Pairs of whole runs. The folds, four trainings a side, are one pair.")
+@click.option("--repeats", default=1, help="Pairs of whole runs. The folds, four trainings a side, are one pair.")
 @click.option("--examples", default=30)
 @click.option("--steps", default=120)
 @click.option("--layers", default=8)
