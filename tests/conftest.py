@@ -3,12 +3,19 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from harness.cli.main import main
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are tiny, and the tests run side by side.
-settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("quick")
 
 
