@@ -30,9 +30,10 @@ class Reader:
     vocabulary: Vocabulary
 
     def checks(self, text: str, finish_reason: str | None = None) -> tuple[Check, ...]:
-        case = self.case
+        """A text counts as whole unless it hit the limit; left to guess, the scorer excuses a number at its end."""
+        case, ended = self.case, finish_reason or "stop"
         return score_text(
-            text, case.evidence, finish_reason=finish_reason, vocabulary=self.vocabulary, markers=case.markers
+            text, case.evidence, finish_reason=ended, vocabulary=self.vocabulary, markers=case.markers
         ).checks
 
     @property

@@ -144,3 +144,8 @@ def test_tokens_and_characters_line_up(base, text, data):
     assert base.encoder.decode(tokens[:count]) == text[:end]
     if count:
         assert base.encoder.decode(tokens[:count] + spelling.continuation(text[end:])) == text
+
+
+def test_a_number_at_the_very_end_of_an_unpunctuated_answer_is_checked(base):
+    guarded = answer(base, S0, "Revenue grew. Operating income fell. That was in 2019", grounded=True)
+    assert "2019" not in guarded.output
