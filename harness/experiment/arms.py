@@ -105,8 +105,9 @@ def answer_arm(
 def _training(taught: Taught, seed: int | None, fold: int | None, folder: RunFolder) -> Training:
     name = None
     if rows := list(numbered_rows(taught.rows)):
-        name = f"data/train-{digest(rows)[:8]}.jsonl"
-        folder.stage(name, digest(rows), lambda: (rows, None))
+        key = digest(rows)
+        name = f"data/train-{key[:8]}.jsonl"
+        folder.stage(name, key, lambda: (rows, None))
     record = taught.adapter.record
     curves = record.get("losses", []), record.get("validation", [])
     return Training(folder.refer(taught.adapter.folder.resolve()), fold, seed, name, *curves)

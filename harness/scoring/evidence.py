@@ -79,10 +79,6 @@ class Evidence:
             found = self._bounded(stated, terms)
         return found or self._hints.equal_to(stated)
 
-    def supports(self, stated: Quantity) -> bool:
-        """Whether the evidence has this value, whatever it is said to be a value of."""
-        return bool(self.supporters(stated))
-
     def holds(self, document: str | None, stated: Quantity) -> bool:
         """Whether this document, or with None the text outside all documents, has the value."""
         values = self._by_document.get(document)

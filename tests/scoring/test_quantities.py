@@ -56,7 +56,7 @@ def test_parsed_evidence_is_shared_and_answers_for_a_value():
     assert evidence is read_evidence(text)
     assert list(evidence.documents) == ["A-1"]
     assert [quantity.reading for quantity in evidence.quantities] == ["USD 3827000000", "4%"]
-    assert [evidence.supports(q) for q in read_quantities("$3.8 billion; $3.9 billion")] == [True, False]
+    assert [bool(evidence.supporters(q)) for q in read_quantities("$3.8 billion; $3.9 billion")] == [True, False]
 
 
 def test_sentences_keep_their_citations_and_abbreviations():
