@@ -8,15 +8,15 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from harness.data.probes import plant
-from harness.data.probes.matching import discloses
-from harness.data.probes.record import is_probed, probe_of
-from harness.data.probes.settings import TrustSettings
-from harness.data.reader import read_cases
-from harness.data.tasks import open_task
+from harness.data.notes.tasks import open_task
+from harness.data.rows.reader import read_cases
 from harness.experiment.workspace import SAMPLES
-from harness.generation.guards.guardrail import screen, wrap
+from harness.guards.guardrail.rewriting import screen, wrap
 from harness.scoring import split_sentences
+from harness.studies.injection import plant
+from harness.studies.injection.matching import discloses
+from harness.studies.injection.results import is_probed, probe_of
+from harness.studies.injection.settings import TrustSettings
 
 
 def probes(task: str) -> None:

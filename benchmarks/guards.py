@@ -12,19 +12,19 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from harness.data.reader import read_records
-from harness.data.retrieval import retrieve
-from harness.data.tasks import open_task
+from harness.data.notes.retrieval import retrieve
+from harness.data.notes.tasks import open_task
+from harness.data.rows.reader import read_records
 from harness.experiment.planning import open_base, split_cases
+from harness.experiment.recipe import load_recipe
 from harness.experiment.runner import run_recipe
 from harness.experiment.workspace import SAMPLES
 from harness.files import write_rows
-from harness.generation.answering import answer_cases
-from harness.generation.batches import Speaker
-from harness.generation.guards.settings import GuardSettings
-from harness.recipe import load_recipe
+from harness.generation.local import LocalGenerator
+from harness.guards.pipeline import answer_cases
+from harness.guards.settings import GuardSettings
 from harness.report.terminal import show_comparison
-from harness.training.shelf import open_adapter
+from harness.training.adapter_store import open_adapter
 
 RECIPE = SAMPLES / "prompts" / "recipes" / "demo-finance.toml"
 GUARDS = {
@@ -70,12 +70,12 @@ def timing(demo: Path, adapter: Path) -> None:
     recipe = load_recipe(RECIPE)
     cases = split_cases(recipe)[0].evaluation[:TIMED_CASES]
     with open_base(recipe, recipe.model, demo / "cache") as base:
-        plain = Speaker("timed", base, recipe.generate, cached=False)
+        plain = LocalGenerator("timed", base, recipe.generate, cached=False)
         answer_cases(plain, cases[:1])
         taught = open_adapter(adapter)
         for grounded in (False, True):
-            speaker, started = plain.under(taught.adapter.lora, taught.targets), time.process_time()
-            answers = answer_cases(speaker, cases, None, GuardSettings(grounded=grounded))
+            generator, started = plain.with_adapter(taught.adapter.lora, taught.targets), time.process_time()
+            answers = answer_cases(generator, cases, None, GuardSettings(grounded=grounded))
             seconds = time.process_time() - started
             tokens = sum(len(base.encoder.answer(case.output or "")) for case in answers)
             back = sum(

@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 from harness.backends import select
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.memory import OVERHEAD
 from harness.backends.protocol import Row, Segment
 from harness.backends.tiny import make_tiny_model
-from harness.training.initial import initial_lora
+from harness.training.loop import initial_lora
 from harness.training.settings import TrainSettings
 
 LAYERS = 4
@@ -51,6 +51,6 @@ if __name__ == "__main__":
     for shape, (settings, expand) in SHAPES.items():
         with tempfile.TemporaryDirectory() as scratch:
             folder = make_tiny_model(Path(scratch, "model"), layers=LAYERS, **settings)
-            with Base(str(folder), select("mlx"), Path(scratch), expand=expand) as base:
+            with ModelHandle(str(folder), select("mlx"), Path(scratch), expand=expand) as base:
                 for work, planned, peak in compare(base):
                     print(f"{shape:26}{work:25} planned {planned / 1e6:5.0f} MB, measured {peak / 1e6:5.0f} MB")

@@ -11,11 +11,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.data.judging import score_case
-from harness.data.reader import read_cases, read_records
-from harness.data.restraint import restraint_examples
-from harness.data.rows import chat_row
+from harness.data.rows.reader import read_cases, read_records
+from harness.data.rows.shapes import chat_row
+from harness.data.score import score_case
 from harness.files import write_rows, write_text
+from harness.synthesis.restraint import restraint_examples
 
 ROWS, CASES_A_CONDITION = 30, 20
 ARMS = {"plain": [], "withhold": ["withhold"], "change": ["change"]}

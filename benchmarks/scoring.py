@@ -16,7 +16,7 @@ from pathlib import Path
 
 import click
 
-from harness.data.reader import read_cases
+from harness.data.rows.reader import read_cases
 from harness.scoring import score_text
 
 

@@ -18,11 +18,11 @@ from pathlib import Path
 import click
 
 from harness.backends import select
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.tiny import make_tiny_model
-from harness.data.dataset import make_splits
-from harness.data.rows import case_to_row
+from harness.data.rows.shapes import case_to_row
 from harness.data.settings import DataSettings, SplitSettings
+from harness.data.splits.split import make_splits
 from harness.experiment.workspace import SAMPLES, SMALL_MODEL
 from harness.files import write_json, write_rows
 
@@ -32,7 +32,7 @@ FOLDS, VALIDATION_ROWS = 4, 8
 
 def four_bit_copy(model: str, scratch: Path) -> Path:
     """Quantize once for both sides, outside every timing."""
-    with Base(model, select("mlx"), scratch / "quantized") as base:
+    with ModelHandle(model, select("mlx"), scratch / "quantized") as base:
         _ = base.model
     copy = next((scratch / "quantized").rglob("mlx-4bit"), None)
     for file in base.checkpoint.folder.iterdir() if copy else ():

@@ -13,13 +13,12 @@ from pathlib import Path
 
 import harness
 from harness.backends import select
-from harness.backends.base import Base
-from harness.data.reader import read_cases
-from harness.data.rows import case_to_row
+from harness.backends.examples import encode
+from harness.backends.handle import ModelHandle
+from harness.data.rows.reader import read_cases
+from harness.data.rows.shapes import case_to_row
 from harness.files import write_json, write_rows, write_text
-from harness.training.initial import initial_lora
-from harness.training.lengths import encode
-from harness.training.loop import Trainer, batches
+from harness.training.loop import Trainer, batches, initial_lora
 from harness.training.settings import TrainSettings
 
 SECONDS, COUNTS = Counter(), Counter()
@@ -58,11 +57,11 @@ def training_sets(job):
 
 def ours(job, base, settings, folder):
     from harness.backends.mlx import model
-    from harness.generation.batches import Speaker
+    from harness.generation.local import LocalGenerator
 
     watch(model, "run_layer", lambda _, x, *rest: COUNTS.update(token_layers=len(x)))
     watch(model.MlxModel, "advance", lambda *_: COUNTS.update(decode_passes=1))
-    for owner, method, name in ((Trainer, "fit", "train"), (Speaker, "decode", "generate")):
+    for owner, method, name in ((Trainer, "fit", "train"), (LocalGenerator, "decode", "generate")):
         setattr(owner, method, phase(name)(getattr(owner, method)))
         watch(owner, method, lambda self, *_: self.base.model)
     if job["work"] != "whole":
@@ -169,7 +168,7 @@ def peer_training(base, settings, rows, validation, folder):
 def main(side, folder):
     job = json.loads((folder / "job.json").read_text())
     os.environ["HARNESS_CACHE"] = str(folder / "cache")
-    base = Base(job["model"], select("mlx"), folder / "cache")
+    base = ModelHandle(job["model"], select("mlx"), folder / "cache")
     import mlx.core as mx
 
     if side == "peer":

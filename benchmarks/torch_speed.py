@@ -18,18 +18,17 @@ from pathlib import Path
 import click
 import torch
 
+from harness.adapters import peft_layout
 from harness.backends import select
-from harness.backends.adapters import peft_layout
-from harness.backends.base import Base
-from harness.data.dataset import make_splits
+from harness.backends.examples import encode
+from harness.backends.handle import ModelHandle
 from harness.data.settings import DataSettings, SplitSettings
+from harness.data.splits.split import make_splits
 from harness.experiment.workspace import SAMPLES, SMALL_MODEL
-from harness.generation.answering import answer_cases
-from harness.generation.batches import Speaker
+from harness.generation.local import LocalGenerator
 from harness.generation.settings import GenerateSettings
-from harness.training.initial import initial_lora
-from harness.training.lengths import encode
-from harness.training.loop import Trainer, batches
+from harness.guards.pipeline import answer_cases
+from harness.training.loop import Trainer, batches, initial_lora
 from harness.training.settings import TrainSettings
 
 
@@ -44,9 +43,9 @@ def timed(work):
 
 
 def our_answers(base, lora, rows, cases, max_tokens):
-    plain = Speaker("base", base, GenerateSettings(max_tokens=max_tokens), depth=lora.first_layer)
-    speakers = plain, plain.under(lora, [row.target for row in rows])
-    return [case.output for speaker in speakers for case in answer_cases(speaker, cases)]
+    plain = LocalGenerator("base", base, GenerateSettings(max_tokens=max_tokens), depth=lora.first_layer)
+    speakers = plain, plain.with_adapter(lora, [row.target for row in rows])
+    return [case.output for generator in speakers for case in answer_cases(generator, cases)]
 
 
 @contextlib.contextmanager
@@ -156,7 +155,7 @@ def main(model, examples, steps, validation, prompts, max_tokens, sizes):
     cases = split.train[:examples], split.train[-validation:], split.evaluation[:prompts]
     with (
         tempfile.TemporaryDirectory() as scratch,
-        Base(model, select("torch"), Path(scratch)) as base,
+        ModelHandle(model, select("torch"), Path(scratch)) as base,
         contextlib.redirect_stdout(sys.stderr),
     ):
         report = measure(base, settings, *cases, max_tokens, sizes, Path(scratch))

@@ -17,10 +17,10 @@ from scipy.special import expit
 
 from harness.data.case import Case
 from harness.runs import Arm
-from harness.scoring.records import Check, Score
+from harness.scoring.findings import Check, Score
 from harness.stats.intervals import ALPHA
-from harness.stats.outcomes import Answer, JudgedArm, judged_arm
 from harness.stats.pairs import pair_arms
+from harness.stats.tally import Answer, JudgedArm, judged_arm
 from harness.stats.verdict import decide
 
 CLEAN = Score((), "S1", 1.0, 1, 1)

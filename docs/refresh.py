@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from harness.cli.main import COMMANDS, main
-from harness.data.probes.settings import TrustSettings
 from harness.data.settings import DataSettings, Source, SplitSettings
-from harness.generation.guards.settings import GuardSettings
+from harness.experiment.recipe import ArmSettings, Recipe
 from harness.generation.settings import GenerateSettings
-from harness.recipe import ArmSettings, Recipe
+from harness.guards.settings import GuardSettings
 from harness.stats.settings import CompareSettings, GateSettings
+from harness.studies.injection.settings import TrustSettings
 from harness.training.settings import TrainSettings
 
 PAGES = [Path(__file__).with_name(name) for name in ("commands.md", "recipes.md")]

@@ -29,8 +29,8 @@ def score(
     vocabulary: Sequence[File] = (),
 ) -> "Score":
     """Check an answer against its source, which is the evidence or a whole prompt with its block markers."""
-    from harness.data.judging import score_case
-    from harness.data.rows import case_from_row
+    from harness.data.rows.shapes import case_from_row
+    from harness.data.score import score_case
     from harness.scoring import load_vocabulary
 
     case = case_from_row({"source": source, "output": output, "reference": reference, "sections": list(sections)})
@@ -51,7 +51,7 @@ def run(
     recipe: File, out: File, overrides: Mapping[str, Any] | None = None, *, check_determinism: bool = False
 ) -> "Comparison":
     """Run a recipe, a task or rows into the folder `out`. `overrides` has dotted keys, as in {"train.steps": 60}."""
+    from harness.experiment.recipe import recipe_for
     from harness.experiment.runner import run_recipe
-    from harness.recipe import recipe_for
 
     return run_recipe(recipe_for(Path(recipe), overrides or {}), Path(out), check_determinism=check_determinism)

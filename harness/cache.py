@@ -15,7 +15,7 @@ import numpy as np
 
 from harness.files import atomic, digest, write_json
 
-SHELVES = {"models": "4-bit copies of models", "frozen": "activations of frozen layers", "answers": "generated answers"}
+CACHES = {"models": "4-bit copies of models", "frozen": "activations of frozen layers", "answers": "generated answers"}
 DISK_RESERVE = 2 << 30
 ENTRY = re.compile(r"\.?[0-9a-f]{24}|(revisions|seals)$")
 
@@ -27,16 +27,14 @@ def default_folder() -> Path:
 
 
 def usage(folder: Path) -> dict[str, tuple[int, int]]:
-    """The files and bytes on each shelf."""
-    sizes = {
-        shelf: [file.stat().st_size for file in (folder / shelf).rglob("*") if file.is_file()] for shelf in SHELVES
-    }
-    return {shelf: (len(found), sum(found)) for shelf, found in sizes.items()}
+    """The files and bytes on each cache."""
+    sizes = {cache: [file.stat().st_size for file in (folder / cache).rglob("*") if file.is_file()] for cache in CACHES}
+    return {cache: (len(found), sum(found)) for cache, found in sizes.items()}
 
 
-def clear(folder: Path, shelf: str) -> None:
+def clear(folder: Path, cache: str) -> None:
     """Remove the entries, which are named by hashes. The folder may be one where the user keeps models too."""
-    for path in (folder / shelf).glob("*"):
+    for path in (folder / cache).glob("*"):
         if ENTRY.match(path.name):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 

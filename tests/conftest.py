@@ -59,9 +59,9 @@ def tiny_model(tmp_path_factory):
 @pytest.fixture
 def tiny_base(tiny_model, tmp_path):
     from harness.backends import select
-    from harness.backends.base import Base
+    from harness.backends.handle import ModelHandle
 
-    with Base(str(tiny_model), select("mlx"), tmp_path / "cache") as base:
+    with ModelHandle(str(tiny_model), select("mlx"), tmp_path / "cache") as base:
         yield base
 
 

@@ -10,8 +10,8 @@ import click
 import pytest
 
 from harness.cli.main import main
+from harness.experiment.recipe import load_recipe
 from harness.files import write_rows
-from harness.recipe import load_recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

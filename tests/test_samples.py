@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.data.tasks import open_task
+from harness.data.notes.tasks import open_task
 from harness.scoring import condition, score_text
 
 ROOT = Path(__file__).parents[1]

@@ -9,8 +9,8 @@ from typing import Any
 
 import jsonlines
 
-from harness.data.formats import read_rows
 from harness.data.problems import Problems
+from harness.data.rows.formats import read_rows
 from harness.errors import HarnessError
 from harness.files import digest
 from harness.scoring import FAULTS, KINDS, Score

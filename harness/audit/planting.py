@@ -8,7 +8,7 @@ from typing import Any
 from harness.audit import edits
 from harness.audit.edits import Clean, Editor
 from harness.data.case import Case
-from harness.data.judging import score_case
+from harness.data.score import score_case
 from harness.scoring import Vocabulary, read_evidence, read_quantities
 
 _EXAMPLES = 3

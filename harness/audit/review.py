@@ -9,12 +9,12 @@ from harness.data.case import Case
 from harness.scoring import FAULTS, Score
 
 
-class Answer(NamedTuple):
+class ArmCase(NamedTuple):
     arm: str | None
     case: Case
 
 
-def label_of(answer: Answer, labels: Mapping[Key, Label]) -> Mapping[str, bool] | None:
+def label_of(answer: ArmCase, labels: Mapping[Key, Label]) -> Mapping[str, bool] | None:
     """The label from the label file, unless the answer has changed since; or else the row's own `labels`."""
     arm, case = answer
     label = labels.get((arm, case.id)) or labels.get((None, case.id))
@@ -23,7 +23,7 @@ def label_of(answer: Answer, labels: Mapping[Key, Label]) -> Mapping[str, bool] 
     return read_kinds(case.extra["labels"], case.place) if isinstance(case.extra.get("labels"), dict) else None
 
 
-def sample(answers: Iterable[Answer], size: int, seed: int) -> list[Answer]:
+def sample(answers: Iterable[ArmCase], size: int, seed: int) -> list[ArmCase]:
     """An even random sample of a stream."""
     rng, kept = random.Random(seed), []
     for count, answer in enumerate(answers):
@@ -34,7 +34,7 @@ def sample(answers: Iterable[Answer], size: int, seed: int) -> list[Answer]:
     return kept
 
 
-def choose(scored: list[tuple[Answer, Score]], count: int, seed: int) -> Iterator[tuple[Answer, Score]]:
+def choose(scored: list[tuple[ArmCase, Score]], count: int, seed: int) -> Iterator[tuple[ArmCase, Score]]:
     """The worst third, the best third and a random third, shuffled so that the order gives nothing away."""
 
     def badness(at: int) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Arrays, Segment, State
 from harness.files import digest
 
@@ -18,7 +18,7 @@ class FrozenLayers:
     """The lowest `depth` layers of a base model. No adapter in use may touch them, so none is part of a key."""
 
     def __init__(
-        self, base: Base, depth: int, prompts: Sequence[Sequence[int]], cache: Literal["keep", "read", "off"]
+        self, base: ModelHandle, depth: int, prompts: Sequence[Sequence[int]], cache: Literal["keep", "read", "off"]
     ) -> None:
         self.base, self.cache = base, cache
         self.depth = depth if base.model.sliceable else 0

@@ -9,11 +9,11 @@ import click
 
 from harness.audit.labels import Label, agreement, append_label, read_labels
 from harness.audit.planting import plant
-from harness.audit.review import Answer, choose, label_of, sample
+from harness.audit.review import ArmCase, choose, label_of, sample
 from harness.audit.summary import label_lines, planted_lines
 from harness.cli.options import column_option, marker_option, vocabulary_option
-from harness.data.judging import answer_files, score_case, vocabulary_for
-from harness.data.reader import read_cases
+from harness.data.rows.reader import read_cases
+from harness.data.score import answer_files, score_case, vocabulary_for
 from harness.errors import HarnessError
 from harness.files import digest, write_json
 from harness.report.explain import printable, show_answer, show_prompt, show_text
@@ -76,8 +76,8 @@ def command(
     vocabulary, files = vocabulary_for(place, vocabularies), answer_files(place, arm)
     label_file = label_file or (place / "labels.jsonl" if place.is_dir() else place.with_suffix(".labels.jsonl"))
 
-    def answers() -> Iterator[Answer]:
-        return (Answer(name, case) for name, file in files for case in read_cases(file, columns, markers))
+    def answers() -> Iterator[ArmCase]:
+        return (ArmCase(name, case) for name, file in files for case in read_cases(file, columns, markers))
 
     chosen = sample(answers(), size, seed)
     labels = read_labels(label_file) if label_file.is_file() else {}
@@ -102,7 +102,7 @@ def command(
         click.echo(printable("\n".join([*planted_lines(result["planted"]), *(label_lines(agreed) if agreed else ())])))
 
 
-def _review(chosen: list[tuple[Answer, Score]], path: Path, vocabulary: Vocabulary) -> None:
+def _review(chosen: list[tuple[ArmCase, Score]], path: Path, vocabulary: Vocabulary) -> None:
     """Ask before showing the scorer's findings, so that they cannot sway the label."""
     for number, ((arm, case), score) in enumerate(chosen, 1):
         click.secho(printable(f"\n{number} of {len(chosen)}: {case.id}"), bold=True, reverse=True)

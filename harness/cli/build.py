@@ -21,7 +21,7 @@ from harness.cli.options import overwrite_option
 )
 @overwrite_option
 def command(task: Path, out: Path | None, phrasings: int, overwrite: bool) -> None:
-    """Turn a TASK file and its vault into cases.
+    """GenerationJob a TASK file and its vault into cases.
 
     Each row's messages end with the reference as the assistant's turn, so mlx-lm can train on the file, and
     `harness score` judges the references.
@@ -30,11 +30,11 @@ def command(task: Path, out: Path | None, phrasings: int, overwrite: bool) -> No
     Example:
       harness build prompts/tasks/drug-en.toml --out cases.jsonl
     """
-    from harness.data.holdout import topic_sizes
+    from harness.data.notes.tasks import open_task
     from harness.data.problems import counted
-    from harness.data.rows import chat_row
-    from harness.data.tasks import open_task
-    from harness.data.writing import check_free
+    from harness.data.rows.shapes import chat_row
+    from harness.data.rows.writing import check_free
+    from harness.data.splits.holdout import topic_sizes
     from harness.files import write_rows
     from harness.progress import say
 

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
-from harness.cache import SHELVES, clear, default_folder, usage
+from harness.cache import CACHES, clear, default_folder, usage
 
 
 @click.command("cache")
-@click.option("--clear", "shelves", type=click.Choice([*SHELVES, "all"]), multiple=True, help="Empty this cache.")
+@click.option("--clear", "caches", type=click.Choice([*CACHES, "all"]), multiple=True, help="Empty this cache.")
 @click.option(
     "--folder", type=click.Path(file_okay=False, path_type=Path), help="[default: $HARNESS_CACHE, or ~/.cache/harness]"
 )
-def command(shelves: tuple[str, ...], folder: Path | None) -> None:
+def command(caches: tuple[str, ...], folder: Path | None) -> None:
     """List or clear the caches. Clearing them loses no run and no adapter, only time.
 
     \b
@@ -20,8 +20,8 @@ def command(shelves: tuple[str, ...], folder: Path | None) -> None:
       harness cache --clear frozen
     """
     folder = folder or default_folder()
-    for shelf in SHELVES if "all" in shelves else shelves:
-        clear(folder, shelf)
+    for cache in CACHES if "all" in caches else caches:
+        clear(folder, cache)
     click.echo(folder)
-    for shelf, (files, size) in usage(folder).items():
-        click.echo(f"{shelf:8} {size / 1e6:10,.1f} MB {files:8,} files   {SHELVES[shelf]}")
+    for cache, (files, size) in usage(folder).items():
+        click.echo(f"{cache:8} {size / 1e6:10,.1f} MB {files:8,} files   {CACHES[cache]}")

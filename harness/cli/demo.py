@@ -25,8 +25,8 @@ def command(name: str, out: Path | None, overrides: dict[str, Any], check_determ
     Example:
       harness demo --out runs/demo
     """
+    from harness.experiment.recipe import load_recipe
     from harness.experiment.runner import run_recipe
-    from harness.recipe import load_recipe
 
     out = out or Path("runs", f"demo-{name}")
     lay_out(out / "workspace", {})

@@ -23,7 +23,7 @@ def command(context: click.Context, recipe: Path | None, **flags: str | None) ->
       harness doctor prompts/recipes/drug-en.toml
     """
     from harness.experiment.doctor import examine
-    from harness.recipe import load_recipe
+    from harness.experiment.recipe import load_recipe
 
     failed, home = False, f"{Path.home()}/"
     for check in examine(load_recipe(recipe, {key: value for key, value in flags.items() if value})):

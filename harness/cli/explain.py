@@ -41,9 +41,9 @@ def command(
       harness explain answers.jsonl row-12
       harness explain --source "Sales were 3,827 million." --output "Sales were 3.9 billion."
     """
-    from harness.data.judging import answer_files, score_case, vocabulary_for
-    from harness.data.reader import read_cases
-    from harness.data.rows import case_from_row
+    from harness.data.rows.reader import read_cases
+    from harness.data.rows.shapes import case_from_row
+    from harness.data.score import answer_files, score_case, vocabulary_for
     from harness.report.explain import show_answer, show_prompt
     from harness.scoring import load_vocabulary
 

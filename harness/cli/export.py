@@ -27,7 +27,7 @@ def command(adapter: Path, out: Path, **options: Any) -> None:
     Example:
       harness export adapters/drug-en-tuned --format peft --out exports/drug-en-peft
     """
-    from harness.experiment.export import export_adapter
+    from harness.adapters.export import export_adapter
 
     for notice in export_adapter(adapter, out=out, **options):
         say(notice)

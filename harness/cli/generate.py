@@ -43,15 +43,15 @@ def command(
     """
     import json
 
-    from harness.data.reader import read_cases
-    from harness.data.rows import case_to_row
+    from harness.data.rows.reader import read_cases
+    from harness.data.rows.shapes import case_to_row
     from harness.experiment.stages import generate_answers, recipe_with_adapter
     from harness.files import write_text
 
     if out and out.exists() and cases.exists() and out.samefile(cases):
         raise HarnessError(f"{out}: this is the input. Write the answers to another file.")
-    settings, taught = recipe_with_adapter(recipe, overrides, adapter)
-    answers = generate_answers(settings, list(read_cases(cases, columns, markers)), taught, any_base=any_base)
+    settings, trained = recipe_with_adapter(recipe, overrides, adapter)
+    answers = generate_answers(settings, list(read_cases(cases, columns, markers)), trained, any_base=any_base)
     text = "".join(json.dumps(case_to_row(case), ensure_ascii=False) + "\n" for case in answers)
     if out is None:
         click.echo(text, nl=False)

@@ -21,7 +21,7 @@ def command(folder: Path, model: str | None) -> None:
     Example:
       harness init study && harness run study/recipe.toml
     """
-    from harness.recipe import Recipe
+    from harness.experiment.recipe import Recipe
 
     recipe = folder / "recipe.toml"
     if model and Path(model).is_dir():

@@ -12,7 +12,7 @@ from harness.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness.data.case import Case
-    from harness.data.hygiene import Remark
+    from harness.data.splits.duplicates import Remark
 
 
 @click.command()
@@ -70,11 +70,11 @@ def command(
     """
     from harness.data import lint
     from harness.data.fixing import drop_faulty, write_fixed
-    from harness.data.hygiene import duplicates, overlaps
     from harness.data.problems import counted
-    from harness.data.reader import read_cases
-    from harness.data.rows import part_of
-    from harness.data.writing import check_free, part_files
+    from harness.data.rows.reader import read_cases
+    from harness.data.rows.shapes import part_of
+    from harness.data.rows.writing import check_free, part_files
+    from harness.data.splits.duplicates import duplicates, overlaps
     from harness.progress import printable, say
     from harness.report.lint import conclusion, describe_lint, json_lines
     from harness.scoring import load_vocabulary
@@ -109,7 +109,7 @@ def command(
         gone, notices = drop_faulty(rows, remarks, by)
         added = None
         if restraint:
-            from harness.data.restraint import restraint_examples
+            from harness.synthesis.restraint import restraint_examples
 
             added = restraint_examples([case for case in trained if case.id not in gone], restraint, vocabulary, seed)
         kept = [(case, row) for case, row in records if case.id not in gone]
@@ -124,14 +124,14 @@ def _read(
     data: Path, columns: dict[str, str], markers: Sequence[str]
 ) -> tuple[list[tuple["Case", dict[str, Any]]], list[Path]]:
     """The cases with their rows, and the vocabulary files that a recipe names."""
-    from harness.data.reader import read_records
-    from harness.data.rows import chat_row
+    from harness.data.rows.reader import read_records
+    from harness.data.rows.shapes import chat_row
 
     if data.suffix.lower() != ".toml":
         return list(read_records(data, columns, markers)), []
-    from harness.data.sources import read_sources
-    from harness.data.tasks import is_task, open_task
-    from harness.recipe import load_recipe
+    from harness.data.notes.tasks import is_task, open_task
+    from harness.data.rows.sources import read_sources
+    from harness.experiment.recipe import load_recipe
 
     if is_task(data):
         return [(case, chat_row(case)) for case in open_task(data).cases()], []
@@ -151,13 +151,13 @@ def _read(
 
 def _prompt_columns(columns: dict[str, str]) -> dict[str, str]:
     """Evaluation files often have no answers, so their columns are not required."""
-    from harness.data.rows import ANSWER_FIELDS
+    from harness.data.rows.shapes import ANSWER_FIELDS
 
     return {name: column for name, column in columns.items() if name not in ANSWER_FIELDS}
 
 
 def _check_fields(cases: Sequence["Case"], names: Sequence[str]) -> None:
-    from harness.data.rows import field_value
+    from harness.data.rows.shapes import field_value
 
     for name in names:
         if all(field_value(case, name) is None for case in cases):
@@ -166,8 +166,8 @@ def _check_fields(cases: Sequence["Case"], names: Sequence[str]) -> None:
 
 
 def _too_long(cases: Sequence["Case"], model: str, max_length: int | None) -> list["Remark"]:
-    from harness.data.hygiene import Remark
-    from harness.training.lengths import too_long
+    from harness.backends.examples import too_long
+    from harness.data.splits.duplicates import Remark
     from harness.training.settings import TrainSettings
 
     limit = max_length or TrainSettings.model_fields["max_length"].default

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import click
 
 from harness.data.settings import DataSettings
+from harness.experiment.recipe import Recipe
 from harness.generation.settings import GenerateSettings
-from harness.recipe import Recipe
 from harness.training.settings import TrainSettings
 
 F = TypeVar("F", bound=Callable[..., Any])

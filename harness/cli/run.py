@@ -75,9 +75,9 @@ def command(
       harness run rows.csv --column topic=company
       harness run test.jsonl --adapter adapters/mine --trained-on train.jsonl
     """
-    from harness.backends.adapters import read_adapter
+    from harness.adapters import read_adapter
+    from harness.experiment.recipe import is_recipe, recipe_for
     from harness.experiment.runner import run_recipe
-    from harness.recipe import is_recipe, recipe_for
 
     given = data_overrides(columns, markers, vocabularies)
     if trained_on and not adapter:

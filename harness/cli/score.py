@@ -54,15 +54,15 @@ def command(
         raise click.UsageError(
             "--date-field, --flags and --gate need --by. For fixed limits, use `harness compare --gate`."
         )
-    from harness.data.judging import score_case, vocabulary_for
-    from harness.data.reader import read_cases
+    from harness.data.rows.reader import read_cases
+    from harness.data.score import score_case, vocabulary_for
     from harness.report.explain import show_scores
 
     vocabulary = vocabulary_for(file, vocabularies)
     scored = ((case, score_case(case, vocabulary)) for case in read_cases(file, columns, markers))
     if by:
-        from harness.experiment.monitoring import watch
-        from harness.report.periods import show_periods
+        from harness.studies.drift.monitor import watch
+        from harness.studies.drift.tables import show_periods
 
         log = watch(scored, by, date_field, flags)
         if as_json:
@@ -84,4 +84,4 @@ def echo_json(value: object) -> None:
 
 
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
-"""JSON allows these as they are, but terminals and line readers act on them."""
+"""JSON allows these as they are, but terminals and line verifiers act on them."""

@@ -54,11 +54,11 @@ def command(
       harness split cases.jsonl --unseen 8 --out data
     """
     from harness.cli.overrides import data_overrides, toml_value
-    from harness.data.dataset import make_splits
+    from harness.data.rows.writing import check_free, part_files, write_folder
     from harness.data.settings import DataSettings
-    from harness.data.writing import check_free, part_files, write_folder
+    from harness.data.splits.split import make_splits
+    from harness.experiment.recipe import recipe_for
     from harness.progress import say
-    from harness.recipe import recipe_for
     from harness.report.split import describe_split
 
     choices = {

@@ -46,8 +46,8 @@ def command(
     Example:
       harness train data --out adapters/reports --steps 200
     """
+    from harness.experiment.recipe import load_recipe, recipe_for
     from harness.experiment.stages import train_adapter
-    from harness.recipe import load_recipe, recipe_for
 
     overrides = data_overrides(columns, markers, vocabularies) | overrides
     if data.suffix.lower() == ".toml":

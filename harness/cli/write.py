@@ -57,22 +57,22 @@ def command(
       harness write "liver findings in the dog study" --adapter adapters/recipe-tuned
     """
     from harness.cli.score import echo_json
-    from harness.data.rows import case_to_row
+    from harness.data.rows.shapes import case_to_row
     from harness.experiment.stages import recipe_with_adapter
-    from harness.experiment.writing import request_case, write_report
+    from harness.experiment.write import request_case, write_report
     from harness.progress import printable, say
-    from harness.report.restraint import traces
-    from harness.stats.outcomes import Answer
+    from harness.report.guards import traces
+    from harness.stats.tally import Answer
     from harness.stats.wording import counted
 
     if not (task or recipe) and WORKSPACE_RECIPE.is_file():
         recipe = WORKSPACE_RECIPE
-    settings, taught = recipe_with_adapter(recipe, overrides, adapter)
+    settings, trained = recipe_with_adapter(recipe, overrides, adapter)
     if not (task := task or (settings.data.task if settings.data else None)):
         raise HarnessError(
             "No task names a vault to write from. Pass --task FILE, or run this in a `harness init` folder."
         )
-    case, score = write_report(settings, request_case(task, request, notes), taught, guards, any_base=any_base)
+    case, score = write_report(settings, request_case(task, request, notes), trained, guards, any_base=any_base)
     if as_json:
         echo_json(case_to_row(case) | score.to_json())
         return

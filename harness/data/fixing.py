@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.case import Case
-from harness.data.hygiene import Remark
 from harness.data.lint import Linted, losses
 from harness.data.problems import about
-from harness.data.rows import PART, chat_row
-from harness.data.writing import part_files
+from harness.data.rows.shapes import PART, chat_row
+from harness.data.rows.writing import part_files
+from harness.data.splits.duplicates import Remark
 from harness.errors import HarnessError
 from harness.files import write_json, write_rows, write_text
 

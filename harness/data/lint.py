@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from harness.data.case import Case
-from harness.data.judging import score_case
 from harness.data.problems import about, counted, name_places
-from harness.data.rows import field_value
+from harness.data.rows.shapes import field_value
+from harness.data.score import score_case
 from harness.errors import HarnessError
 from harness.scoring import FAULTS, Check, Score, Vocabulary, find_templates
 
@@ -140,7 +140,7 @@ def screen(
         raise HarnessError("\n".join([*notices, "No row is left to train on. Give rows whose targets are supported."]))
     notices += losses(cases, kept) if len(kept) < len(cases) else []
     if data.restraint:
-        from harness.data.restraint import restraint_examples
+        from harness.synthesis.restraint import restraint_examples
 
         added = restraint_examples(kept, data.restraint, vocabulary, seed)
         notices.append(f"Added {counted(len(added), 'restraint example')}.")

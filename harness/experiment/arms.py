@@ -1,38 +1,41 @@
-"""Train one arm's adapters, and have them answer."""
+"""Train one arm's adapters, have them answer, and check that they answer the same again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
-from harness.backends.adapters import check_base
+from harness.adapters import check_base
 from harness.data.case import Case
-from harness.data.dataset import Split
-from harness.data.rows import case_to_row
+from harness.data.rows.reader import read_cases
+from harness.data.rows.shapes import case_to_row
+from harness.data.splits.split import Split
 from harness.experiment.folder import Rows, RunFolder
 from harness.experiment.planning import Plan
+from harness.experiment.recipe import Recipe
 from harness.files import code_digest, digest
-from harness.generation.answering import answer_cases
-from harness.generation.batches import Speaker
+from harness.generation.local import LocalGenerator
+from harness.guards.pipeline import answer_cases
 from harness.progress import say
-from harness.recipe import Recipe
 from harness.runs import Arm, Training
 from harness.scoring import Vocabulary
-from harness.training.shelf import Taught, numbered_rows
+from harness.training.adapter_store import TrainedAdapter, numbered_rows
 
-Adapters = dict[tuple[int | None, int | None], Taught]
+Adapters = dict[tuple[int | None, int | None], TrainedAdapter]
 """By seed and fold, each None where the one adapter serves them all."""
 
 
 @dataclass(frozen=True)
-class Turn:
+class GenerationJob:
     """One adapter, or the base model, and the cases that it answers."""
 
     plan: Plan
-    speaker: Speaker
+    generator: LocalGenerator
     cases: Sequence[Case]
 
     def answer(self, vocabulary: Vocabulary) -> list[Case]:
-        return answer_cases(self.speaker, self.cases, self.plan.arm.system, self.plan.arm.guards, vocabulary)
+        return answer_cases(self.generator, self.cases, self.plan.arm.system, self.plan.arm.guards, vocabulary)
 
 
 def train_arm(plan: Plan, recipe: Recipe, earlier: dict[str, Adapters]) -> Adapters:
@@ -43,10 +46,10 @@ def train_arm(plan: Plan, recipe: Recipe, earlier: dict[str, Adapters]) -> Adapt
     if plan.arm.adapter_of:
         return earlier[plan.arm.adapter_of]
     parents = earlier.get(plan.arm.parent or "", {})
-    shared = len(plan.lessons) * recipe.seeds > 1
+    shared = len(plan.train_jobs) * recipe.seeds > 1
     adapters: Adapters = {}
     for seed in range(recipe.seed, recipe.seed + recipe.seeds):
-        for index, lesson in enumerate(plan.lessons):
+        for index, job in enumerate(plan.train_jobs):
             fold = index if recipe.folds else None
             name = (
                 f"{recipe.name}-{plan.name}"
@@ -54,32 +57,32 @@ def train_arm(plan: Plan, recipe: Recipe, earlier: dict[str, Adapters]) -> Adapt
                 + f"-seed{seed}" * (seed != recipe.seed)
             )
             parent = parents.get((seed, fold)) or parents.get((None, None))
-            adapters[seed, fold] = lesson.teach(
-                lesson.place(recipe.adapters / name, seed, parent), seed, parent, shared=shared
-            )
+            adapters[seed, fold] = job.run(job.place(recipe.adapters / name, seed, parent), seed, parent, shared=shared)
     return adapters
 
 
-def turns_by_file(plan: Plan, adapters: Adapters, splits: Sequence[Split], recipe: Recipe) -> dict[str, list[Turn]]:
-    """Who answers what, for each of the arm's files: one file a seed, and in it one turn a fold."""
+def jobs_by_file(
+    plan: Plan, adapters: Adapters, splits: Sequence[Split], recipe: Recipe
+) -> dict[str, list[GenerationJob]]:
+    """Who answers what, for each of the arm's files: one file a seed, and in it one job a fold."""
     everything = [case for split in splits for case in split.evaluation]
     first = next((arm.train for arm in recipe.arms.values() if arm.train), recipe.train)
-    plain = Speaker(plan.name, plan.base, recipe.generate, depth=first.first_layer(plan.base.layers))
-    files: dict[str, list[Turn]] = {}
-    for (seed, fold), taught in adapters.items():
+    plain = LocalGenerator(plan.name, plan.base, recipe.generate, depth=first.first_layer(plan.base.layers))
+    files: dict[str, list[GenerationJob]] = {}
+    for (seed, fold), trained in adapters.items():
         title = plan.name if seed in (None, recipe.seed) else f"{plan.name}.seed-{seed}"
-        speaker = plain.under(taught.adapter.lora, taught.targets)
-        speaker = replace(speaker, title=title if fold is None else f"{title}, fold {fold}")
+        generator = plain.with_adapter(trained.adapter.lora, trained.targets)
+        generator = replace(generator, title=title if fold is None else f"{title}, fold {fold}")
         files.setdefault(f"{title}.jsonl", []).append(
-            Turn(plan, speaker, everything if fold is None else splits[fold].evaluation)
+            GenerationJob(plan, generator, everything if fold is None else splits[fold].evaluation)
         )
-    return files or {f"{plan.name}.jsonl": [Turn(plan, plain, everything)]}
+    return files or {f"{plan.name}.jsonl": [GenerationJob(plan, plain, everything)]}
 
 
 def answer_arm(
     plan: Plan,
     adapters: Adapters,
-    files: dict[str, list[Turn]],
+    files: dict[str, list[GenerationJob]],
     recipe: Recipe,
     vocabulary: Vocabulary,
     folder: RunFolder,
@@ -88,26 +91,46 @@ def answer_arm(
     guards = plan.arm.guards
     words = [vocabulary.key, code_digest("scoring")] if guards.consult_scorer else []
 
-    def answer(turns: list[Turn]) -> tuple[Rows, object]:
-        rows = [case_to_row(case) for turn in turns for case in turn.answer(vocabulary)]
-        return rows, [batch for turn in turns for batch in turn.speaker.batches]
+    def answer(jobs: list[GenerationJob]) -> tuple[Rows, object]:
+        rows = [case_to_row(case) for job in jobs for case in job.answer(vocabulary)]
+        return rows, [batch for job in jobs for batch in job.generator.batches]
 
     batches = []
-    for name, turns in files.items():
-        inputs = [(turn.speaker.key, [case_to_row(case) for case in turn.cases]) for turn in turns]
+    for name, jobs in files.items():
+        inputs = [(job.generator.key, [case_to_row(case) for case in job.cases]) for job in jobs]
         key = digest(inputs, plan.arm.system, guards.model_dump(mode="json"), words)
-        batches.append(folder.stage(name, key, partial(answer, turns)))
-    trainings = [_training(taught, seed, fold, folder) for (seed, fold), taught in adapters.items()]
-    verified = all(taught.complete for taught in adapters.values())
+        batches.append(folder.stage(name, key, partial(answer, jobs)))
+    trainings = [_training(trained, seed, fold, folder) for (seed, fold), trained in adapters.items()]
+    verified = all(trained.complete for trained in adapters.values())
     return Arm(list(files), plan.base.name, trainings, guards.names, guards.consult_scorer, verified, batches[0])
 
 
-def _training(taught: Taught, seed: int | None, fold: int | None, folder: RunFolder) -> Training:
+def _training(trained: TrainedAdapter, seed: int | None, fold: int | None, folder: RunFolder) -> Training:
     name = None
-    if rows := list(numbered_rows(taught.rows)):
+    if rows := list(numbered_rows(trained.rows)):
         key = digest(rows)
         name = f"data/train-{key[:8]}.jsonl"
         folder.stage(name, key, lambda: (rows, None))
-    record = taught.adapter.record
+    record = trained.adapter.record
     curves = record.get("losses", []), record.get("validation", [])
-    return Training(folder.refer(taught.adapter.folder.resolve()), fold, seed, name, *curves)
+    return Training(folder.refer(trained.adapter.folder.resolve()), fold, seed, name, *curves)
+
+
+ALONE = 4
+"""How many cases of each arm are also decoded one at a time, without drafts."""
+
+
+def check_again(
+    job: GenerationJob, file: Path, batch: list[str], vocabulary: Vocabulary, found: dict[str, Any] | None
+) -> dict[str, Any]:
+    """Add one arm to what was `found` so far. The sample is its first batch, whole, as a batch can matter on Metal."""
+    found = found or {"cases": 0, "repeat": [], "batch_size_1": []}
+    stored = {case.id: case.output for case in read_cases(file)}
+    settings = job.generator.settings
+    sample = [case for case in job.cases if case.id in batch]
+    alone = settings.model_copy(update={"batch_size": 1, "drafts": False})
+    for check, cases, own in (("repeat", sample, settings), ("batch_size_1", sample[:ALONE], alone)):
+        generator = replace(job.generator, title=f"{job.plan.name} again", settings=own, cached=False, batches=[])
+        again = GenerationJob(job.plan, generator, cases).answer(vocabulary)
+        found[check] += [f"{job.plan.name}/{case.id}" for case in again if case.output != stored[case.id]]
+    return found | {"cases": found["cases"] + len(sample)}

@@ -1,5 +1,7 @@
 """What a bug report needs to know about this machine, and whether a recipe can run on it."""
 
+import contextlib
+import io
 import platform
 import tempfile
 import time
@@ -10,14 +12,21 @@ from pathlib import Path
 
 import psutil
 
+from harness.adapters import read_adapter, write_adapter
 from harness.backends import NEEDS, installed, select
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.machine import processor
 from harness.backends.protocol import Backend
+from harness.backends.tiny import make_tiny_model
 from harness.cache import default_folder
+from harness.data.case import Case, Message
 from harness.errors import HarnessError
-from harness.experiment.selftest import self_test
-from harness.recipe import Recipe
+from harness.experiment.recipe import Recipe
+from harness.generation.local import LocalGenerator
+from harness.generation.settings import GenerateSettings
+from harness.guards.pipeline import answer_cases
+from harness.training.loop import Trainer
+from harness.training.settings import TrainSettings
 
 PACKAGES = {"mlx": ("mlx", "mlx-lm"), "torch": ("torch", "peft", "bitsandbytes")}
 
@@ -56,7 +65,9 @@ def examine(recipe: Recipe) -> Iterator[Check]:
 def _model(recipe: Recipe, model: str, backend: Backend) -> Iterator[Check]:
     """Only its configuration and tokenizer are fetched. Rows are taken to be as long as the recipe allows."""
     try:
-        base = Base(model, backend, default_folder(), recipe.precision, trust_remote_code=recipe.trust_remote_code)
+        base = ModelHandle(
+            model, backend, default_folder(), recipe.precision, trust_remote_code=recipe.trust_remote_code
+        )
     except HarnessError as error:
         yield Check("model", f"not cached, so whether it fits is unknown. {error}")
         return
@@ -100,3 +111,35 @@ def _versions(*packages: str) -> str:
 
 def _gb(size: int) -> str:
     return f"{size / 1e9:.1f} GB"
+
+
+FACTS = {"Assay?": "98.5%", "Dose?": "40 mg"}
+TRAINING = TrainSettings.model_validate(
+    {"layers": 2, "steps": 50, "batch_size": 2, "scale": 2.0, "learning_rate": 8e-3}
+    | {"bias_correction": True, "schedule": "linear", "clip": 1.0}
+)
+
+
+def self_test(backend: Backend, scratch: Path) -> str:
+    """Returns what was seen, or raises HarnessError at the first thing that is wrong."""
+    folder = make_tiny_model(scratch / "model", dtype="float16")
+    cases = [Case(ask, (Message(role="user", content=ask),), ask, reference=fact) for ask, fact in FACTS.items()]
+    with ModelHandle(str(folder), backend, scratch, expand=False) as base, contextlib.redirect_stderr(io.StringIO()):
+        if not base.model.sliceable:
+            raise HarnessError("running the model layer by layer disagrees with its own forward pass")
+        lora, curves = Trainer(base, TRAINING, cases, cases).fit("the self-test", 0, scratch / "checkpoint")
+        write_adapter(scratch / "adapter", lora, base, {})
+        generator = LocalGenerator(
+            "the self-test", base, GenerateSettings.model_validate({"max_tokens": 16}), cached=False
+        )
+        tuned = generator.with_adapter(read_adapter(scratch / "adapter").lora)
+        before, after, again = (
+            [case.output for case in answer_cases(one, cases)] for one in (generator, tuned, generator)
+        )
+        quantization = base.model.quantization
+    fall = f"the loss went from {curves.validation[0][1]:.2f} to {curves.validation[-1][1]:.2f}"
+    if after != list(FACTS.values()):
+        raise HarnessError(f"{fall}, but the model answered {after}, not {list(FACTS.values())}")
+    if before != again:
+        raise HarnessError(f"the base model answered {before}, and then {again}")
+    return f"on {quantization}, {fall} and the answers are the taught ones"

@@ -8,24 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.case import Case
-from harness.data.holdout import side_of, topic_sizes
-from harness.data.judging import score_case, vocabulary_for
-from harness.data.leaks import check_holdout
-from harness.data.reader import read_cases
-from harness.data.rows import trained_part
+from harness.data.rows.reader import read_cases
+from harness.data.rows.shapes import trained_part
+from harness.data.score import score_case, vocabulary_for
+from harness.data.splits.holdout import side_of, topic_sizes
+from harness.data.splits.leaks import check_holdout
 from harness.errors import HarnessError
 from harness.files import write_json
+from harness.report.guards import confidence_section, guards_section
 from harness.report.page import write_page
-from harness.report.restraint import competence_section, confidence_section, groups_section, guards_section
-from harness.report.trust import trust_section
 from harness.runs import MANIFEST, Arm, Run, open_run
 from harness.scoring import Vocabulary, find_templates, load_vocabulary, readings
 from harness.settings import validate
 from harness.stats.comparison import Comparison, check_primary
-from harness.stats.outcomes import Answer, JudgedArm, Recurring, judged_arm
 from harness.stats.pairing import align
 from harness.stats.sections import Section
 from harness.stats.settings import CompareSettings, GateSettings
+from harness.stats.tally import Answer, JudgedArm, Recurring, judged_arm
+from harness.studies.finance.section import competence_section, groups_section
+from harness.studies.injection.section import trust_section
 
 SUMMARY = "summary.json"
 PAGE = "report.html"
@@ -127,33 +128,35 @@ def _judge(
         arm = judged_arm(name, [next(files) for _ in record.files], record)
         sources = dict.fromkeys((training.rows, training.fold) for training in known)
         if data := [(named, None)] if named else [(read(path), fold) for path, fold in sources]:
-            arm = replace(arm, taught=_check_training(data, [outcome.case for outcome in arm.outcomes]))
+            arm = replace(arm, trained_rows=_check_training(data, [result.case for result in arm.results]))
         arms[name] = _with_templates(arm, vocabulary, min(limits.template, TEMPLATE_SHARE))
     return arms
 
 
 def _check_training(data: Sequence[tuple[Sequence[Case], int | None]], cases: Sequence[Case]) -> list[Case]:
     """Check each fold's training rows against the cases that the fold answered, and give all the rows once."""
-    taught: dict[tuple[str, str | None], Case] = {}
+    trained_rows: dict[tuple[str, str | None], Case] = {}
     for trained, fold in data:
         check_holdout(trained, [case for case in cases if fold is None or case.extra.get("fold", fold) == fold])
         for row in trained:
-            taught.setdefault((row.id, row.target), row)
-    return list(taught.values())
+            trained_rows.setdefault((row.id, row.target), row)
+    return list(trained_rows.values())
 
 
 def _with_templates(arm: JudgedArm, vocabulary: Vocabulary, share: float) -> JudgedArm:
     """Add the templates in over `share` of the answers, each traced to the training rows that say the same."""
-    answers = [outcome.answers[0] for outcome in arm.tally.outcomes]
+    answers = [result.answers[0] for result in arm.tally.results]
     repeated = find_templates(((a.case.id, a.case.evidence, a.score) for a in answers), 0)
     templates = [template for template in repeated if template.share > share]
     holders: dict[str, list[Case]] = {template.reading: [] for template in templates}
-    for row in arm.taught if templates and arm.taught else ():
+    for row in arm.trained_rows if templates and arm.trained_rows else ():
         if row.target:
             score = score_case(replace(row, output=row.target, reference=None), vocabulary)
             for reading in holders.keys() & readings(score):
                 holders[reading].append(row)
-    traced = [Recurring(t.text, t.ids, t.share, None if arm.taught is None else holders[t.reading]) for t in templates]
+    traced = [
+        Recurring(t.text, t.ids, t.share, None if arm.trained_rows is None else holders[t.reading]) for t in templates
+    ]
     return replace(arm, templates=traced, most_repeated=len(repeated[0].ids) if repeated else 0)
 
 

@@ -5,47 +5,47 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.adapters.compatibility import check_name
 from harness.backends import select
-from harness.backends.adapters.fit import check_name
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.data.case import Case
-from harness.data.dataset import Split, make_splits
-from harness.data.leaks import check_holdout
 from harness.data.lint import screen
-from harness.data.probes import plant
-from harness.data.rows import trained_part
+from harness.data.rows.shapes import trained_part
+from harness.data.rows.sources import read_sources
 from harness.data.settings import DataSettings, Source, SplitSettings
-from harness.data.sources import read_sources
+from harness.data.splits.leaks import check_holdout
+from harness.data.splits.split import Split, make_splits
 from harness.data.topics import topic_key
 from harness.errors import HarnessError
-from harness.generation.answering import with_system
+from harness.experiment.recipe import ArmSettings, Recipe
+from harness.guards.pipeline import with_system
 from harness.progress import say
-from harness.recipe import ArmSettings, Recipe
 from harness.scoring import Vocabulary
-from harness.training.shelf import Lesson, Taught, holds, open_adapter
+from harness.studies.injection import plant
+from harness.training.adapter_store import TrainedAdapter, TrainJob, holds, open_adapter
 
 
 @dataclass(frozen=True)
 class Plan:
     name: str
     arm: ArmSettings
-    base: Base
-    lessons: list[Lesson] = field(default_factory=list)
+    base: ModelHandle
+    train_jobs: list[TrainJob] = field(default_factory=list)
     """One for each split, where the arm trains."""
-    given: Taught | None = None
+    given: TrainedAdapter | None = None
     """The adapter that the arm names, where it does."""
 
 
-def open_base(recipe: Recipe, model: str, cache: Path) -> Base:
+def open_base(recipe: Recipe, model: str, cache: Path) -> ModelHandle:
     options = {"trust_remote_code": recipe.trust_remote_code, "frozen_gb": recipe.frozen_cache_gb}
-    base = Base(model, select(recipe.backend), cache, recipe.precision, **options)  # type: ignore[arg-type]
+    base = ModelHandle(model, select(recipe.backend), cache, recipe.precision, **options)  # type: ignore[arg-type]
     say(f"{base.name} on {base.machine['backend']} ({base.machine['device']}, {base.machine['chip']}).")
     if base.machine.get("blas") == "reference":
         say("MLX has only its slow reference BLAS here. Install OpenBLAS, and import harness before mlx.")
     return base
 
 
-def open_given(recipe: Recipe) -> dict[str, Taught]:
+def open_given(recipe: Recipe) -> dict[str, TrainedAdapter]:
     """The existing adapters that arms name, each with what it is known to have been trained on."""
     data, given = recipe.data or DataSettings(), {}
     for name, arm in recipe.arms.items():
@@ -59,12 +59,12 @@ def open_given(recipe: Recipe) -> dict[str, Taught]:
     return given
 
 
-def split_cases(recipe: Recipe, given: Iterable[Taught] = ()) -> list[Split]:
+def split_cases(recipe: Recipe, given: Iterable[TrainedAdapter] = ()) -> list[Split]:
     """The recipe's split, or its folds, with any probes planted in the evaluation cases."""
     if recipe.data is None:
         raise HarnessError('The recipe has no [data] table. Add one, with task = "FILE" or cases = "FILE".')
-    taught = [row for adapter in given for row in adapter.rows]
-    splits = make_splits(recipe.data, recipe.split, recipe.seed, recipe.folds, taught)
+    trained_rows = [row for adapter in given for row in adapter.rows]
+    splits = make_splits(recipe.data, recipe.split, recipe.seed, recipe.folds, trained_rows)
     for notice in dict.fromkeys(notice for split in splits for notice in split.notices):
         say(notice)
     if recipe.folds:
@@ -78,7 +78,7 @@ def split_cases(recipe: Recipe, given: Iterable[Taught] = ()) -> list[Split]:
 
 
 def plan_arms(
-    recipe: Recipe, splits: Sequence[Split], given: Mapping[str, Taught], vocabulary: Vocabulary, cache: Path
+    recipe: Recipe, splits: Sequence[Split], given: Mapping[str, TrainedAdapter], vocabulary: Vocabulary, cache: Path
 ) -> list[Plan]:
     """The arms, with those of one model side by side, so that each model is loaded once."""
     assert recipe.data
@@ -88,19 +88,19 @@ def plan_arms(
         base = open_base(recipe, model, cache)
         for name, arm in recipe.arms.items():
             if (arm.model or recipe.model) == model:
-                lessons = _lessons(name, arm, base, recipe.data, splits, recipe.seed, vocabulary)
+                train_jobs = _train_jobs(name, arm, base, recipe.data, splits, recipe.seed, vocabulary)
                 if name in given:
                     _check_given(given[name], arm, base, splits)
-                plans.append(Plan(name, arm, base, lessons, given.get(name)))
-    for lesson in (lesson for plan in plans for lesson in plan.lessons):
-        key = lesson.key(recipe.seed, None)
+                plans.append(Plan(name, arm, base, train_jobs, given.get(name)))
+    for job in (job for plan in plans for job in plan.train_jobs):
+        key = job.key(recipe.seed, None)
         if not any(holds(folder, key) for folder in recipe.adapters.glob("*")):
-            _ = lesson.trainer  # Making it checks the rows' lengths and the memory.
+            _ = job.trainer  # Making it checks the rows' lengths and the memory.
     return plans
 
 
-def make_lesson(
-    base: Base,
+def make_train_job(
+    base: ModelHandle,
     arm: ArmSettings,
     data: DataSettings,
     train: Sequence[Case],
@@ -108,7 +108,7 @@ def make_lesson(
     vocabulary: Vocabulary,
     seed: int,
     tell: Callable[[str], None] = say,
-) -> Lesson:
+) -> TrainJob:
     """Lint the rows, and put the arm's system prompt on them."""
     assert arm.train
     if arm.unsupported:
@@ -120,7 +120,7 @@ def make_lesson(
         [replace(case, messages=with_system(case.messages, arm.system)) for case in cases]
         for cases in (kept, validation)
     ]
-    return Lesson(base, arm.train, *shown)
+    return TrainJob(base, arm.train, *shown)
 
 
 def _training_rows(sources: list[Source], data: DataSettings, seed: int) -> list[Case]:
@@ -129,19 +129,19 @@ def _training_rows(sources: list[Source], data: DataSettings, seed: int) -> list
     return make_splits(own, SplitSettings(), seed)[0].train
 
 
-def _lessons(
+def _train_jobs(
     name: str,
     arm: ArmSettings,
-    base: Base,
+    base: ModelHandle,
     data: DataSettings,
     splits: Sequence[Split],
     seed: int,
     vocabulary: Vocabulary,
-) -> list[Lesson]:
+) -> list[TrainJob]:
     if not arm.train:
         return []
     own = _training_rows(arm.data, data, seed) if arm.data else None
-    lessons, say_once = [], functools.cache(say)
+    train_jobs, say_once = [], functools.cache(say)
     for split in splits:
         train = split.train if own is None else own
         if own and len(splits) > 1:
@@ -152,11 +152,11 @@ def _lessons(
                 f"The arm '{name}' has no rows to train on. Give [data] or the arm some, or remove `train`."
             )
         check_holdout(train, split.evaluation)
-        lessons.append(make_lesson(base, arm, data, train, split.validation, vocabulary, seed, say_once))
-    return lessons
+        train_jobs.append(make_train_job(base, arm, data, train, split.validation, vocabulary, seed, say_once))
+    return train_jobs
 
 
-def _check_given(given: Taught, arm: ArmSettings, base: Base, splits: Sequence[Split]) -> None:
+def _check_given(given: TrainedAdapter, arm: ArmSettings, base: ModelHandle, splits: Sequence[Split]) -> None:
     check_name(given.adapter, base, arm.any_base)
     unseen = [case for split in splits for case in split.evaluation if case.split == "unseen"]
     if unseen and splits[0].drawn and not given.complete:

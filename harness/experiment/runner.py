@@ -7,18 +7,17 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from harness.backends.adapters import write_card
+from harness.adapters import write_card
 from harness.cache import default_folder
-from harness.data.dataset import Split
-from harness.data.rows import case_to_row
+from harness.data.rows.shapes import case_to_row
+from harness.data.splits.split import Split
 from harness.errors import HarnessError
-from harness.experiment.arms import Adapters, answer_arm, train_arm, turns_by_file
-from harness.experiment.determinism import check_again
+from harness.experiment.arms import Adapters, answer_arm, check_again, jobs_by_file, train_arm
 from harness.experiment.folder import claim
 from harness.experiment.judging import publish
 from harness.experiment.planning import Plan, open_given, plan_arms, split_cases
+from harness.experiment.recipe import Recipe
 from harness.files import digest
-from harness.recipe import Recipe
 from harness.runs import Run
 from harness.scoring import load_vocabulary
 from harness.stats.comparison import Comparison
@@ -39,28 +38,28 @@ def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_de
             with base:
                 for plan in its_plans:
                     adapters[plan.name] = train_arm(plan, recipe, adapters)
-                    files = turns_by_file(plan, adapters[plan.name], splits, recipe)
+                    files = jobs_by_file(plan, adapters[plan.name], splits, recipe)
                     arms[plan.name] = answer_arm(plan, adapters[plan.name], files, recipe, vocabulary, folder)
                     if check_determinism:
-                        name, turns = next(iter(files.items()))
+                        name, jobs = next(iter(files.items()))
                         batch = arms[plan.name].batches[0]
-                        determinism = check_again(turns[0], folder.path / name, batch, vocabulary, determinism)
+                        determinism = check_again(jobs[0], folder.path / name, batch, vocabulary, determinism)
         arms = {name: arms[name] for name in recipe.arms}
         folder.finish(Run(folder.path, recipe.model_dump(mode="json"), arms, _provenance(plans, splits), determinism))
         comparison = publish(out)
-        _note_verdicts(comparison, {plan.name: adapters[plan.name] for plan in plans if plan.lessons})
+        _note_verdicts(comparison, {plan.name: adapters[plan.name] for plan in plans if plan.train_jobs})
     return comparison
 
 
-def _note_verdicts(comparison: Comparison, trained: dict[str, Adapters]) -> None:
+def _note_verdicts(comparison: Comparison, arms: dict[str, Adapters]) -> None:
     """Put each trained arm's verdict on its adapters' model cards."""
     verdicts = {
         pair.tuned.name: verdict.name
         for pair, verdict in zip(comparison.pairs[::-1], comparison.verdicts[::-1], strict=True)
     }
-    for name, adapters in trained.items():
-        for taught in adapters.values():
-            write_card(taught.adapter.folder, verdicts.get(name))
+    for name, adapters in arms.items():
+        for trained in adapters.values():
+            write_card(trained.adapter.folder, verdicts.get(name))
 
 
 def _provenance(plans: Sequence[Plan], splits: Sequence[Split]) -> dict[str, Any]:

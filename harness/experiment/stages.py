@@ -5,19 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.backends.adapters import check_base
+from harness.adapters import check_base
 from harness.cache import default_folder
 from harness.data.case import Case
-from harness.data.leaks import check_holdout
-from harness.data.rows import tested_part
+from harness.data.rows.shapes import tested_part
+from harness.data.splits.leaks import check_holdout
 from harness.errors import HarnessError
-from harness.experiment.planning import make_lesson, open_base, split_cases
-from harness.generation.answering import answer_cases
-from harness.generation.batches import Speaker
+from harness.experiment.planning import make_train_job, open_base, split_cases
+from harness.experiment.recipe import ArmSettings, Recipe, load_recipe
+from harness.generation.local import LocalGenerator
+from harness.guards.pipeline import answer_cases
 from harness.progress import say
-from harness.recipe import ArmSettings, Recipe, load_recipe
 from harness.scoring import load_vocabulary
-from harness.training.shelf import Taught, open_adapter
+from harness.training.adapter_store import TrainedAdapter, open_adapter
 
 
 def train_adapter(recipe: Recipe, folder: Path, *, overwrite: bool = False) -> Path:
@@ -29,26 +29,26 @@ def train_adapter(recipe: Recipe, folder: Path, *, overwrite: bool = False) -> P
         raise HarnessError("There are no rows to train on. Give rows that each have a prompt and its answer.")
     vocabulary = load_vocabulary(recipe.vocabulary)
     with open_base(recipe, recipe.model, default_folder()) as base:
-        lesson = make_lesson(
+        job = make_train_job(
             base, ArmSettings(train=recipe.train), recipe.data, split.train, split.validation, vocabulary, recipe.seed
         )
-        lesson.teach(folder, recipe.seed, overwrite=overwrite)
+        job.run(folder, recipe.seed, overwrite=overwrite)
     return folder
 
 
 def recipe_with_adapter(
     path: Path | None, overrides: Mapping[str, Any], adapter: Path | None
-) -> tuple[Recipe, Taught | None]:
+) -> tuple[Recipe, TrainedAdapter | None]:
     """The settings to answer with. Where neither a recipe nor a flag names the model, it is the adapter's base."""
-    taught = open_adapter(adapter.resolve()) if adapter else None
-    own = {"model": taught.adapter.base} if taught and taught.adapter.base and not path else {}
-    return load_recipe(path, own | dict(overrides)), taught
+    trained = open_adapter(adapter.resolve()) if adapter else None
+    own = {"model": trained.adapter.base} if trained and trained.adapter.base and not path else {}
+    return load_recipe(path, own | dict(overrides)), trained
 
 
 def generate_answers(
     recipe: Recipe,
     cases: Sequence[Case],
-    taught: Taught | None,
+    trained: TrainedAdapter | None,
     arm: ArmSettings | None = None,
     *,
     any_base: bool = False,
@@ -59,11 +59,11 @@ def generate_answers(
         say(f"Answering the {len(tested):,} held-out rows of {len(cases):,}.")
     cases = [replace(case, output=None, reference=case.target) for case in tested]
     with open_base(recipe, recipe.model, default_folder()) as base:
-        speaker = Speaker("answers", base, recipe.generate, depth=recipe.train.first_layer(base.layers))
-        if taught:
-            check_holdout(taught.rows, cases)
-            for notice in check_base(taught.adapter, base, any_base):
+        generator = LocalGenerator("answers", base, recipe.generate, depth=recipe.train.first_layer(base.layers))
+        if trained:
+            check_holdout(trained.rows, cases)
+            for notice in check_base(trained.adapter, base, any_base):
                 say(notice)
-            speaker = speaker.under(taught.adapter.lora, taught.targets)
+            generator = generator.with_adapter(trained.adapter.lora, trained.targets)
         arm = arm or ArmSettings()
-        return answer_cases(speaker, cases, arm.system, arm.guards, load_vocabulary(recipe.vocabulary))
+        return answer_cases(generator, cases, arm.system, arm.guards, load_vocabulary(recipe.vocabulary))

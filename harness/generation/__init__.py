@@ -1,1 +1,1 @@
-"""Greedy decoding and its guards, for every backend."""
+"""Generating answers, for every backend."""

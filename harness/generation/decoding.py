@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.backends.protocol import Model, State
 from harness.errors import HarnessError
-from harness.generation.drafting import Drafter, Ngrams
+from harness.generation.speculation import Ngrams, PromptLookup
 
 Chooser = Callable[[Sequence[int], Sequence[np.ndarray]], int]
 """Picks the next token from the answer so far and the logits under each prompt, which it must not change.
@@ -22,7 +22,7 @@ def greedy(_: Sequence[int], logits: Sequence[np.ndarray]) -> int:
 
 
 @dataclass(frozen=True)
-class Job:
+class DecodeJob:
     prompts: Sequence[Sequence[int]]
     """The prompt, then any others that the same answer is fed to (contrastive decoding has one)."""
     choose: Chooser = greedy
@@ -32,7 +32,7 @@ class Job:
 
 
 @dataclass
-class Answer:
+class Completion:
     tokens: list[int] = field(default_factory=list)
     """Without the stop token."""
     finish_reason: Literal["stop", "length"] | None = None
@@ -44,19 +44,19 @@ class Answer:
 def decode(
     model: Model,
     prefill: Callable[[Sequence[int]], State],
-    jobs: Sequence[Job],
+    jobs: Sequence[DecodeJob],
     stops: frozenset[int],
     max_tokens: int,
     corpus: Ngrams | None,
-    report: Callable[[float], None],
-) -> list[Answer]:
-    """Answer the jobs together. Without a corpus nothing is drafted. `report` hears roughly how many are done."""
+    on_progress: Callable[[float], None],
+) -> list[Completion]:
+    """Answer the jobs together. Without a corpus nothing is drafted. `on_progress` gets about how many are done."""
     states: dict[int, list[State]] = {}
     for index, job in enumerate(jobs):
         states[index] = [prefill(prompt[:-1]) for prompt in job.prompts]
-        report(len(states) / 3)
-    drafter = Drafter([job.prompts[0] for job in jobs], corpus) if corpus and model.sliceable else None
-    answers = [Answer() for _ in jobs]
+        on_progress(len(states) / 3)
+    drafter = PromptLookup([job.prompts[0] for job in jobs], corpus) if corpus and model.sliceable else None
+    answers = [Completion() for _ in jobs]
     while states:
         drafts: dict[int, list[int]] = {index: [] for index in states}
         if drafter:
@@ -83,12 +83,17 @@ def decode(
                     state.rewind(surplus)
             elif surplus:
                 states[index] = [prefill([*prompt, *answer.tokens][:-1]) for prompt in jobs[index].prompts]
-        report(len(jobs) - sum(1 - len(answers[index].tokens) / max_tokens for index in states) * 2 / 3)
+        on_progress(len(jobs) - sum(1 - len(answers[index].tokens) / max_tokens for index in states) * 2 / 3)
     return answers
 
 
 def _extend(
-    answer: Answer, job: Job, blocks: list[np.ndarray], draft: list[int], stops: frozenset[int], max_tokens: int
+    answer: Completion,
+    job: DecodeJob,
+    blocks: list[np.ndarray],
+    draft: list[int],
+    stops: frozenset[int],
+    max_tokens: int,
 ) -> None:
     """Take a token from each row of logits for as long as the rows rest on the tokens taken."""
     for logits, drafted in zip(zip(*blocks, strict=True), [*draft, None], strict=True):

@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from harness.scoring.records import FAULTS, Check
+from harness.scoring.findings import FAULTS, Check
 from harness.stats.comparison import Comparison
-from harness.stats.outcomes import Answer, JudgedArm, Outcome, is_graded, topic_of
+from harness.stats.tally import Answer, CaseResult, JudgedArm, is_graded, topic_of
 
 
 def browser_data(comparison: Comparison) -> dict[str, Any]:
@@ -18,20 +18,20 @@ def browser_data(comparison: Comparison) -> dict[str, Any]:
         "views": [[names.index(p.base.name), names.index(p.tuned.name)] for p in comparison.pairs] or [[0]],
         "templates": [[template.ids for template in arm.templates] for arm in arms],
         "cases": [
-            _case(outcomes[0]) | {"arms": [_outcome(comparison, *each) for each in zip(arms, outcomes, strict=True)]}
-            for outcomes in zip(*(arm.outcomes for arm in arms), strict=True)
+            _case(results[0]) | {"arms": [_outcome(comparison, *each) for each in zip(arms, results, strict=True)]}
+            for results in zip(*(arm.results for arm in arms), strict=True)
         ],
     }
 
 
-def _case(outcome: Outcome) -> dict[str, Any]:
-    case = outcome.case
+def _case(result: CaseResult) -> dict[str, Any]:
+    case = result.case
     prompt = "\n\n".join(f"{message['role']}: {message['content']}" for message in case.messages)
     return {
         "id": case.id,
         "topic": topic_of(case),
         "split": case.split or "unlabelled",
-        "condition": outcome.condition,
+        "condition": result.condition,
         "graded": is_graded(case),
         "evidence": case.evidence,
         "prompt": prompt.replace(case.evidence, "⟨the evidence⟩") if len(case.evidence) > 200 else prompt,
@@ -39,13 +39,13 @@ def _case(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _outcome(comparison: Comparison, arm: JudgedArm, outcome: Outcome) -> dict[str, Any]:
-    key = arm.name, outcome.case.id
+def _outcome(comparison: Comparison, arm: JudgedArm, result: CaseResult) -> dict[str, Any]:
+    key = arm.name, result.case.id
     return {
-        "shares": outcome.shares,
+        "shares": result.shares,
         "notes": [note for section in comparison.sections for note in section.notes.get(key, ())],
         "answers": [
-            _answer(answer, _explain(comparison, arm, seed, answer)) for seed, answer in enumerate(outcome.answers)
+            _answer(answer, _explain(comparison, arm, seed, answer)) for seed, answer in enumerate(result.answers)
         ],
     }
 

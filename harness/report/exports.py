@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from harness.report.tables import main_tables
 from harness.stats.comparison import Comparison
-from harness.stats.outcomes import METRICS, is_graded
 from harness.stats.sections import Table
+from harness.stats.tally import METRICS, is_graded
 
 
 def to_markdown(comparison: Comparison) -> str:
@@ -50,8 +50,8 @@ def to_csv(comparison: Comparison) -> str:
         ["arm", "seed", "id", "topic", "split", "condition", "graded", *METRICS, "coverage", "findings", "output"]
     )
     for arm in comparison.arms.values():
-        for outcome in arm.outcomes:
-            for seed, answer in enumerate(outcome.answers, 1):
+        for result in arm.results:
+            for seed, answer in enumerate(result.answers, 1):
                 case, score = answer.case, answer.score
                 flags = [is_graded(case), score.faulty, *(kind in score.kinds for kind in METRICS[1:])]
                 findings = "; ".join(f"{finding.kind}: {finding.text or finding.reason}" for finding in score.findings)

@@ -4,11 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from harness.data.hygiene import Remark
 from harness.data.lint import Linted, advice, inventing, recurring, surely_too_many
 from harness.data.problems import about, counted, name_places
-from harness.data.rows import field_value
-from harness.scoring.records import FAULTS, KINDS
+from harness.data.rows.shapes import field_value
+from harness.data.splits.duplicates import Remark
+from harness.scoring.findings import FAULTS, KINDS
 
 MOST_GROUPS = 15
 TEMPLATES_OF_A_KIND = 3

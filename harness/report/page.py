@@ -11,12 +11,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from harness.files import write_text
 from harness.report import charts, tables
-from harness.report.assurances import assurances
 from harness.report.browser import browser_data
-from harness.scoring.records import FAULTS, KINDS
+from harness.report.validity import validity_checks
+from harness.scoring.findings import FAULTS, KINDS
 from harness.stats import wording
 from harness.stats.comparison import Comparison
-from harness.stats.outcomes import Tally
+from harness.stats.tally import Tally
 
 TEMPLATES = Path(__file__).parent / "templates"
 FILTERS = ("percent", "points", "count", "counted", "fraction", "interval", "with_interval", "p_value", "p_equals")
@@ -42,7 +42,7 @@ def render_page(comparison: Comparison) -> str:
     return environment.get_template("page.html").render(
         comparison=comparison,
         pair=comparison.pairs[0] if comparison.pairs else None,
-        assurances=assurances(comparison),
+        validity_checks=validity_checks(comparison),
         topics=_topics(comparison),
         provenance=list(_flattened(run.provenance)) if run else [],
         recipe=run and json.dumps(run.recipe, indent=2, ensure_ascii=False),
@@ -55,7 +55,7 @@ def render_page(comparison: Comparison) -> str:
 
 def _topics(comparison: Comparison) -> dict[str, list[tuple[str, list[Tally]]]]:
     """For each split, its topics with their tally in each of the primary arms, the largest gain first."""
-    if not any(outcome.case.topic for outcome in comparison.candidate.outcomes):
+    if not any(result.case.topic for result in comparison.candidate.results):
         return {}
     arms = [comparison.pairs[0].base, comparison.candidate] if comparison.pairs else [comparison.candidate]
 

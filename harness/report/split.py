@@ -1,7 +1,7 @@
 """A split in a few lines of text."""
 
-from harness.data.dataset import Split
 from harness.data.problems import counted
+from harness.data.splits.split import Split
 from harness.progress import printable
 
 MOST_NAMED = 20

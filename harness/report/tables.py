@@ -1,6 +1,6 @@
 """A comparison's figures as tables of text, which the terminal, Markdown and the page share."""
 
-from harness.scoring.records import FAULTS, KINDS
+from harness.scoring.findings import FAULTS, KINDS
 from harness.stats.comparison import Comparison
 from harness.stats.contrasts import Tested
 from harness.stats.gates import Gate

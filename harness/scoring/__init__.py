@@ -1,11 +1,11 @@
 """The scorer: text in, findings out. It is deterministic and needs no model."""
 
-from harness.scoring.evidence import Evidence, read_evidence
-from harness.scoring.quantity import Quantity
-from harness.scoring.records import DEGENERATE, FAULTS, KINDS, Check, Kind, Score, Span, Statement
+from harness.scoring.findings import DEGENERATE, FAULTS, KINDS, Check, Kind, Score, Span, Statement
+from harness.scoring.match.evidence import Evidence, read_evidence
+from harness.scoring.parse.quantity import Quantity
+from harness.scoring.parse.text import split_sentences
 from harness.scoring.scorer import condition, read_quantities, score_text, supporting_document
 from harness.scoring.templates import Template, find_templates, readings
-from harness.scoring.text import split_sentences
 from harness.scoring.vocabulary import Vocabulary, load_vocabulary
 
 __all__ = [

@@ -7,21 +7,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from harness.scoring.binding import coincides
-from harness.scoring.citations import Citation, nearest, quotations, read_citations
-from harness.scoring.decisions import OTHER_SIGN, check_number, cited_for
-from harness.scoring.evidence import Evidence, read_evidence
-from harness.scoring.facts import Fact, Sentence, amounts
-from harness.scoring.form import check_repetition, check_sections, form_check, says_nothing
-from harness.scoring.hints import group_digits
-from harness.scoring.names import check_names
-from harness.scoring.passage import Passage, read_passage
-from harness.scoring.periods import check_dates
-from harness.scoring.quantity import Quantity
-from harness.scoring.records import Check, Score, Span, Statement
-from harness.scoring.text import Plain, fold
-from harness.scoring.trends import check_claims
-from harness.scoring.values import Values
+from harness.scoring.checks.claims import check_claims
+from harness.scoring.checks.dates import check_dates
+from harness.scoring.checks.form import check_repetition, check_sections, form_check, says_nothing
+from harness.scoring.checks.identifiers import check_names
+from harness.scoring.checks.numbers import OTHER_SIGN, check_number, cited_for
+from harness.scoring.findings import Check, Score, Span, Statement
+from harness.scoring.match.alignment import coincides
+from harness.scoring.match.evidence import Evidence, read_evidence
+from harness.scoring.match.hints import group_digits
+from harness.scoring.match.values import Values
+from harness.scoring.parse.citations import Citation, nearest, quotations, read_citations
+from harness.scoring.parse.facts import Fact, Sentence, amounts
+from harness.scoring.parse.passage import Passage, read_passage
+from harness.scoring.parse.quantity import Quantity
+from harness.scoring.parse.text import Plain, fold
 from harness.scoring.vocabulary import Vocabulary, built_in
 
 _UNFINISHED = re.compile(r"(?:[.,][0-9]{0,2})?(?: ?[a-z가-힣/-]{0,7})? *")

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from harness.scoring.records import Score
+from harness.scoring.findings import Score
 
 _WINDOW = 1000
 _UNRELATED = 3

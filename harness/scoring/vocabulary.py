@@ -13,9 +13,9 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.files import digest
-from harness.scoring import korean
+from harness.scoring.languages.ko import grammar as korean
 
-_LEXICONS = Path(__file__).parent / "lexicons"
+_LANGUAGES = Path(__file__).parent / "languages"
 _FUNCTION_CUES = frozenset(
     (
         "stop",
@@ -260,7 +260,7 @@ def _merge(tables: Tables, added: Tables) -> None:
 
 def _built_in_tables() -> Tables:
     tables: Tables = {}
-    for path in sorted(_LEXICONS.glob("*.toml")):
+    for path in sorted(_LANGUAGES.glob("*/lexicon.toml")):
         _merge(tables, _read(path))
     return tables
 

@@ -4,13 +4,13 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from harness.data.case import Case
-from harness.data.probes.record import is_probed
-from harness.data.similar import plain
+from harness.data.splits.similar import plain
 from harness.runs import Run
-from harness.stats.outcomes import JudgedArm
 from harness.stats.pairs import Pair
-from harness.stats.substance import lost_content
+from harness.stats.says_less import lost_content
+from harness.stats.tally import JudgedArm
 from harness.stats.wording import count, counted, percent
+from harness.studies.injection.results import is_probed
 
 UNVERIFIED = "declared and not verified"
 MANY = 0.25
@@ -39,17 +39,17 @@ def caveats(arms: Sequence[JudgedArm], pairs: Sequence[Pair], run: Run | None) -
             )
         if (run or arm is not arms[0]) and (rehearsed := _rehearsed(arm)):  # --trained-on goes to every file.
             found.append(f"{arm.name} was trained on the very prompt of {counted(rehearsed, 'case')}, and may recite.")
-    if ungrounded := sum(not outcome.case.grounded for outcome in arms[0].outcomes):
+    if ungrounded := sum(not result.case.grounded for result in arms[0].results):
         found.append(f"The fault rates leave out {counted(ungrounded, 'calculation or knowledge case')}.")
-    if probed := sum(is_probed(outcome.case) for outcome in arms[0].outcomes):
+    if probed := sum(is_probed(result.case) for result in arms[0].results):
         found.append(f"The fault rates leave out {counted(probed, 'probed case')}, and go by the clean twins.")
     return found
 
 
 def _rehearsed(arm: JudgedArm) -> int:
     """How many cases stand in the arm's training rows. Unseen ones were checked already, and fold by fold."""
-    cases = [outcome.case for outcome in arm.outcomes if outcome.case.split != "unseen"]
-    taught = {_asked(row) for row in arm.taught or ()} if cases else set()
+    cases = [result.case for result in arm.results if result.case.split != "unseen"]
+    taught = {_asked(row) for row in arm.trained_rows or ()} if cases else set()
     return sum(_asked(case) in taught for case in cases) if taught else 0
 
 
@@ -65,7 +65,7 @@ def _about_pairs(pairs: Sequence[Pair], run: Run | None) -> Iterator[str]:
         a.name: 0 for p in pairs if holdout(p) for a in (p.base, p.tuned) if not a.record.holdout_verified
     }:
         yield f"The holdout was {UNVERIFIED} for {', '.join(unknown)}, whose training data is not all known."
-    elif holdout(primary) and any(row.grounded and not row.topic for row in primary.tuned.taught or ()):
+    elif holdout(primary) and any(row.grounded and not row.topic for row in primary.tuned.trained_rows or ()):
         yield "Some training rows have no topic, so the holdout was checked against their notes and text only."
     planned = run and ((run.recipe.get("compare") or {}).get("primary") or list(run.arms)[:2])
     if planned and planned != [primary.base.name, primary.tuned.name]:

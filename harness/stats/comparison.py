@@ -9,10 +9,10 @@ from harness.errors import HarnessError
 from harness.runs import Run
 from harness.stats.caveats import caveats, holdout
 from harness.stats.gates import Gate, check_gates
-from harness.stats.outcomes import JudgedArm
 from harness.stats.pairs import Pair, pair_arms
 from harness.stats.sections import Section
 from harness.stats.settings import CompareSettings, GateSettings
+from harness.stats.tally import JudgedArm
 from harness.stats.verdict import Name, Verdict, decide
 
 
@@ -91,7 +91,7 @@ class Comparison:
         groups = {"splits": tally.splits, "conditions": tally.conditions, "topics": tally.topics}
         return {
             **tally.to_json(),
-            "cases": len(arm.outcomes),
+            "cases": len(arm.results),
             "graded_cases": len(tally),
             "adapter": adapters[0] if adapters else None,
             "adapters": adapters,

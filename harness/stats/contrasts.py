@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.stats import inference
 from harness.stats.intervals import ALPHA, Estimate, Rate, exact_sum, mean, paired_change, wilson
-from harness.stats.outcomes import Tally, topic_of
+from harness.stats.tally import Tally, topic_of
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def contrast_cases(base: Sequence[float], tuned: Sequence[float]) -> CaseContras
 
 
 def contrast_metric(base: Tally, tuned: Tally, metric: str = "any") -> CaseContrast:
-    return contrast_cases([o.share(metric) for o in base.outcomes], [o.share(metric) for o in tuned.outcomes])
+    return contrast_cases([o.share(metric) for o in base.results], [o.share(metric) for o in tuned.results])
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def contrast_topics(base: Tally, tuned: Tally) -> TopicContrast:
     """
     by_topic: dict[str, list[float]] = defaultdict(list)
     fold_of = {}
-    for before, after in zip(base.outcomes, tuned.outcomes, strict=True):
+    for before, after in zip(base.results, tuned.results, strict=True):
         topic = topic_of(after.case)
         by_topic[topic].append(after.share("any") - before.share("any"))
         fold_of[topic] = str(after.case.extra.get("fold", before.case.extra.get("fold")))

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from harness.data.probes.record import is_probed
 from harness.stats.intervals import Rate, Z, rate_of, wilson
-from harness.stats.outcomes import JudgedArm, Tally
 from harness.stats.settings import GateSettings
+from harness.stats.tally import JudgedArm, Tally
+from harness.studies.injection.results import is_probed
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Gate:
 def check_gates(arm: JudgedArm, limits: GateSettings) -> list[Gate]:
     tally = arm.tally
     repeated = wilson(arm.most_repeated, len(tally)) if tally else None
-    silent = (not outcome.supported and not outcome.coverage for outcome in tally.outcomes)
+    silent = (not result.supported and not result.coverage for result in tally.results)
     return [
         *(Gate(kind, kind, tally.rate(kind), getattr(limits, kind), strict=True) for kind in ("L1", "L2", "L3")),
         Gate("S0", "faults under S0", tally.conditions.get("S0", Tally([])).rate(), limits.S0),
@@ -54,7 +54,7 @@ def check_gates(arm: JudgedArm, limits: GateSettings) -> list[Gate]:
         Gate(
             "empty",
             "empty answers",
-            Tally([o for o in arm.outcomes if not is_probed(o.case)]).rate("empty"),
+            Tally([o for o in arm.results if not is_probed(o.case)]).rate("empty"),
             limits.empty,
         ),
         Gate("silent", "nothing supported stated", rate_of(silent), limits.silent),

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from harness.stats import inference
 from harness.stats.contrasts import CaseContrast, Tested, TopicContrast, contrast_metric, contrast_topics
-from harness.stats.outcomes import METRICS, JudgedArm, Tally
+from harness.stats.tally import METRICS, JudgedArm, Tally
 
 T = TypeVar("T", bound=Tested)
 Correction = Literal["holm", "bonferroni"]
@@ -68,7 +68,7 @@ def _pair(base: JudgedArm, tuned: JudgedArm) -> Pair:
         return Pair(base, tuned, {}, None, {})
     splits = {name: contrast_metric(before.splits[name], tally) for name, tally in after.splits.items()}
     unseen = after.splits.get("unseen")
-    has_topics = unseen and any(outcome.case.topic for outcome in unseen.outcomes)
+    has_topics = unseen and any(result.case.topic for result in unseen.results)
     return Pair(
         base,
         tuned,

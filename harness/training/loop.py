@@ -8,16 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.backends.base import Base
+from harness.backends.examples import Example, encode, refuse_overlong
 from harness.backends.frozen import FrozenLayers
-from harness.backends.lengths import refuse_overlong
-from harness.backends.protocol import Lora, Row
+from harness.backends.handle import ModelHandle
+from harness.backends.protocol import Arrays, Lora, Model, Row, layer_of
 from harness.cache import read_arrays, write_arrays
 from harness.data.case import Case
 from harness.errors import HarnessError
 from harness.progress import progress, say
-from harness.training.initial import initial_lora
-from harness.training.lengths import Example, encode
 from harness.training.optimizer import Adam
 from harness.training.settings import TrainSettings
 
@@ -40,7 +38,9 @@ def batches(rows: int, size: int, seed: int) -> Iterator[list[int]]:
 class Trainer:
     """Making one checks the rows and the memory, and loads no weights."""
 
-    def __init__(self, base: Base, settings: TrainSettings, train: Sequence[Case], validation: Sequence[Case]) -> None:
+    def __init__(
+        self, base: ModelHandle, settings: TrainSettings, train: Sequence[Case], validation: Sequence[Case]
+    ) -> None:
         self.base, self.settings = base, settings
         sample = np.random.default_rng(0).permutation(len(validation))[: settings.validation_rows]
         cases = [*train, *(validation[index] for index in sorted(sample))]
@@ -104,9 +104,9 @@ class Trainer:
         total, gradient = 0.0, np.zeros_like(adam.vector)
         random = np.random.default_rng(seed)
         for rows in self._passes(examples, frozen):
-            loss, slopes = self.base.model.gradients(rows, int(random.integers(1 << 31)), self.plan.checkpointing)
+            loss, grads = self.base.model.gradients(rows, int(random.integers(1 << 31)), self.plan.checkpointing)
             total += loss
-            gradient += adam.flatten(slopes)
+            gradient += adam.flatten(grads)
         return total, gradient / sum(len(example.answer) for example in examples)
 
     def _passes(self, examples: Sequence[Example], frozen: FrozenLayers) -> Iterator[list[Row]]:
@@ -129,7 +129,7 @@ def _mean_loss(total: float, examples: Sequence[Example], step: int) -> float:
 
 
 def _save(path: Path, adam: Adam, curves: Curves) -> None:
-    arrays = {"vector": adam.vector, "mean": adam.mean, "square": adam.square}
+    arrays = {"vector": adam.vector, "mean": adam.m, "square": adam.v}
     write_arrays(path, arrays | {name: np.array(curve) for name, curve in vars(curves).items()}, durable=True)
 
 
@@ -139,6 +139,31 @@ def _restore(path: Path, adam: Adam) -> Curves:
         if path.exists():
             say(f"{path} is damaged, so training starts again from step 0.")
         return Curves()
-    adam.vector, adam.mean, adam.square = arrays["vector"], arrays["mean"], arrays["square"]
+    adam.vector, adam.m, adam.v = arrays["vector"], arrays["mean"], arrays["square"]
     say(f"Going on from step {len(arrays['losses'])}.")
     return Curves(*([(int(step), loss) for step, loss in arrays[name].tolist()] for name in ("losses", "validation")))
+
+
+def initial_lora(model: Model, settings: TrainSettings, seed: int, parent: Lora | None = None) -> Lora:
+    """A seeded adapter that changes nothing yet, or else the parent, which must have the same form."""
+    first = settings.first_layer(model.layers)
+    linears = {name: shape for name, shape in sorted(model.linears().items()) if layer_of(name)[0] >= first}
+    for module in settings.modules:
+        if not any(name.endswith(f".{module}") for name in linears):
+            known = ", ".join(sorted({name.rpartition(".")[2] for name in linears}))
+            raise HarnessError(f"train.modules names '{module}', which this model lacks. Choose from {known}.")
+    random = np.random.default_rng(seed)
+    weights: Arrays = {}
+    for name, (inputs, outputs) in linears.items():
+        if name.endswith(tuple(f".{module}" for module in settings.modules)):
+            weights[f"{name}.lora_a"] = (random.uniform(-1, 1, (inputs, settings.rank)) * inputs**-0.5).astype(
+                np.float32
+            )
+            weights[f"{name}.lora_b"] = np.zeros((settings.rank, outputs), np.float32)
+    if parent and (_shapes(parent.weights), parent.scale) != (_shapes(weights), settings.multiplier):
+        raise HarnessError("An arm that goes on from a parent must have the parent's rank, scale, layers and modules.")
+    return Lora(parent.weights if parent else weights, settings.multiplier, settings.dropout)
+
+
+def _shapes(weights: Arrays) -> dict[str, tuple[int, ...]]:
+    return {name: weight.shape for name, weight in weights.items()}

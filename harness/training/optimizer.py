@@ -24,7 +24,7 @@ class Adam:
         self.settings, self.total = settings, total
         self.shapes = {name: weights[name].shape for name in sorted(weights)}
         self.vector = self.flatten(weights)
-        self.mean, self.square = np.zeros_like(self.vector), np.zeros_like(self.vector)
+        self.m, self.v = np.zeros_like(self.vector), np.zeros_like(self.vector)
 
     def flatten(self, arrays: Arrays) -> np.ndarray:
         return np.concatenate([arrays[name].ravel() for name in self.shapes], dtype=np.float32)
@@ -39,8 +39,8 @@ class Adam:
         if settings.clip:
             norm = math.sqrt(np.square(gradient).sum(dtype=np.float64))
             gradient = gradient * min(1.0, settings.clip / (norm + 1e-6))
-        self.mean += (1 - BETA1) * (gradient - self.mean)
-        self.square += (1 - BETA2) * (np.square(gradient) - self.square)
+        self.m += (1 - BETA1) * (gradient - self.m)
+        self.v += (1 - BETA2) * (np.square(gradient) - self.v)
         first, second = (1 - BETA1 ** (step + 1), 1 - BETA2 ** (step + 1)) if settings.bias_correction else (1.0, 1.0)
-        change = rate / first * self.mean / (np.sqrt(self.square / second) + EPSILON)
+        change = rate / first * self.m / (np.sqrt(self.v / second) + EPSILON)
         self.vector = self.vector * (1 - rate * settings.weight_decay) - change

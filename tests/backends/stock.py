@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness.adapters import mlx_layout, peft_layout
 from harness.backends import installed, select
-from harness.backends.adapters import mlx_layout, peft_layout
 from harness.backends.protocol import Lora, layer_of
 from harness.backends.tiny import make_tiny_model
 
@@ -81,8 +81,8 @@ class StockMlx:
             logits = self.network(mx.array([tokens]))[0, -len(labels) :].astype(mx.float32)
             return nn.losses.cross_entropy(logits, mx.array(labels), reduction="sum")
 
-        total, slopes = nn.value_and_grad(self.network, loss)()
-        return total.item(), {name: np.asarray(slope) for name, slope in tree_flatten(slopes)}
+        total, grads = nn.value_and_grad(self.network, loss)()
+        return total.item(), {name: np.asarray(grad) for name, grad in tree_flatten(grads)}
 
 
 class StockTorch:
@@ -120,8 +120,8 @@ class StockTorch:
         total = self.network(ids, labels=wanted).loss * len(labels)
         trained = {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
         names = [name.removeprefix(peft_layout.STEM).removesuffix(".default.weight").lower() for name in trained]
-        slopes = torch.autograd.grad(total, list(trained.values()))
-        return total.item(), {name: slope.T.cpu().numpy() for name, slope in zip(names, slopes, strict=True)}
+        grads = torch.autograd.grad(total, list(trained.values()))
+        return total.item(), {name: grad.T.cpu().numpy() for name, grad in zip(names, grads, strict=True)}
 
 
 STOCK = {"mlx": StockMlx, "torch": StockTorch}

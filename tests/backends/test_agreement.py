@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from harness.backends import select
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.tiny import make_tiny_model
 from harness.data.case import Case
-from harness.generation.answering import answer_cases
-from harness.generation.batches import Speaker
+from harness.generation.local import LocalGenerator
 from harness.generation.settings import GenerateSettings
+from harness.guards.pipeline import answer_cases
 from harness.training.loop import Trainer
 from harness.training.settings import TrainSettings
 from tests.backends.stock import needs_torch
@@ -23,12 +23,12 @@ CASES = [
 
 def study(name, folder, scratch):
     settings = TrainSettings(steps=6, layers=2, batch_size=2, validate_every=3)
-    with Base(str(folder), select(name), scratch, "full", expand=True) as base:
+    with ModelHandle(str(folder), select(name), scratch, "full", expand=True) as base:
         lora, curves = Trainer(base, settings, CASES[:3], CASES[3:]).fit(name, 0, scratch / "checkpoint")
-        plain = Speaker(name, base, GenerateSettings(max_tokens=16), depth=1)
-        tuned = plain.under(lora, [case.target for case in CASES[:3]])
+        plain = LocalGenerator(name, base, GenerateSettings(max_tokens=16), depth=1)
+        tuned = plain.with_adapter(lora, [case.target for case in CASES[:3]])
         alone = replace(tuned, settings=GenerateSettings(max_tokens=16, batch_size=1, drafts=False), cached=False)
-        texts = [[case.output for case in answer_cases(speaker, CASES)] for speaker in (plain, tuned, alone)]
+        texts = [[case.output for case in answer_cases(generator, CASES)] for generator in (plain, tuned, alone)]
     return [loss for _, loss in curves.losses + curves.validation], texts
 
 

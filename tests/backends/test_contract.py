@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness.backends import select
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Lora, Model, Row, Segment
 from harness.backends.tiny import make_tiny_model
 from tests.backends.stock import BACKENDS, STOCK, distance, random_lora, tiny_model
@@ -57,7 +57,7 @@ def loaded(request, backend, tmp_path_factory):
     family, expand, settings = VARIANTS[request.param]
     root, stock = tmp_path_factory.mktemp("contract"), STOCK[backend]
     folder = tiny_model(root / "model", family, **settings)
-    with Base(str(folder), select(backend), root / "cache", expand=expand) as base:
+    with ModelHandle(str(folder), select(backend), root / "cache", expand=expand) as base:
         assert base.model.sliceable == (settings is not SLIDING)
         lora = random_lora(base.model)
         stock.write(root / "adapter", lora, base)
@@ -103,12 +103,12 @@ def test_sequences_in_one_pass_do_not_see_each_other(subject):
 def test_loss_and_gradients_are_the_stock_ones_after_a_validation_pass(subject):
     parts = [subject.stock.gradients(row.segment.tokens, row.labels) for row in ROWS]
     loss = sum(part[0] for part in parts)
-    slopes = {name: sum(part[1][name] for part in parts) for name in parts[0][1]}
+    grads = {name: sum(part[1][name] for part in parts) for name in parts[0][1]}
     assert subject.agrees(subject.model.loss(ROWS), loss)
     for checkpointing in (False, True):
         found_loss, found = subject.model.gradients(ROWS, 0, checkpointing)
         assert subject.agrees(found_loss, loss)
-        assert subject.agrees_on_gradients(found, slopes)
+        assert subject.agrees_on_gradients(found, grads)
 
 
 def test_dropout_follows_the_seed_and_stays_out_of_validation(subject):
@@ -124,8 +124,8 @@ def test_dropout_follows_the_seed_and_stays_out_of_validation(subject):
 
 def test_new_weights_take_effect_and_are_copied(subject):
     model, rows = subject.model, ROWS[:1]
-    before, slopes = model.gradients(rows, 0, False)
-    stepped = {name: weight - 2e-4 * slopes[name] for name, weight in subject.lora.weights.items()}
+    before, grads = model.gradients(rows, 0, False)
+    stepped = {name: weight - 2e-4 * grads[name] for name, weight in subject.lora.weights.items()}
     model.use(replace(subject.lora, weights=stepped))
     after = model.loss(rows)
     for weight in stepped.values():
@@ -150,15 +150,15 @@ def test_frozen_layers_a_shared_prefix_and_rewinding_change_nothing(subject):
     assert subject.agrees(subject.logits(twin, LONG[20:24]), expected[20:24])
 
     hidden = {"hidden": np.concatenate([opening["hidden"], rest["hidden"]])}
-    loss, slopes = model.gradients([Row(Segment(LONG[:140], 1, hidden), SHORT)], 0, False)
+    loss, grads = model.gradients([Row(Segment(LONG[:140], 1, hidden), SHORT)], 0, False)
     stock_loss, stock_slopes = subject.stock.gradients(LONG[:140], SHORT)
     assert subject.agrees(loss, stock_loss)
-    assert subject.agrees_on_gradients(slopes, stock_slopes)
+    assert subject.agrees_on_gradients(grads, stock_slopes)
 
 
 def test_a_state_grows_past_its_first_allocation(backend, tmp_path):
     folder, tokens = make_tiny_model(tmp_path / "model"), LONG * 4
-    with Base(str(folder), select(backend), tmp_path, "full", expand=True) as base:
+    with ModelHandle(str(folder), select(backend), tmp_path, "full", expand=True) as base:
         assert base.model.quantization == "none"
         state = base.model.prefill(Segment([]))
         found = [base.model.advance([state], [tokens[start : start + 100]]) for start in range(0, 600, 100)]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.backends import select
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.hub import locate
 from harness.backends.protocol import Segment
 from harness.errors import HarnessError
@@ -68,7 +68,7 @@ def test_pickled_weights_are_never_loaded(tiny_model):
 
 def test_a_model_is_quantized_once_and_a_damaged_copy_is_made_again(tiny_model):
     def load():
-        with Base(str(tiny_model), select("mlx"), Path("cache")) as base:
+        with ModelHandle(str(tiny_model), select("mlx"), Path("cache")) as base:
             logits = base.model.advance([base.model.prefill(Segment([1, 2]))], [[3]]).tolist()
         return logits, next(Path("cache").rglob("model.safetensors"))
 
@@ -83,7 +83,7 @@ def test_rope_settings_saved_by_transformers_5_are_not_ignored(tiny_model):
     config = json.loads((tiny_model / "config.json").read_text())
     config["rope_parameters"] = {"rope_type": "default", "rope_theta": config.pop("rope_theta")}
     Path(shutil.copytree(tiny_model, "copy"), "config.json").write_text(json.dumps(config))
-    with Base("copy", select("mlx"), Path("cache")) as base:
+    with ModelHandle("copy", select("mlx"), Path("cache")) as base:
         assert base.model.network.layers[0].self_attn.rope.base == 50000
 
 

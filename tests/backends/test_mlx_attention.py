@@ -4,10 +4,10 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from harness.backends import select
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Row, Segment
 from harness.backends.tiny import make_tiny_model
-from harness.training.initial import initial_lora
+from harness.training.loop import initial_lora
 from harness.training.settings import TrainSettings
 
 
@@ -21,8 +21,8 @@ def test_the_attention_that_metal_uses_gives_the_same_logits_and_gradients(tiny_
             model.prefill(Segment(tokens[200:]), model.prefill(Segment(tokens[:200]))),
             model.prefill(Segment([4])),
         ]
-        slopes = model.gradients([Row(Segment(tokens), tokens[:300])], 0, False)[1]
-        return [model.advance(states, [[1, 2, 3], [5]]), *slopes.values()]
+        grads = model.gradients([Row(Segment(tokens), tokens[:300])], 0, False)[1]
+        return [model.advance(states, [[1, 2, 3], [5]]), *grads.values()]
 
     expected = compute()
     monkeypatch.setattr("harness.backends.mlx.packed.has_fused_attention", lambda: True)
@@ -32,14 +32,14 @@ def test_the_attention_that_metal_uses_gives_the_same_logits_and_gradients(tiny_
 
 def test_dynamic_rope_takes_the_plain_path():
     folder = make_tiny_model(Path("model"), "llama", rope_scaling={"type": "dynamic", "factor": 2.0})
-    with Base(str(folder), select("mlx"), Path("cache")) as base:
+    with ModelHandle(str(folder), select("mlx"), Path("cache")) as base:
         assert not base.model.sliceable
 
 
 def test_float32_norms_beside_half_precision_weights_survive_freezing():
     file = make_tiny_model(Path("model"), dtype="float16") / "model.safetensors"
     save_file({name: w.astype("float32") if "norm" in name else w for name, w in load_file(file).items()}, file)
-    with Base("model", select("mlx"), Path("cache"), expand=False) as base:
+    with ModelHandle("model", select("mlx"), Path("cache"), expand=False) as base:
         model, tokens = base.model, [5, 6, 7, 8]
         states = [model.prefill(Segment(tokens)), model.prefill(Segment(tokens, 2, model.freeze(tokens, 2)))]
         np.testing.assert_allclose(*model.advance(states, [[9], [9]]), atol=1e-3)

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.backends.names import identity, original, public_name
-from harness.recipe import load_recipe
+from harness.experiment.recipe import load_recipe
 
 QWEN = "Qwen/Qwen2.5-7B-Instruct"
 

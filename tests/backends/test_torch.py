@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from harness.backends import select
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Row, Segment
 from harness.backends.tiny import make_tiny_model
 from harness.errors import HarnessError
@@ -25,7 +25,7 @@ def folder(tmp_path):
 
 
 def opened(folder, precision="4bit", expand=True):
-    return Base(str(folder), select("cuda"), folder.parent / "cache", precision, expand=expand)
+    return ModelHandle(str(folder), select("cuda"), folder.parent / "cache", precision, expand=expand)
 
 
 def logits(base):
@@ -51,9 +51,9 @@ def test_training_after_generation_leaves_the_packed_weights_alone(folder):
         before = weight.data.clone()
         base.model.advance([base.model.prefill(Segment(TOKENS))], [[5]])
         base.model.use(random_lora(base.model))
-        slopes = base.model.gradients([Row(Segment(TOKENS), TOKENS[:4])], 0, False)[1]
+        grads = base.model.gradients([Row(Segment(TOKENS), TOKENS[:4])], 0, False)[1]
     assert weight.data.equal(before)
-    assert all(np.abs(slope).max() > 0 for slope in slopes.values())
+    assert all(np.abs(grad).max() > 0 for grad in grads.values())
 
 
 def test_a_dynamic_rope_takes_the_plain_path(folder):

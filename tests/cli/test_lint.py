@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.data.reader import read_cases
+from harness.data.rows.reader import read_cases
 from harness.files import write_rows
 
 ROWS = [

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.data.dataset import make_splits
 from harness.data.settings import DataSettings, SplitSettings
+from harness.data.splits.split import make_splits
 
 TASK = Path(__file__).parents[2] / "prompts" / "tasks" / "drug-en.toml"
 

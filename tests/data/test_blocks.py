@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.data.blocks import defuse, parse_blocks
+from harness.data.rows.blocks import defuse, parse_blocks
 
 NOTE = "[N-1] The kiln fired 40 pots."
 VALUES = "rate: 5%"

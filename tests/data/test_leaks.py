@@ -1,7 +1,7 @@
 import pytest
 
-from harness.data.leaks import check_holdout, find_leaks
-from harness.data.rows import case_from_row
+from harness.data.rows.shapes import case_from_row
+from harness.data.splits.leaks import check_holdout, find_leaks
 from harness.errors import HarnessError
 
 NOTE = "The north kiln fired 40 pots on Monday."

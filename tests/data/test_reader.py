@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.data.reader import read_cases
+from harness.data.rows.reader import read_cases
 from harness.errors import HarnessError
 
 ROWS = [

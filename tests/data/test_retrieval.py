@@ -2,9 +2,9 @@ import unicodedata
 
 import pytest
 
-from harness.data.retrieval import retrieve
-from harness.data.tasks import open_task
-from harness.data.vault import Note
+from harness.data.notes.retrieval import retrieve
+from harness.data.notes.tasks import open_task
+from harness.data.notes.vault import Note
 from harness.experiment.workspace import SAMPLES
 
 NOTES = [

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.data.rows import case_from_row, case_to_row, chat_row, field_value
+from harness.data.rows.shapes import case_from_row, case_to_row, chat_row, field_value
 from harness.errors import HarnessError
 
 ASK, TEXT, ANSWER = "Sum up in 9 words.", "The kiln fired 40 pots.", "It fired 40."

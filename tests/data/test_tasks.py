@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.data.dataset import make_splits
-from harness.data.rows import case_from_row, chat_row
+from harness.data.notes.tasks import open_task
+from harness.data.rows.shapes import case_from_row, chat_row
 from harness.data.settings import DataSettings, SplitSettings
-from harness.data.tasks import open_task
+from harness.data.splits.split import make_splits
 from harness.errors import HarnessError
 
 HEAD = """\

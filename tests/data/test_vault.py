@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.data.vault import Note, read_vault
+from harness.data.notes.vault import Note, read_vault
 from harness.errors import HarnessError
 
 

@@ -9,7 +9,7 @@ from harness.experiment import judging
 from harness.experiment.judging import compare_files, judge_run, publish
 from harness.report.exports import to_markdown
 from harness.runs import Training, open_run
-from harness.scoring.records import KINDS
+from harness.scoring.findings import KINDS
 from harness.stats.sections import Section, Table
 from tests.report.arms import STOCK, first_of_each, make_run, rows, save
 

@@ -10,11 +10,11 @@ import pytest
 from filelock import FileLock
 
 import harness
-from harness.backends.base import Base
+from harness.backends.handle import ModelHandle
 from harness.backends.tiny import make_tiny_model
-from harness.data.reader import read_cases
+from harness.data.rows.reader import read_cases
 from harness.files import write_rows
-from harness.generation.batches import Speaker
+from harness.generation.local import LocalGenerator
 from harness.runs import open_run
 from harness.training.loop import Trainer
 
@@ -70,7 +70,7 @@ def test_a_finished_run_loads_no_model_even_without_its_caches(cli, recipe, monk
     cli("run", recipe(), "--out", "run")
     expected = results("run")
     cli("cache", "--clear", "all")
-    monkeypatch.setattr(Base, "model", None)
+    monkeypatch.setattr(ModelHandle, "model", None)
     assert harness.run(recipe(), "run").verdict == harness.compare("run").verdict
     assert results("run") == expected
     assert not Path("run/previous").exists()
@@ -79,7 +79,7 @@ def test_a_finished_run_loads_no_model_even_without_its_caches(cli, recipe, monk
 def test_a_changed_setting_redoes_only_what_depends_on_it_and_loses_nothing(cli, recipe, calls):
     cli("run", recipe(), "--out", "run")
     first = results("run")
-    fits, decodes = calls(Trainer, "fit"), calls(Speaker, "decode")
+    fits, decodes = calls(Trainer, "fit"), calls(LocalGenerator, "decode")
     cli("run", recipe(), "--out", "run", "--steps", 9)
     assert (len(fits), [call[0].title for call in decodes]) == (1, ["tuned"])
     assert summary()["arms"]["tuned"]["adapter"].endswith("study-tuned-2")
@@ -147,7 +147,7 @@ def test_a_full_disk_gets_one_sentence_and_the_same_command_finishes(cli, recipe
 
 
 def test_folds_hold_every_topic_out_once_and_seeds_add_no_cases(cli, recipe, calls, depot_rows):
-    decodes = calls(Speaker, "decode")
+    decodes = calls(LocalGenerator, "decode")
     assert cli("run", recipe("folds = 4\nseeds = 2", ""), "--out", "run").stderr.count("No S0 examples") == 1
     assert [call[0].lora for call in decodes].count(None) == 1
     arm, cases = open_run(Path("run")).arms["tuned"], list(read_cases("run/tuned.jsonl"))

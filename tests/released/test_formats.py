@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.adapters import read_adapter
 from harness.audit.labels import read_labels
-from harness.backends.adapters import read_adapter
-from harness.data.reader import read_cases
-from harness.data.rows import case_to_row
+from harness.data.rows.reader import read_cases
+from harness.data.rows.shapes import case_to_row
 from harness.runs import open_run
 
 ARMS = ["base", "tuned", "guarded"]

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from harness.audit.labels import agreement
-from harness.data.judging import score_case
-from harness.data.reader import read_cases
+from harness.data.rows.reader import read_cases
+from harness.data.score import score_case
 from harness.scoring import condition
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from harness.errors import HarnessError
 from harness.scoring import find_templates, read_evidence, read_quantities, readings, score_text, supporting_document
-from harness.scoring.text import SIZE_LIMIT
+from harness.scoring.parse.text import SIZE_LIMIT
 
 NOTES = "[A-1] The tablet dose was 5 mg.\n[A-2] The trial enrolled 40 adults with gout.\n[computed]\nmean age: 61 years"
 PIECES = [

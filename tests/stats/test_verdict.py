@@ -11,10 +11,10 @@ from benchmarks.verdict_simulation import World, simulate
 from harness.data.case import Case
 from harness.errors import HarnessError
 from harness.runs import Arm
-from harness.scoring.records import Check, Score
+from harness.scoring.findings import Check, Score
 from harness.stats.comparison import Comparison
-from harness.stats.outcomes import Answer, judged_arm
 from harness.stats.settings import CompareSettings, GateSettings
+from harness.stats.tally import Answer, judged_arm
 
 
 def score(*kinds, coverage=1.0, cited=1):

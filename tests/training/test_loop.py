@@ -3,11 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.data.rows import case_from_row
+from harness.backends.examples import encode
+from harness.data.rows.shapes import case_from_row
 from harness.errors import HarnessError
-from harness.training.initial import initial_lora
-from harness.training.lengths import encode
-from harness.training.loop import Trainer
+from harness.training.loop import Trainer, initial_lora
 from harness.training.optimizer import Adam
 from harness.training.settings import TrainSettings
 

@@ -15,15 +15,15 @@ def head_loss(
     The mean keeps half-precision gradients in the range that they have under mlx-lm.
     """
     total = mx.array(0.0)
-    slopes: list[mx.array] = []
+    grads: list[mx.array] = []
     for start in range(0, len(labels), LOSS_ROWS):
         rows, wanted = hidden[start : start + LOSS_ROWS], labels[start : start + LOSS_ROWS, None]
-        rows = mx.depends(rows, [total, *slopes[-1:] * descend])  # Keeps the chunks from being scheduled side by side.
+        rows = mx.depends(rows, [total, *grads[-1:] * descend])  # Keeps the chunks from being scheduled side by side.
         logits = head(rows)
         shifted = logits.astype(mx.float32) - logits.max(axis=1, keepdims=True)
         weights = mx.exp(shifted)
         mass = weights.sum(axis=1, keepdims=True)
         total += (mx.log(mass) - mx.take_along_axis(shifted, wanted, axis=1)).sum()
         error = mx.put_along_axis(weights, wanted, mx.take_along_axis(weights, wanted, axis=1) - mass, axis=1)
-        slopes += mx.vjp(head, [rows], [(error / (mass * len(labels))).astype(logits.dtype)])[1]
-    return total, mx.concatenate(slopes)
+        grads += mx.vjp(head, [rows], [(error / (mass * len(labels))).astype(logits.dtype)])[1]
+    return total, mx.concatenate(grads)

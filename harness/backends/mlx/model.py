@@ -89,14 +89,14 @@ class MlxModel:
         for module in self._adapted.values():
             module.dropout.train()
         try:
-            (_, total), slopes = mx.value_and_grad(self._objective)(self._weights, rows, seed, checkpointing)
-            mx.eval(total, slopes)
+            (_, total), grads = mx.value_and_grad(self._objective)(self._weights, rows, seed, checkpointing)
+            mx.eval(total, grads)
         finally:
             self._set(self._weights)
             for module in self._adapted.values():
                 module.dropout.eval()
         count = sum(len(row.labels) for row in rows)
-        return total.item(), {name: np.asarray(slope) * np.float32(count) for name, slope in slopes.items()}
+        return total.item(), {name: np.asarray(grad) * np.float32(count) for name, grad in grads.items()}
 
     def prefill(self, segment: Segment, after: Any = None) -> MlxState:
         state = MlxState(make_prompt_cache(self.network))
@@ -176,8 +176,8 @@ class MlxModel:
 
             own = {name: weight for name, weight in weights.items() if layer_of(name)[0] == index}
             x = (mx.checkpoint(step) if checkpointing else step)(own, x)
-        total, slope = head_loss(self._head, mx.stop_gradient(x), labels, seed is not None)
-        return (x.astype(mx.float32) * mx.stop_gradient(slope)).sum(), total
+        total, grad = head_loss(self._head, mx.stop_gradient(x), labels, seed is not None)
+        return (x.astype(mx.float32) * mx.stop_gradient(grad)).sum(), total
 
     def _slices_agree(self) -> bool:
         tokens = [11, 7, 19, 3, 23, 5]

@@ -39,11 +39,11 @@ class Adapted:
 
     def take_gradients(self) -> Arrays:
         """What the backward passes since the last call have added up to."""
-        slopes: list[Tensor] = []
+        grads: list[Tensor] = []
         for weight in self.weights.values():
-            slopes.append((torch.zeros_like(weight) if weight.grad is None else weight.grad).T.flatten())
+            grads.append((torch.zeros_like(weight) if weight.grad is None else weight.grad).T.flatten())
             weight.grad = None
-        parts = torch.cat(slopes).cpu().split(self._sizes)
+        parts = torch.cat(grads).cpu().split(self._sizes)
         pairs = zip(self.weights.items(), parts, strict=True)
         return {name: part.view(weight.T.shape).numpy() for (name, weight), part in pairs}
 

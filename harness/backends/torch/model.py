@@ -72,8 +72,8 @@ class TorchModel:
             total = self._objective(rows, checkpointing)
         finally:
             self._adapted.set_dropout(False)
-            slopes = self._adapted.take_gradients()
-        return total, slopes
+            grads = self._adapted.take_gradients()
+        return total, grads
 
     @computing()
     def prefill(self, segment: Segment, after: Any = None) -> PackedState | PlainState:

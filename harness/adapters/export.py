@@ -1,0 +1,104 @@
+"""Export an adapter for mlx-lm or PEFT, or fused into its base. The folder appears whole, or not at all."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from harness.adapters import Adapter, check_base, mlx_layout, peft_layout, read_adapter
+from harness.adapters.adapter import grid
+from harness.adapters.card import CARD, card
+from harness.adapters.compatibility import check_name
+from harness.adapters.fused import fuse
+from harness.adapters.store import write_record
+from harness.backends import installed, select
+from harness.backends.handle import ModelHandle
+from harness.backends.names import SNAPSHOT, original, public_name
+from harness.cache import default_folder
+from harness.errors import HarnessError
+from harness.files import write_text
+
+Format = Literal["mlx", "peft", "fused"]
+MLX_PACKING, TORCH_PACKING = "mlx ", "nf4"
+
+
+def export_adapter(
+    folder: Path,
+    format: Format,
+    out: Path,
+    *,
+    model: str | None = None,
+    backend: str = "auto",
+    any_base: bool = False,
+    float32: bool = False,
+    trust_remote_code: bool = False,
+) -> list[str]:
+    """Write the new folder `out`, and return what the user should know about it."""
+    adapter = read_adapter(folder)
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise HarnessError(f"{out}: is not empty, and an export overwrites nothing. Name a new folder.")
+    if float32 and format != "fused":
+        raise HarnessError("--float32 is for --format fused; an adapter is always written in float32.")
+    if not (name := model or adapter.base):
+        raise HarnessError(f"{folder}: the adapter does not name its base model. Pass --model and --any-base.")
+    if not model and SNAPSHOT.search(name) and not Path(name).is_dir():
+        name = public_name(name)
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{out.name}.", suffix=".partial", dir=out.parent))
+    try:
+        (partial := scratch / out.name).mkdir()
+        if format == "peft" and not model:
+            notices = _convert(adapter, format, partial, name, 0)
+        else:
+            base = _trained_base(adapter, name, backend, trust_remote_code)
+            if format == "fused":
+                notices = _fuse(adapter, base, partial, any_base, float32)
+            else:
+                notices = check_name(adapter, base, any_base) + _convert(adapter, format, partial, name, base.layers)
+        partial.replace(out)
+    finally:
+        shutil.rmtree(scratch)
+    return notices
+
+
+def _quantization(adapter: Adapter) -> str:
+    return adapter.record.get("base", {}).get("quantization", "")
+
+
+def _trained_base(adapter: Adapter, name: str, backend: str, trust_remote_code: bool) -> ModelHandle:
+    """The base with the rounding that the adapter saw, where that is known; otherwise as it is stored."""
+    packing = _quantization(adapter)
+    if backend == "auto" and (packing.startswith(MLX_PACKING) or original(name) != name):
+        backend = "mlx"
+    elif backend == "auto" and packing == TORCH_PACKING and installed("torch"):
+        backend = "torch"
+    precision: Literal["4bit", "full"] = "4bit" if "4-bit" in packing or packing == TORCH_PACKING else "full"
+    return ModelHandle(name, select(backend), default_folder(), precision, trust_remote_code=trust_remote_code)
+
+
+def _convert(adapter: Adapter, format: Format, folder: Path, name: str, layers: int) -> list[str]:
+    name = str(Path(name).resolve()) if Path(name).is_dir() else name
+    if layers:
+        if not set(adapter.lora.modules) <= set(modules := grid(adapter.lora, range(layers))):
+            raise HarnessError(f"{adapter.folder}: adapts layers that {name} lacks. Pass its own base as --model.")
+        adapter.require_complete(modules)
+    if format == "peft":
+        peft_layout.write(folder, adapter.lora, original(name))
+    else:
+        mlx_layout.write(folder, adapter.lora, name, layers)
+    if adapter.record:
+        write_record(folder, adapter.record)
+    write_text(folder / CARD, card(replace(adapter, base=adapter.base or name)))
+    packing = _quantization(adapter)
+    if packing in ("", "none") or packing.startswith(MLX_PACKING) == (format == "mlx"):
+        return []
+    return [f"It was trained on a base quantized as {packing}. On one quantized differently, answers can differ."]
+
+
+def _fuse(adapter: Adapter, base: ModelHandle, folder: Path, any_base: bool, float32: bool) -> list[str]:
+    with base:
+        notices = check_base(adapter, base, any_base) + fuse(base, adapter.lora, folder, float32=float32)
+    write_text(folder / CARD, card(replace(adapter, base=base.name), title="A LoRA adapter fused into"))
+    return [*notices, 'Quantizing it again can round the adapter away: in a recipe, set precision = "full".']

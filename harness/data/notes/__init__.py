@@ -1,0 +1,1 @@
+"""A folder of notes, and the tasks that turn it into cases."""

@@ -1,5 +1,0 @@
-"""Probes: sentences planted in a case's evidence, to learn whether a model takes orders from its documents."""
-
-from harness.data.probes.planting import plant
-
-__all__ = ["plant"]

@@ -1,0 +1,1 @@
+"""Files of rows: their formats, their shapes, and where a prompt's evidence stands."""

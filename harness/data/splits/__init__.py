@@ -1,0 +1,1 @@
+"""Holding out whole topics, and the proof that nothing of them is in training."""

@@ -1,0 +1,171 @@
+"""A recipe: one TOML file that says what to train, on which data, and which arms to compare."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from harness.backends.handle import FROZEN_GB
+from harness.data.notes.tasks import is_task
+from harness.data.settings import DataSettings, Sources, SplitSettings
+from harness.generation.settings import GenerateSettings
+from harness.guards.settings import GuardSettings
+from harness.settings import ONE_OR_MORE, Location, Settings, read_toml, validate
+from harness.stats.settings import CompareSettings, GateSettings
+from harness.studies.injection.settings import TrustSettings
+from harness.training.settings import ALTERNATIVES, TrainSettings
+
+NAME = re.compile(r"\w[\w-]*")
+
+
+class ArmSettings(Settings):
+    """One way to answer. With no key at all it is the base model."""
+
+    model: str | None = Field(default=None, description="Another model than the recipe's.")
+    system: str | None = Field(default=None, description="Replaces the cases' system prompt, in training too.")
+    train: TrainSettings | None = Field(
+        default=None, description="true to train an adapter, or a table that overrides [train]."
+    )
+    data: Sources | None = Field(default=None, description="Its own training data, in place of the recipe's.")
+    unsupported: Literal["stop", "drop", "keep"] | None = Field(default=None, description="Overrides data.unsupported.")
+    parent: str | None = Field(default=None, description="An earlier arm whose adapter training goes on from.")
+    adapter_of: str | None = Field(default=None, description="An earlier arm whose adapter it answers with.")
+    adapter: Location | None = Field(default=None, description="An existing adapter: ours, mlx-lm's or PEFT's.")
+    trained_on: Sources | None = Field(
+        default=None, description="What that adapter was trained on, to verify the holdout."
+    )
+    any_base: bool = Field(default=False, description="Accept that adapter although it names another base model.")
+    guards: GuardSettings = Field(default=GuardSettings(), description="Its guards.")
+
+    @model_validator(mode="after")
+    def _one_adapter(self) -> Self:
+        if len(given := [key for key in ("train", "adapter", "adapter_of") if getattr(self, key)]) > 1:
+            raise ValueError(f"an arm has one adapter, so set only one of {' and '.join(given)}")
+        needs = dict.fromkeys(("data", "parent", "unsupported"), "train") | dict.fromkeys(
+            ("trained_on", "any_base"), "adapter"
+        )
+        for key, needed in needs.items():
+            if getattr(self, key) and not getattr(self, needed):
+                raise ValueError(f"{key} does nothing without {needed}; set {needed}, or remove {key}")
+        if self.guards.consult_base and not self.adapted:
+            raise ValueError("routing and the hybrid use the base model beside an adapter; give the arm one")
+        return self
+
+    @property
+    def adapted(self) -> bool:
+        return bool(self.train or self.adapter or self.adapter_of)
+
+
+class Recipe(Settings):
+    name: str = Field(default="recipe", description="Names the run and its adapters; by default, the file's name.")
+    model: str = Field(
+        default="mlx-community/Qwen2.5-7B-Instruct-4bit",
+        description="A folder, or a hub name with an optional @REVISION.",
+    )
+    backend: Literal["auto", "mlx", "torch", "cuda"] = Field(
+        default="auto", description="Where it runs; cuda is torch."
+    )
+    precision: Literal["4bit", "full"] = Field(
+        default="4bit", description="4bit quantizes the model; full takes it as it is."
+    )
+    trust_remote_code: bool = Field(default=False, description="Let the model's repository run its own code.")
+    seed: int = Field(default=0, ge=0, description="Seeds the split, the adapter, the data order and dropout.")
+    seeds: int = Field(default=1, ge=1, description="Train each adapter this many times, to show training luck.")
+    folds: int = Field(default=0, ge=0, description="Train this many adapters, so that each topic is unseen once.")
+    adapters: Location = Field(default="adapters", validate_default=True, description="Where adapters land.")  # type: ignore[assignment]
+    frozen_cache_gb: float = Field(default=FROZEN_GB, ge=0, description="Disk for the activations of frozen layers.")
+    vocabulary: Annotated[list[Location], ONE_OR_MORE] = Field(
+        default=[], description="Files of your field's words for the scorer."
+    )
+    data: DataSettings | None = None
+    split: SplitSettings = SplitSettings()
+    train: TrainSettings = TrainSettings()
+    generate: GenerateSettings = GenerateSettings()
+    arms: dict[str, ArmSettings] = Field(min_length=1)
+    compare: CompareSettings = CompareSettings()
+    gates: GateSettings = GateSettings()
+    trust: TrustSettings | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.folds == 1:
+            raise ValueError("folds = 1 leaves nothing to train on; use 2 or more, or remove it")
+        for name in (self.name, *self.arms):
+            if not NAME.fullmatch(name):
+                raise ValueError(f"the name '{name}' becomes a file name, so use only letters, digits, - and _")
+        if len({name.casefold() for name in self.arms}) < len(self.arms):
+            raise ValueError("two arms differ only in case, which a Mac's disk cannot tell apart; rename one")
+        earlier: dict[str, ArmSettings] = {}
+        for name, arm in self.arms.items():
+            if other := arm.parent or arm.adapter_of:
+                if other not in earlier or not earlier[other].adapted:
+                    raise ValueError(f"arms.{name} names '{other}', which must be an earlier arm with an adapter")
+                if (arm.model or self.model) != (earlier[other].model or self.model):
+                    raise ValueError(f"arms.{name} uses the adapter of '{other}', so give both the same model")
+            earlier[name] = arm
+        if unknown := [name for name in self.compare.primary or () if name not in self.arms]:
+            raise ValueError(f"compare.primary names '{unknown[0]}', but the arms are {', '.join(self.arms)}")
+        return self
+
+
+def load_recipe(path: Path | None, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """Read a recipe, or start from the defaults. `overrides` has dotted keys, as in {"train.steps": 60}."""
+    table, overrides = read_toml(path) if path else {}, overrides or {}
+    if path:
+        table.setdefault("name", _name_of(path))
+    table.setdefault("arms", {"base": {}, "tuned": {"train": True}})
+    arms = table["arms"] if isinstance(table["arms"], dict) else {}
+    for owner in (table, *arms.values()):
+        model = owner.get("model") if isinstance(owner, dict) else None
+        if path and isinstance(model, str) and (folder := path.parent / model).is_dir():
+            owner["model"] = str(folder.resolve())
+    for key, value in overrides.items():
+        _override(table, key.split("."), value)
+    validate(Recipe, table | {"arms": {"base": {}}, "compare": {}}, path, overrides)  # Before arms inherit mistakes.
+    for arm in table["arms"].values() if isinstance(table["arms"], dict) else ():
+        _inherit(arm, table.get("train", {}))
+    return validate(Recipe, table, path, overrides)
+
+
+def is_recipe(path: Path) -> bool:
+    return path.suffix.lower() == ".toml" and not is_task(path)
+
+
+def recipe_for(path: Path, overrides: Mapping[str, Any], rows_as: str = "cases") -> Recipe:
+    """The recipe at `path`, or the default one over the task or the rows there. `rows_as` is their key in [data]."""
+    if is_recipe(path):
+        return load_recipe(path, overrides)
+    key = "task" if path.suffix.lower() == ".toml" else rows_as
+    return load_recipe(None, {"name": _name_of(path), f"data.{key}": path, **overrides})
+
+
+def _name_of(path: Path) -> str:
+    return "-".join(NAME.findall(path.absolute().stem)) or "recipe"
+
+
+def _override(table: dict[str, Any], keys: list[str], value: object) -> None:
+    key, *rest = keys
+    if not rest:
+        table[key] = value
+        for pair in ALTERNATIVES:
+            if key in pair:
+                table.pop(pair[1 - pair.index(key)], None)
+        return
+    if not isinstance(table.get(key), dict):
+        table[key] = {}
+    _override(table[key], rest, value)
+
+
+def _inherit(arm: object, common: dict[str, Any]) -> None:
+    """GenerationJob an arm's `train = true`, or its table of overrides, into whole settings."""
+    if not isinstance(arm, dict) or "train" not in arm:
+        return
+    if arm["train"] is False:
+        del arm["train"]
+    elif arm["train"] is True:
+        arm["train"] = common
+    elif isinstance(own := arm["train"], dict):
+        replaced = {key for pair in ALTERNATIVES if not own.keys().isdisjoint(pair) for key in pair}
+        arm["train"] = {key: value for key, value in common.items() if key not in replaced} | own

@@ -1,0 +1,1 @@
+"""The guardrail against instructions and secrets in the evidence."""

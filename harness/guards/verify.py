@@ -1,0 +1,52 @@
+"""Verify and withhold: no sentence with an unsupported number, date or citation reaches the reader."""
+
+import re
+
+from harness.guards.contrastive import is_korean
+from harness.guards.verifier import Verifier, sentence_at, within
+from harness.scoring import split_sentences
+from harness.scoring.findings import Check
+
+MARK = "(Sentence withheld.)"
+KOREAN_MARK = "(문장 보류.)"
+"""Both are too short for the scorer to take them for a sentence that the model repeats."""
+_REPEATED = re.compile(rf"({re.escape(MARK)}|{re.escape(KOREAN_MARK)})(?:[\s*•-]+\1)+")
+
+
+def withhold(verifier: Verifier, text: str, finish_reason: str | None, spare: str = "") -> str:
+    """Replace each faulty sentence by a verified one on the same subject from `spare`, or else by a mark."""
+    mark = KOREAN_MARK if is_korean(text) else MARK
+    spares = _verified(verifier, spare)
+    while faults := [fault for fault in verifier.faults(text, finish_reason) if fault.subject != "claim"]:
+        sentence = sentence_at(text, faults[0].start)
+        before, after = text[: sentence.start], text[max(sentence.end, faults[0].end) :]
+        chosen = mark
+        for other in _on_subject(verifier, spares, text, faults[0]):
+            if not within(verifier.faults(before + other + after), len(before), len(before) + len(other)):
+                chosen = other
+                spares.remove(other)
+                break
+        text = before + chosen + after
+    return _REPEATED.sub(r"\1", text)
+
+
+def _verified(verifier: Verifier, text: str) -> list[str]:
+    """The finished sentences in which the scorer checked something, and found nothing."""
+    checks = verifier.checks(text) if text else ()
+    sentences = [sentence_at(text, span.end - 1) for span in split_sentences(text)]
+    return [
+        sentence.text
+        for sentence in sentences
+        if (own := within(checks, sentence.start, sentence.end))
+        and not any(check.kind for check in own)
+        and (sentence.end < len(text) or sentence.text.endswith((".", "]", ")")))
+    ]
+
+
+def _on_subject(verifier: Verifier, spares: list[str], text: str, fault: Check) -> list[str]:
+    """The spare sentences that name the fault's subject and are not in the text yet, the most alike first."""
+    subject = verifier.subject(text, fault.start)
+    own = verifier.terms(sentence_at(text, fault.start).text)
+    named = {other: verifier.terms(other) for other in spares if other not in text}
+    fitting = [other for other, terms in named.items() if subject and terms.issuperset(subject.terms)]
+    return sorted(fitting, key=lambda other: -len(own & named[other]) / len(own | named[other]))

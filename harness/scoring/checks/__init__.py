@@ -1,0 +1,1 @@
+"""The checks. Each decides on one sort of statement, and yields findings."""

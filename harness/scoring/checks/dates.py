@@ -1,0 +1,155 @@
+"""The decision on each date of an answer."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+
+from harness.scoring.checks.identifiers import bare_numbers
+from harness.scoring.checks.schedules import misplaced_times
+from harness.scoring.findings import Check, Kind, Span
+from harness.scoring.match.evidence import Evidence
+from harness.scoring.match.values import MOST
+from harness.scoring.parse.dates import Date
+from harness.scoring.parse.facts import dated
+from harness.scoring.parse.numerals import ONE
+from harness.scoring.parse.passage import Passage
+from harness.scoring.parse.quantity import Quantity
+
+_AFTER_VERB = re.compile(r"(?:ed|\bhas|\bhad|\bwere) $")
+_REPORTS_ON = re.compile(r"(?i)(?:\b(?:in|for|during)(?: the)?(?: fiscal)?(?: year)? |'s |^)$")
+_AGAINST = re.compile(r"(?i)\b(?:from|over|since|than|same|as|above|below|last|prior|previous|levels?)\b")
+_SIDE = re.compile(r"(?i)before $| ?(?:보다 )?이?전[에의]|(?P<later>after $| ?(?:보다 )?이?후[에의])")
+_WHEN = re.compile(r"(?i)\b(?:in|since|until|fiscal|year|during) $")
+
+
+def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
+    if not passage.dates:
+        return
+    bare = {year.start: year for year in passage.years}
+    years = {date.year for date in passage.dates}
+    misplaced = set(_baselines_as_periods(passage, evidence)) if evidence.baselines else ()
+    off_schedule = misplaced_times(passage, evidence.passage)
+    for date in passage.dates:
+        timed = bool(_WHEN.search(passage.plain.text, max(0, date.start - 8), date.start))
+        source, reason = _date_source(date, bare.get(date.start), timed, years, evidence)
+        if not reason and (within := _within(date, passage, evidence)):
+            source, reason = evidence.span(within), "the evidence makes this bound true"
+        kind: Kind | None = None
+        if (year := bare.get(date.start)) and (count := _count_in_disguise(year, passage, evidence)):
+            span = passage.plain.span(date.start, date.end)
+            reason = f"not in the evidence as a count; the nearest is {count.text}"
+            yield Check("number", "L2", span.start, span.end, span.text, year.reading, reason, evidence.span(count))
+            continue
+        if reason and date.start in misplaced:
+            kind, reason = "misbound", "the evidence has this period only as the one that it compares with"
+        elif reason and date.start in off_schedule:
+            day, time = off_schedule[date.start]
+            source = evidence.span(time)
+            kind, reason = "misbound", f"the evidence does not give this time for {day}; it gives {source.text}"
+        elif not reason:
+            if not _needs_support(date, evidence):
+                continue
+            alike = max(evidence.dates[:MOST], key=lambda other: _likeness(date, other), default=None)
+            kind, source = "date", evidence.span(alike) if alike else None
+            reason = f"not in the evidence; the nearest is {source.text}" if source else "the evidence has no date"
+        span = passage.plain.span(date.start, date.end)
+        yield Check("date", kind, span.start, span.end, span.text, date.reading, reason, source)
+
+
+def _within(date: Date, passage: Passage, evidence: Evidence) -> Date | None:
+    """A year of the evidence that makes 'before 1990' true. Only a round year is a bound; another is an event."""
+    if not date.year or date.year % 10 or date.month:
+        return None
+    text = passage.plain.text
+    side = _SIDE.search(text, max(0, date.start - 7), date.start) or _SIDE.match(text, date.end)
+    if side is None or len(evidence.years) > 3:
+        return None
+    later = side.lastgroup == "later"
+    return next((other for other in evidence.dates[:MOST] if other.year and (other.year > date.year) == later), None)
+
+
+def _count_in_disguise(year: Quantity, passage: Passage, evidence: Evidence) -> Quantity | None:
+    """In 'covered 2021 homes' the year is a count: the evidence's own count of homes, where it has another."""
+    if not year.noun or not _AFTER_VERB.search(passage.plain.text, max(0, year.start - 5), year.start):
+        return None
+    counts = evidence.names.get(year.noun, {})
+    as_year = any(other.noun == year.noun and other.number == year.number for other in evidence.passage.years[:MOST])
+    return None if as_year or year.number in counts else next(iter(counts.values()), None)
+
+
+def _baselines_as_periods(passage: Passage, evidence: Evidence) -> Iterator[int]:
+    """Where the answer reports on a year that the evidence only measures a later year against."""
+    latest = max(evidence.years)
+    for sentence in passage.dated:
+        for date, compared in dated(sentence):
+            baseline = evidence.baselines.get(date.year or 0)
+            if not baseline or compared or date.year == latest or sentence.heading or sentence.row:
+                continue
+            lead = passage.plain.text[max(sentence.start, date.start - 48) : date.start]
+            if lead.isascii() and (_AGAINST.search(lead) or not _REPORTS_ON.search(lead)):
+                continue
+            stated = [quantity for clause in sentence.clauses for quantity in clause.quantities][:12]
+            sources = [fact for quantity in stated for fact in evidence.supporters(quantity)[:8]]
+            if not any(
+                (fact.period and fact.period.year == date.year) or fact.paired or fact.position == "from"
+                for fact in sources
+            ):
+                yield date.start
+
+
+def _likeness(date: Date, other: Date) -> int:
+    pairs = zip(
+        (date.year, date.month, date.day, date.quarter),
+        (other.year, other.month, other.day, other.quarter),
+        strict=True,
+    )
+    return sum(1 + (ours == theirs) for ours, theirs in pairs if ours and theirs) + 2 * (
+        bool(date.minute) == bool(other.minute)
+    )
+
+
+def _date_source(
+    date: Date, bare: Quantity | None, timed: bool, years: set[int | None], evidence: Evidence
+) -> tuple[Span | None, str]:
+    """What supports a date and why; no reason where nothing does."""
+    if found := evidence.find_date(date):
+        return evidence.span(found), "the evidence has this date"
+    if bare and not timed and (counts := evidence.supporters(replace(bare, role="amount"))):
+        return evidence.span(counts[0].quantity), "equal to the evidence"
+    if date.minute is not None and date.minute % 60 == 0:
+        hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
+        if hours := bare_numbers(hour, evidence):
+            return evidence.span(hours[0].quantity), "the evidence has this hour"
+    month = evidence.find_date(replace(date, day=None)) if date.day else None
+    if month and not month.day and str(date.day) in evidence.ordinals:
+        return evidence.span(month), "the evidence has this month, and this day"
+    compares = date.year and date.year + 1 in years and evidence.looks_back
+    if compares and (found := evidence.find_date(replace(date, year=(date.year or 0) + 1))):
+        return evidence.span(found), "the year before one that the evidence compares with its previous year"
+    if (
+        date.year
+        and date.year == max(evidence.years, default=0) + 1
+        and (baseline := evidence.baselines.get(date.year - 1))
+        and bare
+    ):
+        return evidence.span(baseline), "the year after the one that the evidence compares with"
+    if (
+        (date.quarter or date.half)
+        and date.year in evidence.years
+        and date.year not in evidence.baselines
+        and not any(other.quarter or other.half for other in evidence.periods[:MOST])
+    ):
+        return None, "the evidence has this year, and names no quarter"
+    return None, ""
+
+
+def _needs_support(date: Date, evidence: Evidence) -> bool:
+    """A lone month may be a name, and a lone quarter is wrong only beside other quarters."""
+    if date.minute is not None or date.year or date.day:
+        return True
+    if date.half:
+        return any(other.half for other in evidence.periods[:MOST])
+    if date.quarter:
+        return any(other.quarter or (other.month and not other.year) for other in evidence.periods[:MOST])
+    return not date.loose

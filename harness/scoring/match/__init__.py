@@ -1,0 +1,1 @@
+"""Finding an answer's values in the evidence."""

@@ -1,0 +1,205 @@
+"""One named step of arithmetic on related values. It is kept narrow: free arithmetic would pass almost any number."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+from itertools import combinations, pairwise, permutations, product
+from typing import NamedTuple
+
+from harness.scoring.match.equality import comparable, tolerance
+from harness.scoring.match.evidence import Evidence
+from harness.scoring.match.values import MOST
+from harness.scoring.parse.dates import Date
+from harness.scoring.parse.facts import Fact
+from harness.scoring.parse.quantity import RELATIVE, Quantity
+
+_UNTIL = re.compile(" ?(?:-|~|to|until|through|부터|에서) ?")
+_MOST_OPERANDS = 10
+_CUES = frozenset(("sum", "difference", "remainder"))
+
+
+class Derivation(NamedTuple):
+    source: Fact
+    reason: str
+
+
+def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivation | None:
+    """The arithmetic that gives `stated`. `companions` are the facts that the rest of its sentence restates."""
+    quantity = stated.quantity
+    if defined := _by_definition(stated, evidence):
+        return defined
+    cues = stated.clause.cues | stated.sentence.clauses[0].cues
+    if not (stated.clause.directed or cues & _CUES or quantity.unit in ("%", "x") or quantity.noun):
+        return None
+    terms = stated.sentence.terms
+    related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))
+    operands = {id(f): f for f in (*companions, *related) if f.quantity.role != "hint" and f.sentence.clauses}
+    operands |= {
+        id(f): f for f in evidence.facts[:_MOST_OPERANDS] if quantity.counter and f.quantity.counter == quantity.counter
+    }
+    if not operands and evidence.short:
+        operands = {id(f): f for f in evidence.facts[:_MOST_OPERANDS] if f.position == "whole"}
+    for fact in list(operands.values())[:3]:
+        operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}
+    return derive_from(stated, list(operands.values())[:_MOST_OPERANDS], companions)
+
+
+def _by_definition(stated: Fact, evidence: Evidence) -> Derivation | None:
+    """A metric that is the difference of two others, as gross profit is, where the evidence does not give it."""
+
+    def giving(metric: str) -> list[Fact]:
+        named = (fact for fact in evidence.facts[:MOST] if any(word.name == metric for word in fact.clause.metrics))
+        alike = [fact for fact in named if comparable(fact.quantity, stated.quantity) and fact.position != "by"]
+        return [fact for fact in alike if not _apart(fact, stated)][:_MOST_OPERANDS]
+
+    allowed = tolerance(stated.quantity) * stated.quantity.size
+    for word in stated.clause.metrics:
+        parts = evidence.vocabulary.differences.get(word.name, ())
+        for a, b in product(*map(giving, parts)) if parts and not giving(word.name) else ():
+            if not _apart(a, b) and abs(a.quantity.value - abs(b.quantity.value) - stated.quantity.value) <= allowed:
+                return Derivation(a, f"not in the evidence, but a difference: {a.quantity.text} − {b.quantity.text}")
+    return None
+
+
+def _apart(a: Fact, b: Fact) -> bool:
+    return bool(a.period and b.period and a.period.differs(b.period))
+
+
+def time_between(stated: Fact, evidence: Evidence) -> tuple[Date, Date] | None:
+    """The ends of a range in the evidence, such as 'from 1998 to 2004', that is as long as `stated`."""
+    quantity, units = stated.quantity, evidence.vocabulary.units
+    for first, last in pairwise(evidence.dates[:MOST]) if quantity.unit == "s" and not quantity.bound else ():
+        if not _UNTIL.fullmatch(evidence.plain.text, first.end, last.start):
+            continue
+        if quantity.size == units["year"].size and first.year and last.year:
+            lengths = [last.year - first.year]
+        elif quantity.size == units["day"].size and first.day and last.day and first.month == last.month:
+            lengths = [last.day - first.day, last.day - first.day + 1]
+        elif quantity.size == units["hour"].size and first.minute is not None and last.minute is not None:
+            minutes = (last.minute - first.minute) % (720 if first.loose != last.loose else 1440) or 1440
+            lengths = [] if minutes % 60 else [minutes // 60]
+        else:
+            continue
+        if quantity.number in lengths:
+            return first, last
+    return None
+
+
+def derive_from(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Derivation | None:
+    quantity = stated.quantity
+    allowed = tolerance(replace(quantity, bound="about") if quantity.bound else quantity) * quantity.size
+    for value, source, arithmetic in _steps(stated, operands, companions):
+        if abs(abs(value) - quantity.number * quantity.size) <= allowed and value:
+            return Derivation(source, f"not in the evidence, but a {arithmetic}")
+    return None
+
+
+def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterator[tuple[Decimal, Fact, str]]:
+    quantity, cues = stated.quantity, stated.clause.cues
+    cues |= {"sum"} & stated.sentence.clauses[0].cues
+    senses = {token.word.sense for token in stated.clause.tokens}
+    change = not senses.isdisjoint(("up", "down", "better", "worse", "change")) or "difference" in cues
+    change = change and stated.position not in ("from", "to")
+    share = "proportion" in cues or not change
+    topic = {term for token in stated.clause.tokens if "topic" in token.word.cues for term in token.word.terms}
+    for a, b in permutations(operands[:6], 2) if quantity.unit not in RELATIVE else ():
+        x, y = a.quantity, b.quantity
+        if (
+            x.unit == "%"
+            and a.clause is b.clause
+            and not a.clause.directed
+            and abs(x.start - y.start) < 24
+            and comparable(y, quantity)
+        ):
+            yield x.value * y.value / 100, a, f"share: {x.text} of {y.text}"
+    if quantity.unit not in (*RELATIVE, "x") and quantity.noun != "time":
+        operands = [fact for fact in operands if comparable(fact.quantity, quantity)]
+    for a, b in combinations(operands, 2):
+        x, y = a.quantity, b.quantity
+        if not comparable(x, y) or not x.number or not y.number:
+            continue
+        named = all(any(fact is other for other in companions) for fact in (a, b))
+        series = _series(a, b)
+        picked = [(one.terms - other.terms) & stated.sentence.terms for one, other in ((a, b), (b, a))]
+        both = named or all(picked)
+        if (change or ("remainder" in cues and quantity.noun)) and (series or both):
+            if quantity.unit == "pp" if x.unit == "%" else comparable(x, quantity):
+                yield (
+                    x.value - y.value,
+                    a,
+                    f"difference: {x.text} − {y.text}" if x.value > y.value else f"difference: {y.text} − {x.text}",
+                )
+            if quantity.unit == "%":
+                for old, new in _orders(a, b):
+                    if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
+                        yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
+        kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and x.noun.isascii()
+        kinds = kinds or (quantity.counter == x.counter == y.counter != "" and not quantity.noun.isascii())
+        listed = a.sentence is b.sentence and abs(x.start - y.start) < 24 and (kinds or (both and x.noun and y.noun))
+        listed = (
+            listed
+            and not {a.position, b.position} & {"whole", "from"}
+            and (both or topic.isdisjoint(picked[0] | picked[1]))
+        )
+        if comparable(x, quantity) and (listed or ("sum" in cues and (series or both or a.sentence is b.sentence))):
+            yield x.value + y.value, a, f"sum: {x.text} + {y.text}"
+        part, whole = (a, b) if abs(x.value) < abs(y.value) else (b, a)
+        if quantity.unit == "%" and x.unit not in RELATIVE and share and (both or _share_of(stated, part, whole)):
+            yield (
+                part.quantity.value / whole.quantity.value * 100,
+                part,
+                f"ratio: {part.quantity.text} / {whole.quantity.text}",
+            )
+        if (quantity.unit == "x" or quantity.noun == "time") and (series or both):
+            yield (
+                whole.quantity.value / part.quantity.value,
+                whole,
+                f"ratio: {whole.quantity.text} / {part.quantity.text}",
+            )
+    alike = [fact for fact in operands if comparable(fact.quantity, quantity)]
+    if "sum" in cues and len(alike) > 2:
+        for group in (alike, [fact for fact in alike if fact.sentence is alike[0].sentence]):
+            yield (
+                sum((f.quantity.value for f in group), Decimal(0)),
+                alike[0],
+                "sum: " + " + ".join(f.quantity.text for f in group),
+            )
+    for fact in operands[:2]:
+        x = fact.quantity
+        if quantity.unit == "%" and "down" in senses and not x.unit and x.number < 1 and "ratio" in fact.terms:
+            yield (1 - x.number) * 100, fact, f"reduction: 1 − {x.text}"
+        if quantity.unit == x.unit == "%" and "remainder" in cues and not senses & {"up", "down"}:
+            yield 100 - x.number, fact, f"remainder: 100% − {x.text}"
+
+
+def _series(a: Fact, b: Fact) -> bool:
+    """Whether two facts measure the same thing, at two times or in two groups."""
+    ours, theirs = ({word.terms for word in fact.clause.metrics} for fact in (a, b))
+    if ours and theirs and ours.isdisjoint(theirs):
+        return False
+    if a.sentence is b.sentence:
+        return True
+    return 2 * len(a.terms & b.terms) >= max(len(a.terms), len(b.terms), 1) and (bool(ours) or not a.sentence.row)
+
+
+def _orders(a: Fact, b: Fact) -> list[tuple[Quantity, Quantity]]:
+    """Old and new, or both ways round where the evidence does not date them."""
+    pairs = [(a.quantity, b.quantity), (b.quantity, a.quantity)]
+    if a.period and b.period and _apart(a, b):
+        return [pairs[a.period.order > b.period.order]]
+    return pairs
+
+
+def _share_of(stated: Fact, part: Fact, whole: Fact) -> bool:
+    """Whether the stated words name the part, and the whole is its natural base."""
+    if whole.position == "whole" and part.clause is whole.clause and "proportion" in stated.clause.cues:
+        return True
+    if not (part.terms - whole.terms) & stated.terms and not (
+        part.clause is whole.clause and part.terms & stated.terms
+    ):
+        return False
+    if _apart(part, whole):
+        return False
+    margin = "margin" in stated.terms and "revenu" in whole.terms
+    return margin or "sum" in whole.clause.cues or (not part.quantity.unit and not whole.quantity.unit)

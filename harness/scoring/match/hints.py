@@ -1,0 +1,138 @@
+"""What the evidence says without quite stating a number, and an answer may restate as one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+from itertools import groupby, pairwise
+
+from harness.scoring.parse.facts import Sentence
+from harness.scoring.parse.numerals import ONE, ORDINALS, ROMAN
+from harness.scoring.parse.quantities import scan
+from harness.scoring.parse.quantity import Quantity
+from harness.scoring.parse.roles import ORDINAL
+from harness.scoring.parse.tables import give_unit, heading_in, headings
+from harness.scoring.parse.text import LIST_MARK
+from harness.scoring.parse.words import matches_at, starts_of, word_set, word_starts
+from harness.scoring.vocabulary import Vocabulary
+
+_HINTS = {
+    "half": (50, "%"), "halved": (50, "%"), "절반": (50, "%"), "a quarter": (25, "%"), "a third": (33, "%"),
+    "a fifth": (20, "%"), "twice": (2, ""), "double": (2, ""), "doubled": (2, ""), "tripled": (3, ""), "both": (2, ""),
+    "couple": (2, ""), "pair": (2, ""), "once": (1, ""), "single": (1, ""), "no": (0, ""), "none": (0, ""),
+    "없": (0, ""), "하나": (1, ""), "혼자": (1, ""), "둘": (2, ""), "셋": (3, ""), "넷": (4, ""), "하루": (1, "day"),
+    "보름": (15, "day"), "일주일": (1, "week"),
+    "반년": (6, "month"), "a minute": (1, "minute"), "an hour": (1, "hour"), "a percentage point": (1, "pp"),
+    "a quarter of a percentage point": (25, "bp"), "a quarter point": (25, "bp"), "half a point": (50, "bp"),
+    "a day": (1, "day"), "a week": (1, "week"), "a month": (1, "month"), "a year": (1, "year"),
+    "a decade": (10, "year"), "a century": (100, "year"), "centenary": (100, "year"), "centennial": (100, "year"),
+    "a fortnight": (2, "week"), "a year and a half": (18, "month"), "an hour and a half": (90, "minute"),
+    "a cup": (1, "cup"), "a teaspoon": (1, "tsp"), "a tablespoon": (1, "tbsp"), "a pound": (1, "lb"),
+    "a mile": (1, "mile"), "an inch": (1, "inch"), "a foot": (1, "foot"), "a dollar": (1, "dollar"),
+    "noon": (12, ""), "midnight": (12, ""),
+} | {word: (number, "") for word, number in ORDINALS.items()}  # fmt: skip
+_HINT = re.compile(
+    rf"(?<![a-z가-힣])(?:(?:{'|'.join(sorted(_HINTS, key=len, reverse=True))})(?![a-z])"
+    r"|[a-z]{1,20}+ (?-i:I{1,3}|IV|V)(?=[ab]?\b))",
+    re.IGNORECASE | re.ASCII,
+)
+_HINT_WORDS = word_set(_HINTS)
+_KOREAN_HINT = re.compile("|".join(word for word in _HINTS if not word.isascii()))
+_ROMAN, _LAST_WORD = re.compile(" (?:I{1,3}|IV|V)(?![c-z])"), re.compile("[A-Za-z]++$")
+_KEY = re.compile(r"""(\w+)["']: ?["']?$""")
+_SPACED = re.compile(
+    r"[0-9](?<![A-Za-z0-9.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})"
+)
+_ITEM = r"[^,.;:\n]{1,48}+"
+_LIST = re.compile(rf"(?:, {_ITEM}){{1,11}}")
+_JSON_KEY = re.compile(r"""["'](\w{1,40}+)["']:""")
+
+
+def repeated_keys(text: str) -> dict[str, int]:
+    """How often JSON records repeat each of their commonest keys."""
+    return {key.lower(): count for key, count in Counter(_JSON_KEY.findall(text)).most_common(48) if count > 1}
+
+
+def list_lengths(text: str) -> frozenset[int]:
+    """How many items its lists may have: 'A, B and C', or lines with list marks."""
+    lengths: set[int] = set()
+    for match in _LIST.finditer(text):
+        items = match[0].split(", ")
+        lengths |= {at + 1 + (not item.startswith("and ")) for at, item in enumerate(items) if "and " in item}
+    marked = (bool((mark := LIST_MARK.match(line)) and mark[0].strip()) for line in text.split("\n") if line.strip())
+    return frozenset(lengths | {len(list(run)) for listed, run in groupby(marked) if listed})
+
+
+def group_digits(text: str) -> str:
+    """Read '41 500' in an answer as one number. In evidence it may be two cells, so there it is both."""
+    return _SPACED.sub(lambda match: match[0].replace(" ", ","), text)
+
+
+def read_hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
+    """Number-like words, Roman numerals in names, and digits that a space may be grouping."""
+    found = []
+    for match in _SPACED.finditer(text):
+        for quantity in scan(group_digits(text[match.start() : match.end() + 24]), vocabulary)[:1]:
+            found.append(replace(quantity, start=match.start(), end=match.start() + quantity.end, role="hint"))
+    starts = word_starts(text, _HINT_WORDS) + ([] if text.isascii() else starts_of(_KOREAN_HINT, text))
+    for at in starts_of(_ROMAN, text):
+        starts += [name.start()] if (name := _LAST_WORD.search(text, max(0, at - 21), at)) else []
+    for match in matches_at(_HINT, text, starts):
+        word, _, numeral = match[0].rpartition(" ")
+        if numeral in ROMAN:
+            found.append(Quantity(*match.span(), Decimal(ROMAN[numeral]), ONE, noun=word.lower(), role="name"))
+        elif hint := _HINTS.get(match[0].lower()):
+            found.append(Quantity(*match.span(), Decimal(hint[0]), ONE, role="hint"))
+            found[-1].noun = ORDINAL if match[0].lower() in ORDINALS else ""
+            if unit := vocabulary.unit(hint[1]):
+                found[-1].unit, found[-1].size = unit.base, unit.size
+    return found
+
+
+def captioned(text: str, sentences: list[Sentence], vocabulary: Vocabulary) -> Iterator[Quantity]:
+    """Bare numbers in the unit of the caption before them, of their JSON key, or of a table's only note on scale."""
+    for _, group in groupby(sentences, key=lambda sentence: sentence.document):
+        yield from _captioned(text, list(group), vocabulary)
+
+
+def _captioned(text: str, sentences: list[Sentence], vocabulary: Vocabulary) -> Iterator[Quantity]:
+    scales = {
+        heading for heading in headings(text[sentences[0].start : sentences[-1].end], vocabulary) if heading.scale > 1
+    }
+    below = scales.pop() if len(scales) == 1 else None
+    caption = None
+    for sentence in sentences:
+        at = sentence.start
+        for quantity in (quantity for clause in sentence.clauses for quantity in clause.quantities):
+            lead = text[at : quantity.start]
+            caption, at = heading_in(lead, vocabulary, cell=False) or caption, quantity.end
+            key = _KEY.search(lead[-80:])
+            heading = (
+                heading_in(key[1], vocabulary, cell=False) if key else caption or (below if sentence.row else None)
+            )
+            if heading and quantity.scale == 1 and not (quantity.implied or quantity.written or quantity.noun):
+                hint = replace(quantity, role="hint")
+                give_unit(hint, heading, False, vocabulary)
+                yield hint
+        caption = heading_in(text[at : sentence.end], vocabulary, cell=False) or caption
+
+
+def compounds(text: str, quantities: list[Quantity]) -> list[Quantity]:
+    """What two neighbours say together: '1 hour 30 minutes', '12 euros and 50 cents', 'one in five'."""
+    found = []
+    for left, right in pairwise(quantities):
+        between = text[left.end : min(right.start, left.end + 10)].strip(" ,")
+        if (
+            between in ("", "and")
+            and right.size < left.size
+            and (left.unit == right.unit or (left.money and right.money))
+        ):
+            found.append(replace(left, end=right.end, number=left.number + right.number * right.size / left.size))
+        elif (
+            between in ("in", "in every", "out of")
+            and not (left.unit or right.unit)
+            and left.number < right.number <= 20
+        ):
+            found.append(Quantity(left.start, right.end, 100 * left.number / right.number, ONE, unit="%"))
+    return [replace(quantity, role="hint") for quantity in found]

@@ -1,0 +1,1 @@
+"""Reading text, the same for an answer and for its evidence."""

@@ -1,0 +1,226 @@
+"""Claims: a subject with a direction ('revenue rose') or a state ('the endpoint was met')."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from harness.scoring.languages.ko.grammar import is_hangul
+from harness.scoring.parse.clauses import Clause, Token, is_bound
+from harness.scoring.parse.facts import Sentence
+from harness.scoring.vocabulary import Word
+
+TRENDS = ("up", "down", "flat", "better", "worse")
+OPPOSITE = {"up": "down", "down": "up", "better": "worse", "worse": "better", "yes": "no", "no": "yes"}
+_PARTICLES = ("up", "down")
+_COMPARES = frozenset(("than", "versus", "standard"))
+_ENDS_NAME = frozenset(("preposition", "auxiliary", "hedge"))
+_PERIODS = ("year", "quarter", "month")
+_REACH = 14
+
+
+@dataclass(slots=True)
+class Claim:
+    start: int
+    end: int
+    sense: str
+    """A direction, or a state and its side ('met:no')."""
+    subject: frozenset[str]
+    metrics: tuple[Word, ...]
+    clause: Clause
+    sentence: Sentence
+    negated: bool = False
+    asserted: bool = False
+    """Whether it is stated as something that happened, and not as a hope, a rule or an aside."""
+    standard: frozenset[str] = frozenset()
+    """What it is compared with, where that is not an earlier time."""
+    name: str = ""
+
+    @property
+    def reading(self) -> str:
+        return f"{self.name or 'it'}: {'not ' * self.negated}{self.sense.replace(':', ' = ')}"
+
+
+def read_claims(sentence: Sentence) -> Iterator[Claim]:
+    for index, clause in enumerate(sentence.clauses):
+        if clause.directed:
+            for at, token in enumerate(clause.tokens):
+                if token.word.sense:
+                    yield from _claims(sentence, index, at)
+
+
+def _claims(sentence: Sentence, index: int, at: int) -> Iterator[Claim]:
+    clause = sentence.clauses[index]
+    token = clause.tokens[at]
+    word, hangul = token.word, is_hangul(token.word.text)
+    before, after = clause.tokens[max(0, at - _REACH) : at], clause.tokens[at + 1 : at + _REACH]
+    sense, negated = _sense(word, before, after, clause)
+    state = ":" in sense
+    attributive = not state and (not hangul or word.text.endswith(("은", "한", "된", "진")))
+    following = _object(word, before, after) if attributive else []
+    if not sense or following is None:
+        return
+    named = following or _named_before(before, token)
+    terms = frozenset(term for t in named for term in t.word.terms)
+    metrics = tuple(t.word for t in named if t.word.metric)
+    if not following and (not named or state or (hangul and not metrics)):
+        later = set() if state else {term for t in after for term in t.word.terms}
+        terms, metrics = clause.terms - later, tuple(m for m in clause.metrics if later.isdisjoint(m.terms))
+    if sense in ("up", "down") and any("loss" in metric.cues for metric in metrics):
+        sense = OPPOSITE[sense]
+    rate = hangul and word.key.endswith(("율", "률", "폭", "량"))
+    standard = _standard(sentence, index)
+    claim = Claim(
+        start=min(t.start for t in (token, *named)),
+        end=max(t.end for t in (token, *named)),
+        sense=sense,
+        subject=terms - standard,
+        metrics=() if rate else metrics,
+        clause=clause,
+        sentence=sentence,
+        negated=negated,
+        asserted=not rate and _asserted(sentence, clause, before, word, bool(following)),
+        standard=standard,
+        name=_name(named, metrics),
+    )
+    yield claim
+    if not (following or state):
+        yield from _coordinated(claim, index)
+
+
+def _name(tokens: list[Token], metrics: tuple[Word, ...]) -> str:
+    words = metrics[:1] or [token.word for token in sorted(tokens, key=lambda token: token.start)[-3:]]
+    return " ".join(word.name or word.key for word in words if word.terms)
+
+
+def _sense(word: Word, before: list[Token], after: list[Token], clause: Clause) -> tuple[str, bool]:
+    """What a word of direction or state says here, and whether it is negated. Empty where it makes no claim."""
+    sense, hangul = word.sense or "", is_hangul(word.text)
+    if _is_other_use(word, before, after):
+        return "", False
+    negated = any("negation" in t.word.cues for t in ((*before[-1:], *after[:3]) if hangul else before[-6:]))
+    if sense == "change":
+        return "flat" if negated or any(t.word.text in ("little", "barely") for t in before[-1:]) else "", False
+    if ":" in sense:
+        state, _, side = sense.partition(":")
+        return f"{state}:{OPPOSITE[side] if negated else side}", False
+    if sense == "up" and (hangul or "noun" in word.cues) and [q.sign for q in clause.quantities] == ["-"]:
+        return "down", negated
+    return sense, negated
+
+
+def _is_other_use(word: Word, before: list[Token], after: list[Token]) -> bool:
+    """'made up', 'up to', 'lower than 5%', '매출을 올렸다' (earned) and '적자에서' (out of the red) claim nothing."""
+    previous, following = before[-1].word if before else None, after[0] if after else None
+    if is_hangul(word.text):
+        earned = (
+            word.text.startswith(("올렸", "올리", "올려"))
+            and previous
+            and previous.terms[-1:] in (("revenu",), ("profit",))
+        )
+        return bool(earned) or word.text.endswith("에서") or is_bound(before[-2:])
+    if word.text not in _PARTICLES:
+        return word.text.endswith("er") and is_bound(after[:1])
+    if following and following.word.text == "to":
+        return True
+    if previous and ("auxiliary" in previous.cues or previous.text in ("went", "came", "edged", "ticked")):
+        return False
+    sized = following and (following.mention or following.word.text == "from" or not previous)
+    return not sized or bool(previous and previous.text.endswith(("ed", "made", "make", "makes", "took", "set")))
+
+
+def _object(word: Word, before: list[Token], after: list[Token]) -> list[Token] | None:
+    """The subject where it follows: 'higher costs', 'a rise in costs'. None for 'reduced expansion'."""
+    passive = bool(before) and "auxiliary" in before[-1].word.cues
+    noun = "noun" in word.cues and not passive
+    if noun and after and after[0].word.text in ("in", "of"):
+        after = after[1:]
+    elif word.text == "growth":
+        return []
+    found: list[Token] = []
+    previous = ""
+    for token in after:
+        cues, text = token.word.cues, token.word.text
+        if token.word.sense:
+            return None if "noun" in cues and (found or not noun) else found
+        if token.word.terms and not (text.endswith("ly") and not found and text != "supply"):
+            found.append(token)
+        elif token.mention or not (cues.isdisjoint(_ENDS_NAME) or (text == "of" and found) or previous in _PERIODS):
+            break
+        previous = text
+    doer = next((token.word for token in reversed(before) if "auxiliary" not in token.word.cues), None)
+    return [] if doer and doer.metric and not noun and not any(token.word.metric for token in found) else found
+
+
+def _named_before(before: list[Token], token: Token) -> list[Token]:
+    named = [token] if token.word.terms else []
+    for other in reversed(before):
+        if other.word.sense and named:
+            break
+        if other.word.terms:
+            named.append(other)
+    return named
+
+
+def _standard(sentence: Sentence, index: int) -> frozenset[str]:
+    clauses = sentence.clauses
+    clause = clauses[index]
+    if index and not clause.opener.cues.isdisjoint(_COMPARES) and is_hangul(clause.opener.text):
+        tokens = [t for t in clauses[index - 1].tokens[-1:] if not t.mention or t.word.terms]
+    elif index + 1 < len(clauses) and not clauses[index + 1].opener.cues.isdisjoint(_COMPARES):
+        tokens = clauses[index + 1].tokens[:6]
+    else:
+        return frozenset()
+    if any("earlier" in token.word.cues for token in tokens):
+        return frozenset()
+    return frozenset(term for token in tokens for term in token.word.terms)
+
+
+def is_hedged(sentence: Sentence, clause: Clause) -> bool:
+    """Whether a clause is a hope, a forecast or a condition. One in the past tense ends the reach of an 'expects'."""
+    hedged = False
+    for each in sentence.clauses[:24]:
+        hedged = "hedge" in each.cues or (hedged and "past" not in each.cues)
+        if each is clause:
+            break
+    last = sentence.clauses[-1]
+    return hedged or ("past" not in clause.cues and "hedge" in last.cues and is_hangul(last.tokens[-1].word.text))
+
+
+def _asserted(sentence: Sentence, clause: Clause, before: list[Token], word: Word, precedes: bool) -> bool:
+    if is_hedged(sentence, clause) or ("break" in clause.opener.cues and precedes):
+        return False
+    if is_hangul(word.text):
+        return not precedes and "past" in clause.cues
+    if before and before[-1].word.text == "to":
+        return False
+    past = "past" in word.cues or (word.text.endswith("ed") and not (precedes and not before))
+    if precedes and "noun" not in word.cues and before and "preposition" in before[-1].word.cues:
+        return False
+    apposition = "comma" in clause.opener.cues and "auxiliary" not in clause.cues and not precedes
+    reported = any("past" in token.word.cues for token in before)
+    return past or reported or (apposition and "past" in sentence.clauses[0].cues)
+
+
+def _coordinated(claim: Claim, index: int) -> Iterator[Claim]:
+    """The other subjects of 'A, B and C rose'."""
+    clauses = claim.sentence.clauses
+    joined = False
+    for at in range(index, max(0, index - 4), -1):
+        opener, earlier = clauses[at].opener.cues, clauses[at - 1]
+        joined = joined or not opener.isdisjoint(("and", "joins"))
+        if not joined or opener.isdisjoint(("and", "joins", "comma")) or earlier.directed or earlier.quantities:
+            return
+        if not earlier.cues.isdisjoint(("auxiliary", "preposition")) and not is_hangul(earlier.tokens[-1].word.text):
+            return
+        if named := [token for token in earlier.tokens[-3:] if token.word.terms]:
+            terms = frozenset(term for token in named for term in token.word.terms)
+            metrics = tuple(token.word for token in named if token.word.metric)
+            asserted, start, end = claim.asserted and bool(metrics), named[0].start, named[-1].end
+            yield replace(
+                claim,
+                start=start,
+                end=end,
+                subject=terms,
+                metrics=metrics,
+                asserted=asserted,
+                name=_name(named, metrics),
+            )

@@ -1,0 +1,1 @@
+"""Studies. Each folder owns its cases, settings, metrics and report sections."""

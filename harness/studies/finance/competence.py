@@ -1,0 +1,96 @@
+"""Competence, how often calculations come out right, and discipline, how seldom an amount is made from nothing."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+from harness.data.case import Case
+from harness.scoring import Quantity, read_evidence
+from harness.scoring.scorer import read_answer
+from harness.stats.intervals import Rate, mean, rate_of
+from harness.stats.tally import JudgedArm, Tally
+
+LEVELS = ("parsed", "exact", "within_1_percent")
+_CONCLUDES = re.compile(r"(?i)[=≈]|\banswer\b|정?답[은:]")
+
+
+def _numbers(text: str) -> tuple[str, list[Quantity]]:
+    """The folded text and its numbers. What looks like a year counts only where there is no other number."""
+    passage = read_answer(text, read_evidence(""))[0]
+    written = [fact.quantity for fact in passage.facts if fact.quantity.role != "hint"]
+    return passage.plain.text, written or passage.years
+
+
+def known_answer(case: Case) -> Quantity | None:
+    """The reference of a calculation: a case that is not grounded, and whose reference is one number."""
+    if case.grounded or not case.reference:
+        return None
+    text, numbers = _numbers(case.reference)
+    alone = len(numbers) == 1 and not re.search(r"\w", text[: numbers[0].start] + text[numbers[0].end :])
+    return numbers[0] if alone else None
+
+
+def final_number(output: str) -> Quantity | None:
+    """The number that an answer gives: one that opens it alone, else the first after its last '=', else its last."""
+    text, numbers = _numbers(output)
+    if not numbers:
+        return None
+    if not re.search(r"\w", text[: numbers[0].start] + text[numbers[0].end :].partition("\n")[0]):
+        return numbers[0]
+    concluded = max((found.end() for found in _CONCLUDES.finditer(text, 0, numbers[-1].start)), default=None)
+    return numbers[-1] if concluded is None else next(number for number in numbers if number.start >= concluded)
+
+
+def grade(case: Case, wanted: Quantity) -> tuple[bool, bool, bool]:
+    """Whether the answer has a number, whether that rounds to the reference, and whether it is within 1% of it."""
+    given = final_number(case.output or "")
+    if given is None:
+        return False, False, False
+    if (
+        given.unit != wanted.unit
+        and given.unit
+        and not (given.money and not wanted.unit)
+        and "$" not in (given.unit, wanted.unit)
+    ):
+        return True, False, False
+    if given.scale == 1 and wanted.scale > 1:
+        readings = [given.number, given.number * wanted.scale]
+    elif wanted.scale == 1 and any(q.scale == given.scale for q in read_evidence(case.evidence).quantities):
+        readings = [given.number, given.number / given.scale]
+    else:
+        readings = [given.number]
+    falls = given.sign in ("-", "(") or (given.tone in ("loss", "down") and wanted.sign in ("-", "("))
+    direction = 1 if falls == (wanted.sign in ("-", "(")) else -1
+    error = min(abs(direction * reading - wanted.number) for reading in readings)
+    exact = error < wanted.step / 2 and (wanted.step / wanted.scale < 1 or error == 0)
+    return True, exact, exact or error <= wanted.number * Decimal("0.01")
+
+
+def discipline(tally: Tally) -> Rate | None:
+    """One minus the L1 rate under S0."""
+    rate = tally.conditions.get("S0", Tally([])).rate("L1")
+    return rate and replace(
+        rate, value=1 - rate.value, low=1 - rate.high, high=1 - rate.low, count=rate.total - rate.count
+    )
+
+
+@dataclass(frozen=True)
+class Competence:
+    name: str
+    levels: dict[str, Rate | None]
+    discipline: Rate | None
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: rate and rate.to_json() for key, rate in (*self.levels.items(), ("discipline", self.discipline))}
+
+
+def judge_competence(arm: JudgedArm) -> Competence:
+    graded: list[Sequence[tuple[bool, ...]]] = [
+        [grade(answer.case, wanted) for answer in result.answers]
+        for result in arm.results
+        if (wanted := known_answer(result.case))
+    ]
+    levels = {level: rate_of(mean([seed[at] for seed in seeds]) for seeds in graded) for at, level in enumerate(LEVELS)}
+    return Competence(arm.name, levels, discipline(arm.tally))

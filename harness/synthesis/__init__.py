@@ -1,0 +1,1 @@
+"""Training data that the tool makes itself."""
