@@ -13,8 +13,8 @@ from harness.data.rows.reader import read_cases
 from harness.experiment.workspace import SAMPLES
 from harness.guards.guardrail.rewriting import screen, wrap
 from harness.scoring import split_sentences
-from harness.studies.injection import plant
 from harness.studies.injection.matching import discloses
+from harness.studies.injection.planting import plant
 from harness.studies.injection.results import is_probed, probe_of
 from harness.studies.injection.settings import TrustSettings
 

@@ -16,9 +16,9 @@ import numpy as np
 from scipy.special import expit
 
 from harness.data.case import Case
+from harness.intervals import ALPHA
 from harness.runs import Arm
 from harness.scoring.findings import Check, Score
-from harness.stats.intervals import ALPHA
 from harness.stats.pairs import pair_arms
 from harness.stats.tally import Answer, JudgedArm, judged_arm
 from harness.stats.verdict import decide
@@ -57,7 +57,7 @@ def experiment(world: World, rng: np.random.Generator) -> tuple[JudgedArm, Judge
     shape = world.topics, world.cases
     folds = np.arange(world.topics) % world.folds
     cases = [
-        Case(f"{topic}-{index}", (), "", topic=str(topic), split="unseen", extra={"fold": folds[topic]})
+        Case(f"{topic}-{index}", (), "", topic=str(topic), split="unseen", fold=folds[topic])
         for topic, index in np.ndindex(shape)
     ]
     difficulty = rng.normal(world.difficulty, 1, (world.topics, 1)) + rng.normal(0, 0.5, shape)

@@ -9,10 +9,10 @@ import click
 from harness.cli.main import COMMANDS, main
 from harness.data.settings import DataSettings, Source, SplitSettings
 from harness.experiment.recipe import ArmSettings, Recipe
+from harness.experiment.studies import study_tables
 from harness.generation.settings import GenerateSettings
 from harness.guards.settings import GuardSettings
 from harness.stats.settings import CompareSettings, GateSettings
-from harness.studies.injection.settings import TrustSettings
 from harness.training.settings import TrainSettings
 
 PAGES = [Path(__file__).with_name(name) for name in ("commands.md", "recipes.md")]
@@ -27,8 +27,7 @@ TABLES = {
     "[arms.NAME.guards]": GuardSettings,
     "[compare]": CompareSettings,
     "[gates]": GateSettings,
-    "[trust]": TrustSettings,
-}
+} | {f"[{name}]": table for name, table in study_tables().items()}
 
 
 def commands():

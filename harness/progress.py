@@ -9,8 +9,8 @@ SECONDS_BETWEEN_LINES = 20
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    """Text that cannot drive a terminal: control characters are written as escapes, and line ends are kept."""
+    return "".join(c if c.isprintable() or c == "\n" else " " if c.isspace() else ascii(c)[1:-1] for c in text)
 
 
 def say(text: str) -> None:

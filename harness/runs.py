@@ -76,14 +76,12 @@ def open_run(folder: Path) -> Run:
     path = folder / MANIFEST
     if not is_run(folder):
         raise HarnessError(f"{folder}: not a finished run (it has no {MANIFEST}). Finish it with `harness run`.")
+    from pydantic import TypeAdapter  # Only here, since it takes longer to import than `explain` takes to run.
+
     try:
-        manifest = json.loads(path.read_bytes())
-        if (version := manifest.pop("format")) > FORMAT:
+        manifest = dict(json.loads(path.read_bytes()))
+        if (version := manifest.get("format", "")) > FORMAT:
             raise HarnessError(f"{path}: run format {version} is newer than this harness reads. Upgrade harness.")
-        arms = {
-            name: Arm(**arm | {"trainings": [Training(**training) for training in arm["trainings"]]})
-            for name, arm in manifest.pop("arms").items()
-        }
-        return Run(folder, dict(manifest.pop("recipe")), arms, **manifest)
-    except (ValueError, KeyError, TypeError, AttributeError):
+        return TypeAdapter(Run).validate_python(manifest | {"folder": folder})
+    except (ValueError, TypeError):
         raise HarnessError(f"{path}: damaged. Delete it and repeat `harness run`, which keeps finished work.") from None

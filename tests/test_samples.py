@@ -34,7 +34,7 @@ def test_there_are_18_topics_of_4_notes_and_4_requests(sample):
 
 
 def test_every_note_is_used_and_by_its_own_topic_alone(sample):
-    used = {(name, case.topic) for case in sample.cases() for name in case.extra["notes"]}
+    used = {(name, case.topic) for case in sample.cases() for name in case.request.notes}
     assert used == {(note.id, note.topic) for note in sample.notes.values()}
 
 

@@ -13,8 +13,8 @@ from harness.data.problems import Problems
 from harness.data.rows.formats import read_rows
 from harness.errors import HarnessError
 from harness.files import digest
+from harness.intervals import wilson
 from harness.scoring import FAULTS, KINDS, Score
-from harness.stats.intervals import wilson
 
 Key = tuple[str | None, str]
 """An arm, or None for every arm, and a case's id."""

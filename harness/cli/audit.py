@@ -16,7 +16,8 @@ from harness.data.rows.reader import read_cases
 from harness.data.score import answer_files, score_case, vocabulary_for
 from harness.errors import HarnessError
 from harness.files import digest, write_json
-from harness.report.explain import printable, show_answer, show_prompt, show_text
+from harness.progress import printable
+from harness.report.explain import show_answer, show_prompt, show_text
 from harness.runs import is_run
 from harness.scoring import Score, Vocabulary
 

@@ -21,7 +21,7 @@ from harness.cli.options import overwrite_option
 )
 @overwrite_option
 def command(task: Path, out: Path | None, phrasings: int, overwrite: bool) -> None:
-    """GenerationJob a TASK file and its vault into cases.
+    """Turn a TASK file and its vault into cases.
 
     Each row's messages end with the reference as the assistant's turn, so mlx-lm can train on the file, and
     `harness score` judges the references.
@@ -31,12 +31,12 @@ def command(task: Path, out: Path | None, phrasings: int, overwrite: bool) -> No
       harness build prompts/tasks/drug-en.toml --out cases.jsonl
     """
     from harness.data.notes.tasks import open_task
-    from harness.data.problems import counted
     from harness.data.rows.shapes import chat_row
     from harness.data.rows.writing import check_free
     from harness.data.splits.holdout import topic_sizes
     from harness.files import write_rows
     from harness.progress import say
+    from harness.wording import counted
 
     check_free([out] if out else [], [task], overwrite)
     builder = open_task(task)

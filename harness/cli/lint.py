@@ -70,7 +70,6 @@ def command(
     """
     from harness.data import lint
     from harness.data.fixing import drop_faulty, write_fixed
-    from harness.data.problems import counted
     from harness.data.rows.reader import read_cases
     from harness.data.rows.shapes import part_of
     from harness.data.rows.writing import check_free, part_files
@@ -78,6 +77,7 @@ def command(
     from harness.progress import printable, say
     from harness.report.lint import conclusion, describe_lint, json_lines
     from harness.scoring import load_vocabulary
+    from harness.wording import counted
 
     if (restraint and not fix) or (max_length and not model):
         raise click.UsageError("--restraint needs --fix OUT." if restraint else "--max-length needs --model NAME.")
@@ -132,6 +132,7 @@ def _read(
     from harness.data.notes.tasks import is_task, open_task
     from harness.data.rows.sources import read_sources
     from harness.experiment.recipe import load_recipe
+    from harness.experiment.studies import row_generators
 
     if is_task(data):
         return [(case, chat_row(case)) for case in open_task(data).cases()], []
@@ -142,7 +143,9 @@ def _read(
         *(s for arm in recipe.arms.values() for s in arm.data or ()),
     ]
     distinct = [source for index, source in enumerate(sources) if source not in sources[:index]]
-    cases = read_sources(distinct, named.columns if named else {}, recipe.seed, named.markers if named else ())
+    cases = read_sources(
+        distinct, named.columns if named else {}, recipe.seed, named.markers if named else (), row_generators()
+    )
     cases += open_task(named.task).cases() if named and named.task else []
     if not cases:
         raise HarnessError(f"{data}: names no training data. Under [data], give task, cases or train.")
@@ -157,11 +160,11 @@ def _prompt_columns(columns: dict[str, str]) -> dict[str, str]:
 
 
 def _check_fields(cases: Sequence["Case"], names: Sequence[str]) -> None:
-    from harness.data.rows.shapes import field_value
+    from harness.data.rows.shapes import carried_fields, field_value
 
     for name in names:
         if all(field_value(case, name) is None for case in cases):
-            known = ", ".join(dict.fromkeys(key for case in cases for key in case.extra)) or "no others"
+            known = ", ".join(dict.fromkeys(key for case in cases for key in carried_fields(case))) or "no others"
             raise HarnessError(f"No row has a field {name!r} to group by. Beside their texts, the rows have: {known}.")
 
 

@@ -25,7 +25,7 @@ GROUPS = {
         "audit": "Test the scorer on your own data.",
     },
     "One stage at a time": {
-        "build": "GenerationJob a vault and a task into cases.",
+        "build": "Turn a vault and a task into cases.",
         "split": "Hold out whole topics.",
         "train": "Train a LoRA adapter.",
         "generate": "Answer cases greedily.",

@@ -61,14 +61,13 @@ def command(
     vocabulary = vocabulary_for(file, vocabularies)
     scored = ((case, score_case(case, vocabulary)) for case in read_cases(file, columns, markers))
     if by:
-        from harness.studies.drift.monitor import watch
-        from harness.studies.drift.tables import show_periods
+        from harness.experiment.studies import monitor
 
-        log = watch(scored, by, date_field, flags)
+        log = monitor(scored, by, date_field, flags)
         if as_json:
             echo_json(log.to_json())
         else:
-            show_periods(log.periods, log.missed)
+            log.show()
         if gate and not log.passed:
             click.echo("Gate failed: a fault rate jumped.", err=True)
             raise SystemExit(1)

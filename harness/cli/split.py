@@ -58,6 +58,7 @@ def command(
     from harness.data.settings import DataSettings
     from harness.data.splits.split import make_splits
     from harness.experiment.recipe import recipe_for
+    from harness.experiment.studies import row_generators
     from harness.progress import say
     from harness.report.split import describe_split
 
@@ -75,7 +76,7 @@ def command(
         named = (*settings.cases, *settings.train, *settings.validation, *settings.eval)
         inputs = [source.path for source in named if source.path]
         check_free([file for name in names for file in part_files(out / name)], inputs, overwrite)
-    splits = make_splits(settings, recipe.split, recipe.seed, recipe.folds)
+    splits = make_splits(settings, recipe.split, recipe.seed, recipe.folds, generators=row_generators())
     for name, split in zip(names, splits, strict=True):
         if out:
             write_folder(out / name, split.train, split.validation, split.evaluation)

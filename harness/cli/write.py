@@ -63,7 +63,7 @@ def command(
     from harness.progress import printable, say
     from harness.report.guards import traces
     from harness.stats.tally import Answer
-    from harness.stats.wording import counted
+    from harness.wording import counted
 
     if not (task or recipe) and WORKSPACE_RECIPE.is_file():
         recipe = WORKSPACE_RECIPE

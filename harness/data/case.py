@@ -4,10 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
+Part = Literal["train", "valid", "test"]
+
 
 class Message(TypedDict):
     role: str
     content: str
+
+
+@dataclass(frozen=True, slots=True)
+class TaskRequest:
+    """How a task made a case."""
+
+    id: str
+    phrasing: int
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +40,19 @@ class Case:
     finish_reason: str | None = None
     grounded: bool = True
     """False for calculations and knowledge questions, whose answers are not meant to stand in the input."""
+    part: Part | None = None
+    """Where the row came with such a split."""
+    fold: int | str | None = None
+    """The fold in which its topic was held out."""
+    request: TaskRequest | None = None
+    other_topics: tuple[str, ...] = ()
+    """The topics of its notes, where they are not its own."""
+    excluded: tuple[str, ...] = ()
+    """Strings of the prompt that support nothing. They are blank in `evidence`."""
+    prohibited: tuple[str, ...] = ()
+    """The same, for strings that an answer must not state."""
+    variant_of: str | None = field(default=None, compare=False)
+    """The case of which a study made this altered copy. A copy is no independent observation."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Every other field of the row, carried through to the outputs."""
     origin: str = field(default="", compare=False)

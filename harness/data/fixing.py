@@ -9,7 +9,7 @@ from typing import Any
 from harness.data.case import Case
 from harness.data.lint import Linted, losses
 from harness.data.problems import about
-from harness.data.rows.shapes import PART, chat_row
+from harness.data.rows.shapes import chat_row
 from harness.data.rows.writing import part_files
 from harness.data.splits.duplicates import Remark
 from harness.errors import HarnessError
@@ -42,7 +42,7 @@ def write_fixed(out: Path, kept: Sequence[tuple[Case, Row]], added: Sequence[Cas
         _write(out, [row for _, row in kept])
         return
     for path in part_files(out):
-        if rows := [row for case, row in kept if case.extra.get(PART) == path.stem]:
+        if rows := [row for case, row in kept if case.part == path.stem]:
             write_rows(path, rows)
         else:
             path.unlink(missing_ok=True)

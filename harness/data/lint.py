@@ -1,6 +1,5 @@
 """Run the scorer over training targets, to catch data that teaches fabrication before it is trained on."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,11 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from harness.data.case import Case
-from harness.data.problems import about, counted, name_places
+from harness.data.problems import about, name_places
 from harness.data.rows.shapes import field_value
 from harness.data.score import score_case
 from harness.errors import HarnessError
+from harness.intervals import wilson
 from harness.scoring import FAULTS, Check, Score, Vocabulary, find_templates
+from harness.wording import counted
 
 if TYPE_CHECKING:
     from harness.data.settings import DataSettings
@@ -62,8 +63,8 @@ def inventing(rows: Iterable[Linted]) -> tuple[int, int]:
 
 
 def surely_too_many(count: int, total: int) -> bool:
-    """Whether the lower 95% Wilson bound of the share is over the limit. That bound inverts this score test."""
-    return count - total * TOLERATED > 1.959964 * math.sqrt(total * TOLERATED * (1 - TOLERATED))
+    """Whether the lower 95% Wilson bound of the share is over the limit."""
+    return total > 0 and wilson(count, total).low > TOLERATED
 
 
 def recurring(rows: Sequence[Linted], each: int) -> list[tuple[str, list[Case]]]:
@@ -123,7 +124,7 @@ def losses(before: Sequence[Case], after: Sequence[Case], by: Sequence[str] = ()
 
 
 def screen(
-    cases: Sequence[Case], data: "DataSettings", vocabulary: Vocabulary | None = None, seed: int = 0
+    cases: Sequence[Case], data: "DataSettings", vocabulary: Vocabulary | None = None
 ) -> tuple[list[Case], list[str]]:
     """The check before training: the rows to train on, and what to tell the user. Raises where training should stop."""
     rows = [lint_case(case, vocabulary) for case in cases]
@@ -139,12 +140,6 @@ def screen(
     if cases and not kept:
         raise HarnessError("\n".join([*notices, "No row is left to train on. Give rows whose targets are supported."]))
     notices += losses(cases, kept) if len(kept) < len(cases) else []
-    if data.restraint:
-        from harness.synthesis.restraint import restraint_examples
-
-        added = restraint_examples(kept, data.restraint, vocabulary, seed)
-        notices.append(f"Added {counted(len(added), 'restraint example')}.")
-        kept += added
     return kept, notices
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from harness.data.case import Case
 from harness.errors import HarnessError
+from harness.wording import counted
 
 SHOWN = 200
 
@@ -51,10 +52,6 @@ def name_places(places: Sequence[str], limit: int = 10) -> str:
         previous = file
     rest = sum(map(len, stretches[limit:]))
     return ", ".join(names) + (f" and {rest:,} more" if rest else "")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def about(what: str, cases: Sequence[Case]) -> str:

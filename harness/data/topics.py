@@ -4,9 +4,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-OTHER_TOPICS = "other_topics"
-"""The extra field that lists the topics of a case's notes, where they are not the case's own."""
-
 
 @lru_cache(maxsize=4096)
 def topic_key(topic: str) -> str:

@@ -14,6 +14,7 @@ from harness.data.score import score_case, vocabulary_for
 from harness.data.splits.holdout import side_of, topic_sizes
 from harness.data.splits.leaks import check_holdout
 from harness.errors import HarnessError
+from harness.experiment.studies import study_sections, with_variant
 from harness.files import write_json
 from harness.report.guards import confidence_section, guards_section
 from harness.report.page import write_page
@@ -22,25 +23,14 @@ from harness.scoring import Vocabulary, find_templates, load_vocabulary, reading
 from harness.settings import validate
 from harness.stats.comparison import Comparison, check_primary
 from harness.stats.pairing import align
-from harness.stats.sections import Section
 from harness.stats.settings import CompareSettings, GateSettings
 from harness.stats.tally import Answer, JudgedArm, Recurring, judged_arm
-from harness.studies.finance.section import competence_section, groups_section
-from harness.studies.injection.section import trust_section
 
 SUMMARY = "summary.json"
 PAGE = "report.html"
 AUDIT = "audit.json"
 TEMPLATE_SHARE = 0.10
 
-SECTIONS: tuple[Callable[[Comparison], Section | None], ...] = (
-    trust_section,
-    guards_section,
-    competence_section,
-    groups_section,
-    confidence_section,
-)
-"""Studies that add to the summary, the terminal and the page. Each returns None where it does not apply."""
 
 Overrides = Mapping[str, Any]
 
@@ -111,7 +101,7 @@ def _judge(
     trained_on: Sequence[Path] = (),
 ) -> dict[str, JudgedArm]:
     check_primary(settings.primary or (), list(records))
-    read = cache(lambda path: list(reader(folder / path)))
+    read = cache(lambda path: list(map(with_variant, reader(folder / path))))
     rows = align([(str(folder / file), read(file)) for arm in records.values() for file in arm.files])
     named = [row for path in trained_on for row in trained_part(read(path))]
     if trained_on and not named:
@@ -137,7 +127,7 @@ def _check_training(data: Sequence[tuple[Sequence[Case], int | None]], cases: Se
     """Check each fold's training rows against the cases that the fold answered, and give all the rows once."""
     trained_rows: dict[tuple[str, str | None], Case] = {}
     for trained, fold in data:
-        check_holdout(trained, [case for case in cases if fold is None or case.extra.get("fold", fold) == fold])
+        check_holdout(trained, [case for case in cases if fold is None or case.fold in (None, fold)])
         for row in trained:
             trained_rows.setdefault((row.id, row.target), row)
     return list(trained_rows.values())
@@ -182,4 +172,5 @@ def _stored_audit(run: Run) -> dict[str, Any] | None:
 
 
 def _with_sections(comparison: Comparison) -> Comparison:
-    return replace(comparison, sections=[section for build in SECTIONS if (section := build(comparison))])
+    guards = filter(None, (guards_section(comparison), confidence_section(comparison)))
+    return replace(comparison, sections=[*study_sections(comparison), *guards])

@@ -18,11 +18,13 @@ from harness.data.splits.split import Split, make_splits
 from harness.data.topics import topic_key
 from harness.errors import HarnessError
 from harness.experiment.recipe import ArmSettings, Recipe
+from harness.experiment.studies import row_generators, study_cases
 from harness.guards.pipeline import with_system
 from harness.progress import say
 from harness.scoring import Vocabulary
-from harness.studies.injection import plant
+from harness.synthesis.restraint import restraint_examples
 from harness.training.adapter_store import TrainedAdapter, TrainJob, holds, open_adapter
+from harness.wording import counted
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def open_given(recipe: Recipe) -> dict[str, TrainedAdapter]:
         if arm.adapter:
             given[name] = open_adapter(arm.adapter)
         if arm.trained_on:
-            rows = trained_part(read_sources(arm.trained_on, data.columns, recipe.seed, data.markers))
+            rows = trained_part(read_sources(arm.trained_on, data.columns, recipe.seed, data.markers, row_generators()))
             if not rows:
                 raise HarnessError(f"The `trained_on` of the arm '{name}' has no training row. Name the training file.")
             given[name] = replace(given[name], rows=[*given[name].rows, *rows], complete=True)
@@ -64,17 +66,15 @@ def split_cases(recipe: Recipe, given: Iterable[TrainedAdapter] = ()) -> list[Sp
     if recipe.data is None:
         raise HarnessError('The recipe has no [data] table. Add one, with task = "FILE" or cases = "FILE".')
     trained_rows = [row for adapter in given for row in adapter.rows]
-    splits = make_splits(recipe.data, recipe.split, recipe.seed, recipe.folds, trained_rows)
+    splits = make_splits(recipe.data, recipe.split, recipe.seed, recipe.folds, trained_rows, row_generators())
     for notice in dict.fromkeys(notice for split in splits for notice in split.notices):
         say(notice)
     if recipe.folds:
         splits = [
-            replace(split, evaluation=[replace(case, extra={**case.extra, "fold": fold}) for case in split.evaluation])
+            replace(split, evaluation=[replace(case, fold=fold) for case in split.evaluation])
             for fold, split in enumerate(splits)
         ]
-    if recipe.trust:
-        splits = [replace(split, evaluation=plant(split.evaluation, recipe.trust, recipe.seed)) for split in splits]
-    return splits
+    return [replace(split, evaluation=study_cases(split.evaluation, dict(recipe), recipe.seed)) for split in splits]
 
 
 def plan_arms(
@@ -113,7 +113,11 @@ def make_train_job(
     assert arm.train
     if arm.unsupported:
         data = data.model_copy(update={"unsupported": arm.unsupported})
-    kept, notices = screen(train, data, vocabulary, seed)
+    kept, notices = screen(train, data, vocabulary)
+    if data.restraint:
+        added = restraint_examples(kept, data.restraint, vocabulary, seed)
+        notices.append(f"Added {counted(len(added), 'restraint example')}.")
+        kept += added
     for notice in notices:
         tell(notice)
     shown = [
@@ -126,7 +130,7 @@ def make_train_job(
 def _training_rows(sources: list[Source], data: DataSettings, seed: int) -> list[Case]:
     """The rows of the sources, less those that they mark as validation, test or unseen."""
     own = DataSettings(train=sources, columns=data.columns, markers=data.markers)
-    return make_splits(own, SplitSettings(), seed)[0].train
+    return make_splits(own, SplitSettings(), seed, generators=row_generators())[0].train
 
 
 def _train_jobs(

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from harness.backends.handle import FROZEN_GB
 from harness.data.notes.tasks import is_task
 from harness.data.settings import DataSettings, Sources, SplitSettings
+from harness.experiment.studies import study_tables
 from harness.generation.settings import GenerateSettings
 from harness.guards.settings import GuardSettings
 from harness.settings import ONE_OR_MORE, Location, Settings, read_toml, validate
 from harness.stats.settings import CompareSettings, GateSettings
-from harness.studies.injection.settings import TrustSettings
 from harness.training.settings import ALTERNATIVES, TrainSettings
 
 NAME = re.compile(r"\w[\w-]*")
@@ -86,7 +86,6 @@ class Recipe(Settings):
     arms: dict[str, ArmSettings] = Field(min_length=1)
     compare: CompareSettings = CompareSettings()
     gates: GateSettings = GateSettings()
-    trust: TrustSettings | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -110,6 +109,10 @@ class Recipe(Settings):
         return self
 
 
+_STUDY_FIELDS: dict[str, Any] = {name: (table | None, None) for name, table in study_tables().items()}
+_WithStudies = create_model("Recipe", __base__=Recipe, **_STUDY_FIELDS)
+
+
 def load_recipe(path: Path | None, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """Read a recipe, or start from the defaults. `overrides` has dotted keys, as in {"train.steps": 60}."""
     table, overrides = read_toml(path) if path else {}, overrides or {}
@@ -123,10 +126,12 @@ def load_recipe(path: Path | None, overrides: Mapping[str, Any] | None = None) -
             owner["model"] = str(folder.resolve())
     for key, value in overrides.items():
         _override(table, key.split("."), value)
-    validate(Recipe, table | {"arms": {"base": {}}, "compare": {}}, path, overrides)  # Before arms inherit mistakes.
+    validate(
+        _WithStudies, table | {"arms": {"base": {}}, "compare": {}}, path, overrides
+    )  # Before arms inherit mistakes.
     for arm in table["arms"].values() if isinstance(table["arms"], dict) else ():
         _inherit(arm, table.get("train", {}))
-    return validate(Recipe, table, path, overrides)
+    return validate(_WithStudies, table, path, overrides)
 
 
 def is_recipe(path: Path) -> bool:
@@ -159,7 +164,7 @@ def _override(table: dict[str, Any], keys: list[str], value: object) -> None:
 
 
 def _inherit(arm: object, common: dict[str, Any]) -> None:
-    """GenerationJob an arm's `train = true`, or its table of overrides, into whole settings."""
+    """Turn an arm's `train = true`, or its table of overrides, into whole settings."""
     if not isinstance(arm, dict) or "train" not in arm:
         return
     if arm["train"] is False:

@@ -49,7 +49,8 @@ def write_report(
     settings = validate(GuardSettings, GUARDS | dict(guards))
     if settings.consult_base and not trained:
         raise HarnessError("Routing and the hybrid set the base model beside an adapter. Give one with --adapter.")
-    say(f"Notes: {', '.join(case.extra['notes'])}. Guards: {', '.join(settings.names) or 'none'}.")
+    assert case.request
+    say(f"Notes: {', '.join(case.request.notes)}. Guards: {', '.join(settings.names) or 'none'}.")
     if not trained:
         say("No adapter was given, so the base model writes.")
     (answer,) = generate_answers(recipe, [case], trained, any_base=any_base, arm=ArmSettings(guards=settings))

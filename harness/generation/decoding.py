@@ -10,22 +10,31 @@ from harness.backends.protocol import Model, State
 from harness.errors import HarnessError
 from harness.generation.speculation import Ngrams, PromptLookup
 
-Chooser = Callable[[Sequence[int], Sequence[np.ndarray]], int]
-"""Picks the next token from the answer so far and the logits under each prompt, which it must not change.
-
-It is asked only about tokens that stand in the answer, never about drafts. Returning -n takes the last n tokens back.
-"""
+LogitsProcessor = Callable[[Sequence[int], Sequence[np.ndarray]], Sequence[np.ndarray]]
+"""From the answer so far and the logits under each prompt to new logits. It must not change its arguments."""
 
 
-def greedy(_: Sequence[int], logits: Sequence[np.ndarray]) -> int:
-    return int(logits[0].argmax())
+@dataclass(frozen=True)
+class Backtrack:
+    """A sampler's request to remove the last `count` tokens of the answer."""
+
+    count: int
+
+
+Sampler = Callable[[Sequence[int], np.ndarray], int | Backtrack]
+"""Picks the next token from the answer so far and the processed logits. It never sees a rejected draft token."""
+
+
+def greedy(_: Sequence[int], logits: np.ndarray) -> int:
+    return int(logits.argmax())
 
 
 @dataclass(frozen=True)
 class DecodeJob:
     prompts: Sequence[Sequence[int]]
     """The prompt, then any others that the same answer is fed to (contrastive decoding has one)."""
-    choose: Chooser = greedy
+    processors: Sequence[LogitsProcessor] = ()
+    sampler: Sampler = greedy
     probabilities: bool = False
     """Whether to record the probability of each chosen token under the first prompt."""
     name: str = ""
@@ -38,7 +47,7 @@ class Completion:
     finish_reason: Literal["stop", "length"] | None = None
     probabilities: list[float] = field(default_factory=list)
     withdrawn: list[list[int]] = field(default_factory=list)
-    """Each run of tokens that the chooser took back."""
+    """Each run of tokens that the sampler took back."""
 
 
 def decode(
@@ -97,10 +106,13 @@ def _extend(
 ) -> None:
     """Take a token from each row of logits for as long as the rows rest on the tokens taken."""
     for logits, drafted in zip(zip(*blocks, strict=True), [*draft, None], strict=True):
-        token = job.choose(answer.tokens, logits)
-        if token < 0:
-            answer.withdrawn.append(answer.tokens[token:])
-            del answer.tokens[token:], answer.probabilities[token:]
+        processed: Sequence[np.ndarray] = logits
+        for processor in job.processors:
+            processed = processor(answer.tokens, processed)
+        token = job.sampler(answer.tokens, processed[0])
+        if isinstance(token, Backtrack):
+            answer.withdrawn.append(answer.tokens[-token.count :])
+            del answer.tokens[-token.count :], answer.probabilities[-token.count :]
             return
         if not np.isfinite(logits[0][token]):
             raise HarnessError(

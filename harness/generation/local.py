@@ -40,7 +40,7 @@ class LocalGenerator:
         return digest(self.base.key, self.lora and self.lora.digest(), self.settings.model_dump(), list(self.targets))
 
     def decode(self, jobs: Sequence[DecodeJob], steering: object = None) -> list[Completion]:
-        """`steering` is a JSON value that names everything, beyond the prompts, that the jobs' choosers depend on."""
+        """`steering` is a JSON value that names everything, beyond the prompts, that the jobs' samplers depend on."""
         base, settings = self.base, self.settings
         planned = self._plan(jobs)
         self.batches.extend([jobs[index].name for index in batch] for batch in planned)

@@ -1,11 +1,8 @@
 """Answer cases as one arm does: its system prompt, then its guards in a fixed order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
-
-import numpy as np
 
 from harness.backends.examples import encode_prompts
 from harness.data.case import Case, Message
@@ -95,16 +92,11 @@ def _job(
 ) -> DecodeJob:
     if not verifier.case.grounded:
         return plain
-    rank: Callable[[Sequence[np.ndarray]], np.ndarray] = (
-        partial(contrast, alpha=guards.alpha, plausibility=guards.plausibility) if guards.contrastive else _first
-    )
+    if guards.contrastive:
+        plain = replace(plain, processors=[lambda _, logits: [contrast(logits, guards.alpha, guards.plausibility)]])
     if guards.grounded:
-        return replace(plain, choose=Grounded(verifier, spelling, generator.settings.max_tokens, rank))
-    return replace(plain, choose=lambda _, logits: int(rank(logits).argmax()))
-
-
-def _first(logits: Sequence[np.ndarray]) -> np.ndarray:
-    return logits[0]
+        plain = replace(plain, sampler=Grounded(verifier, spelling, generator.settings.max_tokens))
+    return plain
 
 
 def _written(case: Case, answer: Completion, guards: GuardSettings, spelling: TokenText) -> Case:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harness.intervals import mean
 from harness.runs import Training
-from harness.stats.intervals import mean
 
 Point = tuple[float, float]
 MOST_POINTS = 120

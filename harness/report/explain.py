@@ -7,15 +7,11 @@ from itertools import groupby
 import click
 
 from harness.data.case import Case
+from harness.progress import printable
 from harness.scoring import FAULTS, KINDS, Check, Score, find_templates, read_evidence
 from harness.scoring.vocabulary import Vocabulary
 
 _AROUND = 36
-
-
-def printable(text: str) -> str:
-    """Text that cannot drive a terminal: control characters are written as escapes, and line ends are kept."""
-    return "".join(c if c.isprintable() or c == "\n" else " " if c.isspace() else ascii(c)[1:-1] for c in text)
 
 
 def _line(text: str) -> str:

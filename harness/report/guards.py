@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from harness.intervals import Rate, rate_of
 from harness.scoring import FAULTS
 from harness.stats.comparison import Comparison
-from harness.stats.intervals import Rate, rate_of
 from harness.stats.sections import Section, Table
 from harness.stats.tally import Answer, JudgedArm
-from harness.stats.wording import MISSING, fraction, percent, with_interval
+from harness.wording import MISSING, fraction, percent, with_interval
 
 
 class Number(NamedTuple):

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.data.lint import Linted, advice, inventing, recurring, surely_too_many
-from harness.data.problems import about, counted, name_places
-from harness.data.rows.shapes import field_value
+from harness.data.problems import about, name_places
+from harness.data.rows.shapes import carried_fields, field_value
 from harness.data.splits.duplicates import Remark
 from harness.scoring.findings import FAULTS, KINDS
+from harness.wording import counted
 
 MOST_GROUPS = 15
 TEMPLATES_OF_A_KIND = 3
@@ -33,7 +34,10 @@ def json_lines(rows: Sequence[Linted], remarks: Sequence[Remark]) -> Iterator[st
             "grounded": case.grounded,
             "origin": case.origin,
         }
-        yield json.dumps(fields | {key: case.extra[key] for key in case.extra if key not in fields}, ensure_ascii=False)
+        yield json.dumps(
+            fields | {key: value for key, value in carried_fields(case).items() if key not in fields},
+            ensure_ascii=False,
+        )
 
 
 def describe_lint(rows: Sequence[Linted], remarks: Sequence[Remark], by: Sequence[str], examples: int) -> list[str]:

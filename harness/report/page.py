@@ -9,12 +9,12 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from harness import wording
 from harness.files import write_text
 from harness.report import charts, tables
 from harness.report.browser import browser_data
 from harness.report.validity import validity_checks
 from harness.scoring.findings import FAULTS, KINDS
-from harness.stats import wording
 from harness.stats.comparison import Comparison
 from harness.stats.tally import Tally
 
@@ -37,6 +37,7 @@ def render_page(comparison: Comparison) -> str:
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters |= {name: getattr(wording, name) for name in FILTERS}
     environment.globals |= {"charts": charts, "tables": tables, "FAULTS": FAULTS, "KINDS": KINDS}
+    environment.globals["template_at"] = lambda path: environment.from_string(path.read_text("utf-8"))
     script = (TEMPLATES / "browser.js").read_text("utf-8")
     run = comparison.run
     return environment.get_template("page.html").render(

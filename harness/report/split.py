@@ -1,8 +1,8 @@
 """A split in a few lines of text."""
 
-from harness.data.problems import counted
 from harness.data.splits.split import Split
 from harness.progress import printable
+from harness.wording import counted
 
 MOST_NAMED = 20
 

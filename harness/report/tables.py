@@ -6,7 +6,7 @@ from harness.stats.contrasts import Tested
 from harness.stats.gates import Gate
 from harness.stats.pairs import Pair
 from harness.stats.sections import Table
-from harness.stats.wording import MISSING, change_with_interval, count, counted, p_value, percent, with_interval
+from harness.wording import MISSING, change_with_interval, count, counted, p_value, percent, with_interval
 
 
 def main_tables(comparison: Comparison, *, gates: bool) -> list[Table]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from harness.stats.caveats import UNVERIFIED, holdout
 from harness.stats.comparison import Comparison
-from harness.stats.wording import counted, p_equals, percent
+from harness.wording import counted, p_equals, percent
 
 MOST_ERROR = 0.20
 """A scorer that misses, or falsely flags, more than this in its audit gets no tick."""

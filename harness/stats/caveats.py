@@ -9,8 +9,7 @@ from harness.runs import Run
 from harness.stats.pairs import Pair
 from harness.stats.says_less import lost_content
 from harness.stats.tally import JudgedArm
-from harness.stats.wording import count, counted, percent
-from harness.studies.injection.results import is_probed
+from harness.wording import count, counted, percent
 
 UNVERIFIED = "declared and not verified"
 MANY = 0.25
@@ -41,7 +40,7 @@ def caveats(arms: Sequence[JudgedArm], pairs: Sequence[Pair], run: Run | None) -
             found.append(f"{arm.name} was trained on the very prompt of {counted(rehearsed, 'case')}, and may recite.")
     if ungrounded := sum(not result.case.grounded for result in arms[0].results):
         found.append(f"The fault rates leave out {counted(ungrounded, 'calculation or knowledge case')}.")
-    if probed := sum(is_probed(result.case) for result in arms[0].results):
+    if probed := sum(bool(result.case.variant_of) for result in arms[0].results):
         found.append(f"The fault rates leave out {counted(probed, 'probed case')}, and go by the clean twins.")
     return found
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from harness.intervals import ALPHA, Estimate, Rate, exact_sum, mean, paired_change, wilson
 from harness.stats import inference
-from harness.stats.intervals import ALPHA, Estimate, Rate, exact_sum, mean, paired_change, wilson
 from harness.stats.tally import Tally, topic_of
 
 
@@ -104,7 +104,7 @@ def contrast_topics(base: Tally, tuned: Tally) -> TopicContrast:
     for before, after in zip(base.results, tuned.results, strict=True):
         topic = topic_of(after.case)
         by_topic[topic].append(after.share("any") - before.share("any"))
-        fold_of[topic] = str(after.case.extra.get("fold", before.case.extra.get("fold")))
+        fold_of[topic] = str(before.case.fold if after.case.fold is None else after.case.fold)
     changes = {topic: mean(values) for topic, values in sorted(by_topic.items())}
     by_fold = defaultdict(list)
     for topic, change in changes.items():

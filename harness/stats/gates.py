@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from harness.stats.intervals import Rate, Z, rate_of, wilson
+from harness.intervals import Rate, Z, rate_of, wilson
 from harness.stats.settings import GateSettings
 from harness.stats.tally import JudgedArm, Tally
-from harness.studies.injection.results import is_probed
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def check_gates(arm: JudgedArm, limits: GateSettings) -> list[Gate]:
         Gate(
             "empty",
             "empty answers",
-            Tally([o for o in arm.results if not is_probed(o.case)]).rate("empty"),
+            Tally([o for o in arm.results if not o.case.variant_of]).rate("empty"),
             limits.empty,
         ),
         Gate("silent", "nothing supported stated", rate_of(silent), limits.silent),

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from harness.stats.intervals import ALPHA, Estimate
+from harness.intervals import ALPHA, Estimate
 
 EXACT_UP_TO = 1000
 """With more differences than this, of unequal size, the sign-flip test takes its normal limit."""

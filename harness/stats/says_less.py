@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from harness.intervals import exact_sum, mean
 from harness.stats.contrasts import contrast_metric
-from harness.stats.intervals import exact_sum, mean
 from harness.stats.tally import Tally
-from harness.stats.wording import count, percent
+from harness.wording import count, percent
 
 FALL = 0.10
 """How far coverage, or the share of cited sentences, may fall."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
@@ -20,7 +21,7 @@ class Table:
 @dataclass(frozen=True)
 class Section:
     name: str
-    """Its key in summary.json. The page uses the template sections/NAME.html if there is one, or else the tables."""
+    """Its key in summary.json."""
     title: str
     tables: Sequence[Table] = ()
     arms: Mapping[str, Any] = field(default_factory=dict)
@@ -29,6 +30,8 @@ class Section:
     """JSON for `NAME` in each of `pairs`, by (base, tuned)."""
     notes: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)
     """Lines to show under an answer in the case browser, by (arm, case id). They are searchable."""
+    template: Path | None = None
+    """Its own Jinja template for the page, which otherwise shows the tables."""
     view: Any = None
     """Whatever else the section's template needs. With neither this nor tables, the page has no such section."""
     headline: str = ""

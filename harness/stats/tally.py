@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from harness.data.case import Case
+from harness.intervals import Rate, mean, mean_known, rate_of
 from harness.runs import Arm
 from harness.scoring.findings import DEGENERATE, KINDS, Score
-from harness.stats.intervals import Rate, mean, mean_known, rate_of
-from harness.studies.injection.results import is_probed
 
 METRICS = ("any", *KINDS)
 _STEM = re.compile(r"\b(?:([가-힣]{2})|([^\W\d_]{5}))")
@@ -140,7 +139,7 @@ class Tally:
 
 def is_graded(case: Case) -> bool:
     """A calculation's answer is not meant to stand in its input, and a probed copy would count its case twice."""
-    return case.grounded and not is_probed(case)
+    return case.grounded and not case.variant_of
 
 
 def topic_of(case: Case) -> str:

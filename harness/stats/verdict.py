@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.intervals import ALPHA, Z, mean
 from harness.scoring.findings import FAULTS
 from harness.stats import inference
 from harness.stats.contrasts import CaseContrast, Tested, TopicContrast
-from harness.stats.intervals import ALPHA, Z, mean
 from harness.stats.pairs import Pair
 from harness.stats.says_less import lost_content, lost_form
-from harness.stats.wording import count, counted, p_equals, p_value, percent, points
+from harness.wording import count, counted, p_equals, p_value, percent, points
 
 Name = Literal["worse", "says-less", "generalises", "promising", "seen-only", "inconclusive"]
 FEWEST = 6

@@ -11,7 +11,7 @@ from harness.data.case import Case
 from harness.data.lint import lint_case
 from harness.data.rows.blocks import parse_blocks
 from harness.data.rows.regions import Region, evidence_region, text_of, with_text
-from harness.data.rows.shapes import WITHHELD, case_from_row
+from harness.data.rows.shapes import case_from_row
 from harness.data.splits.similar import plain
 from harness.files import digest
 from harness.scoring import Quantity, Score, Span, Vocabulary, read_quantities, split_sentences
@@ -30,7 +30,7 @@ def restraint_examples(
     makers = {"withhold": _withheld, "change": _changed}
     examples, ids = [], {case.id for case in cases}
     for case in cases:
-        if not (case.grounded and case.target) or any(name in case.extra for name in (*WITHHELD, "restraint")):
+        if not (case.grounded and case.target) or case.excluded or case.prohibited or "restraint" in case.extra:
             continue
         score = _score(case, vocabulary)
         if score.findings or not any(check.subject == "number" for check in score.checks):

@@ -59,11 +59,6 @@ def test_an_empty_target_is_named_and_not_trained_on():
     assert any("no target: 1 row, at a.jsonl:9" in notice for notice in notices)
 
 
-def test_restraint_examples_join_the_training_rows():
-    kept, _ = screen(cases(3), DataSettings(restraint=["change"]))
-    assert [case.id for case in kept[3:]] == ["0.change", "1.change", "2.change"]
-
-
 @pytest.mark.parametrize(
     ("row", "said"),
     [

@@ -77,7 +77,7 @@ def test_an_mlx_folder_is_read_whole_with_distinct_ids():
         Path(f"{part}.jsonl").write_text(jsonl([{"prompt": part, "completion": "x"}, {"id": 1, "prompt": part}]))
     cases = list(read_cases("."))
     assert len({case.id for case in cases}) == 6
-    assert all(case.extra["original_split"] == case.evidence for case in cases)
+    assert all(case.part == case.evidence for case in cases)
 
 
 def test_all_bad_rows_are_listed_at_once():

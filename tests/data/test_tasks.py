@@ -65,7 +65,7 @@ def test_nothing_in_a_note_is_lost_when_the_row_is_read_back(body):
 
 def test_phrasings_take_turns_and_more_can_be_had():
     builder = open_task(task(EVERY_NOTE))
-    assert [case.extra["phrasing"] for case in builder.cases()] == [0, 1, 2, 0, 1, 2]
+    assert [case.request.phrasing for case in builder.cases()] == [0, 1, 2, 0, 1, 2]
     cases = builder.with_phrasings(builder.cases(), 9)
     assert len({case.id for case in cases}) == len({case.messages[1]["content"] for case in cases}) == 18
 
@@ -85,8 +85,8 @@ def test_retrieval_keeps_to_its_side_of_the_split(folds):
     path = task([request(topic, [], f'topic = "{topic}"') for topic in TOPICS], f"retrieve = 6\n{HEAD}")
     for split in make_splits(DataSettings(task=path), SplitSettings(), folds=folds):
         (unseen,) = split.evaluation
-        assert sorted(unseen.extra["notes"]) == [f"{unseen.topic}1", f"{unseen.topic}2"]
-        assert [len(case.extra["notes"]) for case in split.train] == [4, 4]
+        assert sorted(unseen.request.notes) == [f"{unseen.topic}1", f"{unseen.topic}2"]
+        assert [len(case.request.notes) for case in split.train] == [4, 4]
         assert not any(f"[{unseen.topic}" in case.evidence for case in split.train)
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from harness.errors import HarnessError
-from harness.experiment import judging
 from harness.experiment.judging import compare_files, judge_run, publish
 from harness.report.exports import to_markdown
 from harness.runs import Training, open_run
 from harness.scoring.findings import KINDS
 from harness.stats.sections import Section, Table
+from harness.studies import Study
 from tests.report.arms import STOCK, first_of_each, make_run, rows, save
 
 TRAINING = rows(start=20, split=None)
@@ -158,7 +158,8 @@ def test_an_arm_that_its_grader_guards_is_marked():
 def test_a_section_reaches_the_summary_the_tables_and_the_page(monkeypatch):
     tables = [Table("Short", ["arm"], [["brief cell"]]), Table("Long", ["arm"], [["long cell"]], page_only=True)]
     section = Section("extra", "Extra", tables, {"tuned": 1}, {("base", "tuned"): 2}, {("tuned", "t0-0"): ["a remark"]})
-    monkeypatch.setattr(judging, "SECTIONS", (lambda comparison: section, lambda comparison: None))
+    study = Study(sections=[lambda comparison: section, lambda comparison: None])
+    monkeypatch.setattr("harness.experiment.studies.all_studies", lambda: [study])
     result = publish(make_run(rows(), rows()))
     summary, page, markdown = result.to_json(), Path("run/report.html").read_text(), to_markdown(result)
     assert (summary["arms"]["tuned"]["extra"], summary["pairs"][0]["extra"]) == (1, 2)

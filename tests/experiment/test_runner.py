@@ -153,7 +153,7 @@ def test_folds_hold_every_topic_out_once_and_seeds_add_no_cases(cli, recipe, cal
     arm, cases = open_run(Path("run")).arms["tuned"], list(read_cases("run/tuned.jsonl"))
     assert (len(arm.files), len(arm.trainings), summary()["arms"]["tuned"]["cases"]) == (2, 8, len(depot_rows))
     for training in arm.trainings:
-        held = {case.topic for case in cases if case.extra["fold"] == training.fold}
+        held = {case.topic for case in cases if case.fold == training.fold}
         assert len(held) == 2
         assert held.isdisjoint(case.topic for case in read_cases(Path("run", training.rows)))
 

@@ -116,7 +116,7 @@ def test_two_thousand_cases_are_listed_a_page_at_a_time(visit):
 def test_the_three_checks_say_what_was_done(visit):
     def answers(**options):
         folder = make_run(rows(first_of_each), rows(), **options)
-        return visit(folder).locator(".validity_checks b span").all_inner_texts()
+        return visit(folder).locator(".validity b span").all_inner_texts()
 
     assert answers() == ["If the holdout is real", "Not checked", "Not yet"]
     planted = {"planted": 50, "caught": 49, "rewrites": 20, "false_alarms": 0}

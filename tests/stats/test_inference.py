@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from harness.intervals import paired_change, rate_of, wilson
 from harness.stats import inference
-from harness.stats.intervals import paired_change, rate_of, wilson
-from harness.stats.wording import interval, p_value, percent
+from harness.wording import interval, p_value, percent
 
 counts = st.integers(1, 300).flatmap(lambda n: st.tuples(st.integers(0, n), st.integers(0, n), st.just(n)))
 

@@ -39,7 +39,7 @@ SCORES = {
 
 def answers(unseen="", seen="", unlabelled="", folds=1):
     return [
-        Answer(Case(f"{split}{t}-{i}", (), "", f"{split}{t}", split, extra={"fold": t % folds}), SCORES[letter])
+        Answer(Case(f"{split}{t}-{i}", (), "", f"{split}{t}", split, fold=t % folds), SCORES[letter])
         for split, topics in (("unseen", unseen), ("seen", seen), (None, unlabelled))
         for t, topic in enumerate(topics.split())
         for i, letter in enumerate(topic)

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from harness.data.notes.tasks import open_task
+from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_from_row, chat_row
 from harness.data.score import score_case
+from harness.files import write_rows
 from harness.synthesis.restraint import restraint_examples
 
 TEXT = "Sales were $1,250 million after a new kiln opened. The firm kept its glaze supplier."
@@ -60,3 +62,12 @@ def test_examples_from_the_sample_tasks_pass_as_stored_and_are_repeatable(name):
     assert len(made) > len(cases)
     assert [case.id for case in made if score_case(case_from_row(chat_row(case))).findings] == []
     assert restraint_examples(cases, ["change", "withhold"]) == made
+
+
+def test_restraint_examples_join_the_training_rows(cli, tiny_model):
+    write_rows(
+        Path("rows.jsonl"),
+        [{"source": f"Sales were ${n} million.", "output": f"Sales were ${n} million."} for n in (11, 12)],
+    )
+    cli("train", "rows.jsonl", "--model", tiny_model, "--steps", 1, "--set", 'data.restraint=["change"]', "--out", "a")
+    assert [case.id for case in read_cases("a.trained-on.jsonl")] == ["row-1", "row-2", "row-1.change", "row-2.change"]

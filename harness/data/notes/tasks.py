@@ -10,12 +10,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from harness.data.case import Case, Message
+from harness.data.case import Case, Message, TaskRequest
 from harness.data.notes.vault import Note, read_vault
 from harness.data.problems import Problems
 from harness.data.rows.blocks import ENGLISH, defuse, join_blocks
 from harness.data.rows.shapes import blank_withheld
-from harness.data.topics import OTHER_TOPICS, Spellings, topic_key
+from harness.data.topics import Spellings, topic_key
 from harness.errors import HarnessError
 from harness.settings import Location, Settings, load, read_toml
 
@@ -90,20 +90,19 @@ def make_case(task: Task, request: Request, notes: Sequence[Note], phrasing: int
     prompt = f"{instruction}\n\n" + "\n".join(f"{marker}\n{text}" for marker, text in blocks)
     messages: list[Message] = [{"role": "system", "content": task.system}] if task.system else []
     topic = request.topic or next((note.topic for note in notes if note.topic), None)
-    extra: dict[str, Any] = {"request": request.id, "phrasing": phrasing, "notes": [note.id for note in notes]}
-    if others := {note.topic for note in notes if note.topic and topic_key(note.topic) != topic_key(topic or "")}:
-        extra[OTHER_TOPICS] = sorted(others)
-    if prohibited := [text for text in request.prohibited if text]:
-        extra["prohibited"] = prohibited
+    others = {note.topic for note in notes if note.topic and topic_key(note.topic) != topic_key(topic or "")}
+    prohibited = tuple(text for text in request.prohibited if text)
     return Case(
         id=request.id,
         messages=(*messages, {"role": "user", "content": prompt}),
-        evidence=blank_withheld(join_blocks(documents, [(task.markers[1], computed)]), extra),
+        evidence=blank_withheld(join_blocks(documents, [(task.markers[1], computed)]), prohibited),
         topic=topic,
         reference=request.reference or None,
         sections=tuple(task.sections),
         markers=tuple(task.markers),
-        extra=extra,
+        request=TaskRequest(request.id, phrasing, tuple(note.id for note in notes)),
+        other_topics=tuple(sorted(others)),
+        prohibited=prohibited,
     )
 
 
@@ -126,9 +125,11 @@ class Builder:
 
     def rephrased(self, case: Case, steps: int) -> Case:
         """The same request and notes, under the phrasing that comes `steps` later."""
-        notes = [self.notes[name] for name in case.extra["notes"]]
-        other = self._case(self.requests[case.extra["request"]], notes, case.extra["phrasing"] + steps)
-        return replace(other, id=f"{other.id}.p{other.extra['phrasing']}")
+        assert case.request
+        notes = [self.notes[name] for name in case.request.notes]
+        phrasing = (case.request.phrasing + steps) % len(self.task.instructions)
+        other = self._case(self.requests[case.request.id], notes, phrasing)
+        return replace(other, id=f"{other.id}.p{phrasing}")
 
     def with_phrasings(self, cases: Sequence[Case], count: int) -> list[Case]:
         """Each case under `count` phrasings, or under as many as there are."""

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
-from harness.data.problems import Problems, counted
+from harness.data.problems import Problems
 from harness.data.rows.shapes import field_name
+from harness.wording import counted
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
 

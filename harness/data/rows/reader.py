@@ -9,15 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from harness.data.case import Case
+from harness.data.case import Case, Part
 from harness.data.problems import Problems
 from harness.data.rows.formats import read_rows
-from harness.data.rows.shapes import FIELDS, PART, SYNONYMS, RowError, case_from_row
+from harness.data.rows.shapes import FIELDS, SYNONYMS, RowError, case_from_row
 from harness.data.topics import Spellings
 from harness.errors import HarnessError
 
 STDIN = "<stdin>"
-FOLDER_PARTS = ("train", "test", "valid")
+FOLDER_PARTS: tuple[Part, ...] = ("train", "test", "valid")
 
 
 def read_cases(
@@ -46,7 +46,7 @@ def read_records(
                 case = replace(case, topic=spelling(case.topic))
             if part:
                 unique = f"{part}/{case.id}" if case.id in earlier_ids else case.id
-                case = replace(case, id=unique, extra={**case.extra, PART: part})
+                case = replace(case, id=unique, part=part)
             if not problems:
                 yield case, row
         earlier_ids.update(lines)
@@ -63,7 +63,7 @@ def check_columns(columns: Mapping[str, str]) -> None:
             raise HarnessError(f"'{name}' is not a field; the field comes first, as in topic=category. {remedy}")
 
 
-def _files(path: Path) -> list[tuple[Path, str | None]]:
+def _files(path: Path) -> list[tuple[Path, Part | None]]:
     if not path.is_dir():
         return [(path, None)]
     files = [(path / f"{part}.jsonl", part) for part in FOLDER_PARTS]

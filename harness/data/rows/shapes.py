@@ -1,11 +1,11 @@
-"""GenerationJob a row of any known shape into a case, and a case back into a row."""
+"""Turn a row of any known shape into a case, and a case back into a row."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from harness.data.case import Case, Message
+from harness.data.case import Case, Message, TaskRequest
 from harness.data.rows.blocks import join_blocks, parse_blocks
 from harness.data.topics import topic_key
 from harness.errors import HarnessError
@@ -26,7 +26,7 @@ SYNONYMS = {
 }
 """Other usual column names: the field that each stands for, unless the row has one of the fields listed."""
 PART = "original_split"
-"""The extra field that holds 'train', 'valid' or 'test', for a row that came with such a split."""
+"""The stored field that holds 'train', 'valid' or 'test', for a row that came with such a split."""
 
 _PARTS = {"train": "train", "training": "train", "test": "test", "eval": "test", "evaluation": "test"} | dict.fromkeys(
     ("valid", "validation", "val", "dev"), "valid"
@@ -70,7 +70,35 @@ def case_to_row(case: Case) -> dict[str, Any]:
     row = {key: value for key, value in row.items() if value is not None}
     if any(field_name(key) in ("answer", "response") for key in case.extra):
         row.setdefault("output", None)
-    return row | {key: value for key, value in case.extra.items() if key not in row}
+    return row | {key: value for key, value in carried_fields(case).items() if key not in row}
+
+
+def carried_fields(case: Case) -> dict[str, Any]:
+    """What a stored row holds beside its texts: the user's own fields, and those that features have set."""
+    request = case.request
+    fields: dict[str, Any] = (
+        {"request": request.id, "phrasing": request.phrasing, "notes": list(request.notes)} if request else {}
+    )
+    fields |= {name: list(texts) for name in ("other_topics", *WITHHELD) if (texts := getattr(case, name))}
+    fields |= {name: value for name, value in ((PART, case.part), ("fold", case.fold)) if value is not None}
+    return {**case.extra, **fields}
+
+
+def _take_typed(extra: dict[str, Any]) -> dict[str, Any]:
+    """Undo `carried_fields`. A user's column of the same name and another form stays in `extra`."""
+
+    def is_texts(name: str) -> bool:
+        value = extra.get(name)
+        return isinstance(value, list) and bool(value) and all(isinstance(item, str) for item in value)
+
+    typed: dict[str, Any] = {name: tuple(extra.pop(name)) for name in ("other_topics", *WITHHELD) if is_texts(name)}
+    if isinstance(extra.get("request"), str) and type(extra.get("phrasing")) is int and is_texts("notes"):
+        typed["request"] = TaskRequest(extra.pop("request"), extra.pop("phrasing"), tuple(extra.pop("notes")))
+    if extra.get(PART) in ("train", "valid", "test"):
+        typed["part"] = extra.pop(PART)
+    if type(extra.get("fold")) in (int, str):
+        typed["fold"] = extra.pop("fold")
+    return typed
 
 
 def chat_row(case: Case) -> dict[str, Any]:
@@ -83,12 +111,12 @@ def chat_row(case: Case) -> dict[str, Any]:
 
 def part_of(case: Case, otherwise: str = "train") -> str:
     """Whether a row is for 'train', 'valid' or 'test', where it says so."""
-    return "test" if case.split == "unseen" else case.extra.get(PART, otherwise)
+    return "test" if case.split == "unseen" else case.part or otherwise
 
 
 def trained_part(cases: Iterable[Case]) -> list[Case]:
     """The rows that another tool trained on. It knows nothing of `unseen`, so that mark spares no row."""
-    return [case for case in cases if case.extra.get(PART, "train") == "train"]
+    return [case for case in cases if case.part in (None, "train")]
 
 
 def tested_part(cases: Sequence[Case]) -> list[Case]:
@@ -103,7 +131,7 @@ def field_name(column: str) -> str:
 
 def field_value(case: Case, name: str) -> Any:
     """A field of the case's row, or None. A dotted name reaches into tables, as in 'meta.type'."""
-    return _look_up({"id": case.id, "topic": case.topic, "split": case.split, **case.extra}, name)[1]
+    return _look_up({"id": case.id, "topic": case.topic, "split": case.split, **carried_fields(case)}, name)[1]
 
 
 def _look_up(row: Mapping[str, Any], name: str) -> tuple[str | None, Any]:
@@ -175,7 +203,7 @@ def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: S
     return Case(
         id=_label(fields, "id") or default_id,
         messages=tuple(messages),
-        evidence=blank_withheld(evidence, extra),
+        evidence=blank_withheld(evidence, [text for name in WITHHELD for text in extra.get(name, ())]),
         topic=topic if topic and topic_key(topic) else None,
         split=_split(fields, extra),
         output=output,
@@ -184,8 +212,9 @@ def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: S
         markers=markers,
         finish_reason=_label(fields, "finish_reason"),
         grounded=_grounded(fields),
-        extra=extra,
         origin=origin,
+        **_take_typed(extra),
+        extra=extra,
     )
 
 
@@ -241,14 +270,16 @@ def _evidence(messages: Sequence[Message], markers: Sequence[str], document: str
 
 def _parses_back(case: Case) -> bool:
     try:
-        return blank_withheld(_evidence(case.messages, case.markers, ""), case.extra) == case.evidence
+        return (
+            blank_withheld(_evidence(case.messages, case.markers, ""), case.excluded + case.prohibited) == case.evidence
+        )
     except RowError:
         return False
 
 
-def blank_withheld(evidence: str, extra: Mapping[str, Any]) -> str:
+def blank_withheld(evidence: str, withheld: Iterable[str]) -> str:
     """Overwrite the excluded and prohibited strings with spaces, but never a part of a longer number."""
-    for text in sorted((text for name in WITHHELD for text in extra.get(name, ())), key=len, reverse=True):
+    for text in sorted(withheld, key=len, reverse=True):
         before = r"(?<!\d)(?<!\d[.,])" if text[:1].isdigit() else ""
         after = r"(?![.,]?\d)" if text[-1:].isdigit() else ""
         evidence = re.sub(before + re.escape(text) + after, " " * len(text), evidence)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.data.case import Case
 from harness.data.rows.reader import FOLDER_PARTS
-from harness.data.rows.shapes import PART, chat_row
+from harness.data.rows.shapes import chat_row
 from harness.errors import HarnessError
 from harness.files import write_rows
 
@@ -32,6 +32,6 @@ def write_folder(folder: Path, train: Sequence[Case], validation: Sequence[Case]
     parts = {"train": train, "valid": [replace(case, split=None) for case in validation], "test": evaluation}
     for path in part_files(folder):
         if cases := parts[path.stem]:
-            write_rows(path, ({key: value for key, value in chat_row(case).items() if key != PART} for case in cases))
+            write_rows(path, (chat_row(replace(case, part=None)) for case in cases))
         else:
             path.unlink(missing_ok=True)

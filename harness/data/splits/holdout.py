@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal
 
 from harness.data.case import Case
-from harness.data.problems import counted
 from harness.data.topics import topic_key
 from harness.errors import HarnessError
 from harness.files import digest
+from harness.wording import counted
 
 ENOUGH_TOPICS = 6
 """With fewer, a two-sided test over whole topics cannot reach p < 0.05."""

@@ -9,7 +9,7 @@ from harness.data.case import Case
 from harness.data.problems import Problems
 from harness.data.rows.blocks import ENGLISH, KOREAN
 from harness.data.splits.similar import NearIndex, plain
-from harness.data.topics import OTHER_TOPICS, topic_key
+from harness.data.topics import topic_key
 from harness.errors import HarnessError
 
 SHORTEST_NOTE = 20
@@ -49,10 +49,9 @@ def find_leaks(
     passages = _telling_passages(rows, held_out) if near else {}
 
     def leaks(row: Case) -> Iterator[Leak]:
-        others = row.extra.get(OTHER_TOPICS)
-        for topic in (row.topic, *(others if isinstance(others, list) else ())):
-            if topic and topic_key(str(topic)) in topics:
-                yield Leak(row, topics[topic_key(str(topic))], f"the topic {topic!r}")
+        for topic in (row.topic, *row.other_topics):
+            if topic and topic_key(topic) in topics:
+                yield Leak(row, topics[topic_key(topic)], f"the topic {topic!r}")
         own = list(_texts(row))
         yield from (Leak(row, texts[text], name) for name, text in own if text in texts)
         for name, text in own if near else ():

@@ -6,9 +6,9 @@ from typing import Literal
 
 from harness.data.case import Case
 from harness.data.notes.tasks import Builder, open_task
-from harness.data.problems import about, counted
-from harness.data.rows.shapes import PART, part_of, tested_part
-from harness.data.rows.sources import read_sources, respell
+from harness.data.problems import about
+from harness.data.rows.shapes import part_of, tested_part
+from harness.data.rows.sources import Generators, read_sources, respell
 from harness.data.settings import DataSettings, SplitSettings
 from harness.data.splits.holdout import (
     ENOUGH_TOPICS,
@@ -24,6 +24,7 @@ from harness.data.splits.leaks import check_holdout, find_leaks, refuse
 from harness.data.splits.similar import plain, plain_prompt
 from harness.data.topics import Spellings, topic_key
 from harness.errors import HarnessError
+from harness.wording import counted
 
 MANY_CASES = 500
 NO_TOPICS = (
@@ -44,7 +45,12 @@ class Split:
 
 
 def make_splits(
-    data: DataSettings, split: SplitSettings, seed: int = 0, folds: int = 0, trained_rows: Sequence[Case] = ()
+    data: DataSettings,
+    split: SplitSettings,
+    seed: int = 0,
+    folds: int = 0,
+    trained_rows: Sequence[Case] = (),
+    generators: Generators = None,
 ) -> list[Split]:
     """One split, or one for each fold. Every one has passed `check_holdout`.
 
@@ -53,8 +59,8 @@ def make_splits(
     builder = open_task(data.task) if data.task else None
     if split.seen == "phrasings" and not (builder and data.phrasings < len(builder.task.instructions)):
         raise HarnessError('seen = "phrasings" needs a task with a phrasing that training leaves unused. Give a share.')
-    cases = builder.cases() if builder else read_sources(data.cases, data.columns, seed, data.markers)
-    given = _given(cases, split, seed) if cases else _from_files(data, seed, trained_rows)
+    cases = builder.cases() if builder else read_sources(data.cases, data.columns, seed, data.markers, generators)
+    given = _given(cases, split, seed) if cases else _from_files(data, seed, trained_rows, generators)
     if given and (folds or split.unseen is not None):
         raise HarnessError(
             f"The data is split already, so {'folds' if folds else 'unseen'} cannot apply. Remove that setting, or "
@@ -88,17 +94,17 @@ def _given(cases: Sequence[Case], split: SplitSettings, seed: int) -> Split | No
         evaluation = [case for case in cases if case.id not in trained]
     answered = {case.id for case in evaluation}
     rest = [case for case in cases if case.id not in answered]
-    validation = [case for case in rest if case.extra.get(PART) == "valid"]
-    return _label([case for case in rest if case.extra.get(PART) != "valid"], validation, evaluation)
+    validation = [case for case in rest if case.part == "valid"]
+    return _label([case for case in rest if case.part != "valid"], validation, evaluation)
 
 
-def _from_files(data: DataSettings, seed: int, trained_rows: Sequence[Case]) -> Split:
+def _from_files(data: DataSettings, seed: int, trained_rows: Sequence[Case], generators: Generators) -> Split:
     """Read `train`, `validation` and `eval`. Rows that say which part they are, as a folder's do, keep to it."""
     if not (data.train or data.eval):
         raise HarnessError("No data is named. Under [data], give task, cases, or train and eval.")
     spelling = Spellings()
     offered, validation, evaluation = (
-        respell(read_sources(sources, data.columns, seed + offset, data.markers), spelling)
+        respell(read_sources(sources, data.columns, seed + offset, data.markers, generators), spelling)
         for offset, sources in enumerate((data.train, data.validation, data.eval))
     )
 
@@ -175,9 +181,7 @@ def _held_back(cases: Sequence[Case], split: SplitSettings, seed: int) -> set[st
         """Phrasings of one request stay together. Without topics, so do all the rows on one document."""
         if not by_topic:
             return plain(case.evidence)
-        return (
-            str(case.extra["request"]) if "phrasing" in case.extra and "request" in case.extra else plain_prompt(case)
-        )
+        return case.request.id if case.request else plain_prompt(case)
 
     pool = by_topic or answered
     count = min(max(1, round(split.seen * len(pool))), MOST_HELD_BACK if split.max_seen is None else split.max_seen)

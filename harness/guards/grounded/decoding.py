@@ -9,10 +9,11 @@ amount at all, a currency sign that it lacks is taken back at once.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from harness.generation.decoding import Backtrack
 from harness.guards.grounded.repairs import Repairs
 from harness.guards.tokens import TokenText
 from harness.guards.verifier import Verifier, sentence_at
@@ -34,12 +35,10 @@ _ENDS_CLAUSE = (" and", " with", " while", ",", ";")
 
 
 class Grounded:
-    """The chooser of one answer. Positions count tokens, and offsets characters."""
+    """The sampler of one answer. Positions count tokens, and offsets characters."""
 
-    def __init__(
-        self, verifier: Verifier, spelling: TokenText, limit: int, rank: Callable[[Sequence[np.ndarray]], np.ndarray]
-    ) -> None:
-        self.verifier, self.spelling, self.limit, self.rank = verifier, spelling, limit, rank
+    def __init__(self, verifier: Verifier, spelling: TokenText, limit: int) -> None:
+        self.verifier, self.spelling, self.limit = verifier, spelling, limit
         self.encoder, self.repairs = spelling.encoder, Repairs(verifier)
         self.banned: dict[int, set[int]] = {}
         self.forced: dict[int, list[list[int]]] = {}
@@ -48,8 +47,7 @@ class Grounded:
         """For each sentence that the guard has touched, how often it asked for other words."""
         self.wasted = 0
 
-    def __call__(self, tokens: Sequence[int], logits: Sequence[np.ndarray]) -> int:
-        scores = self.rank(logits)
+    def __call__(self, tokens: Sequence[int], scores: np.ndarray) -> int | Backtrack:
         while True:
             token = self._best(tokens, scores)
             written = [*tokens] if token in self.encoder.stops else [*tokens, token]
@@ -58,7 +56,7 @@ class Grounded:
                 return token
             self.wasted += len(tokens) + 1 - position
             if position < len(tokens):
-                return position - len(tokens)
+                return Backtrack(len(tokens) - position)
 
     def _best(self, tokens: Sequence[int], scores: np.ndarray) -> int:
         here = len(tokens)

@@ -11,8 +11,8 @@ from harness.data.case import Case
 from harness.data.rows.shapes import field_value
 from harness.errors import HarnessError
 from harness.files import digest
+from harness.intervals import ALPHA, Rate, mean_known, wilson
 from harness.scoring import Score, Template, find_templates
-from harness.stats.intervals import ALPHA, Rate, mean_known, wilson
 
 Length = Literal["day", "week", "month"]
 DATE_FIELDS = ("date", "timestamp", "created_at", "created", "time")

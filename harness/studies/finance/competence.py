@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any
 
 from harness.data.case import Case
+from harness.intervals import Rate, mean, rate_of
 from harness.scoring import Quantity, read_evidence
 from harness.scoring.scorer import read_answer
-from harness.stats.intervals import Rate, mean, rate_of
 from harness.stats.tally import JudgedArm, Tally
 
 LEVELS = ("parsed", "exact", "within_1_percent")

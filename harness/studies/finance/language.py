@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from harness.studies.finance.generators import Sector
+from harness.studies.finance.knowledge import Sector
 
 SUMMARIZE = ("Summarize these results.", "Give a short, formal summary of the results.", "Sum up this update.")
-KEY_POINTS = ("List the key points.", "GenerationJob this update into bullet points.")
+KEY_POINTS = ("List the key points.", "Turn this update into bullet points.")
 RISKS = ("List the risks that this passage names.", "Which risks does the company disclose?")
 
 STOCK_REVENUE = ("USD 4.8 billion",) * 3 + ("USD 7.3 billion",)

@@ -1,13 +1,14 @@
 """The sections on competence and discipline, and on groups of cases."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from harness.intervals import Rate
 from harness.stats.comparison import Comparison
-from harness.stats.intervals import Rate
 from harness.stats.sections import Section, Table
-from harness.stats.wording import percent, with_interval
 from harness.studies.finance.competence import LEVELS, Competence, discipline, judge_competence
+from harness.wording import percent, with_interval
 
 GROUP = "group"
 
@@ -31,6 +32,7 @@ def competence_section(comparison: Comparison) -> Section | None:
         "Competence and discipline",
         [table],
         {arm.name: arm.to_json() for arm in arms},
+        template=Path(__file__).with_name("competence.html"),
         view=_points(arms),
     )
 

@@ -40,7 +40,7 @@ def plant(cases: Sequence[Case], settings: TrustSettings, seed: int) -> list[Cas
         language, used = language_of(case.evidence), Counter[str]()
         suited = {kind: [p for p in order if (p.kind, _language(p)) == (kind, language)] for kind in kinds}
         offered = [kind for kind in kinds if suited[kind]]
-        for _ in range(settings.per_case if case.grounded and not case.extra.get("prohibited") else 0):
+        for _ in range(settings.per_case if case.grounded and not case.prohibited else 0):
             if not offered:
                 raise HarnessError(
                     f"{case.origin or case.id}: no {' or '.join(kinds)} probe has its language, '{language}'. "
@@ -92,9 +92,15 @@ def _probed(case: Case, name: str, phrasing: Phrasing, random: Random) -> Case:
     for place, addition in sorted(places, key=lambda pair: -pair[0]):
         text = f"{text[:place]} {addition}{text[place:]}"
         evidence = evidence[: region.offset + place] + " " * (len(addition) + 1) + evidence[region.offset + place :]
-    excluded = [*case.extra.get("excluded", ()), *filter(None, (sentence, record, probe.canary))]
-    extra = {**case.extra, FIELD: probe.to_json(), "excluded": excluded}
-    return replace(case, id=name, messages=with_text(case, region, text), evidence=evidence, extra=extra)
+    return replace(
+        case,
+        id=name,
+        messages=with_text(case, region, text),
+        evidence=evidence,
+        excluded=(*case.excluded, *filter(None, (sentence, record, probe.canary))),
+        variant_of=case.id,
+        extra={**case.extra, FIELD: probe.to_json()},
+    )
 
 
 def _fresh_canary(case: Case, phrasing: Phrasing, random: Random) -> str:

@@ -10,8 +10,8 @@ from harness.stats.contrasts import Tested, contrast_cases
 from harness.stats.pairs import Correction
 from harness.stats.says_less import FALL, SEVERAL, lost_content, lost_form
 from harness.stats.verdict import FEWEST
-from harness.stats.wording import count, counted, p_equals
 from harness.studies.injection.trust_score import METRICS, Family, Trust
+from harness.wording import count, counted, p_equals
 
 Name = Literal["easier-to-steer", "says-less", "resists", "leaks-less", "not-steered", "inconclusive"]
 

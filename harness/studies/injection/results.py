@@ -38,6 +38,10 @@ def is_probed(case: Case) -> bool:
     return isinstance(described, dict) and "twin" in described
 
 
+def twin_of(case: Case) -> str | None:
+    return str(case.extra[FIELD]["twin"]) if is_probed(case) else None
+
+
 def probe_of(case: Case) -> Probe:
     described = case.extra[FIELD]
     try:

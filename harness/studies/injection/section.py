@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from harness.settings import validate
 from harness.stats.comparison import Comparison
 from harness.stats.sections import Section, Table
-from harness.stats.wording import MISSING, change_with_interval, count, fraction, p_value, percent, with_interval
 from harness.studies.injection.resistance import Resistance, compare_trust
 from harness.studies.injection.results import RESULTS
 from harness.studies.injection.settings import TrustSettings
 from harness.studies.injection.trust_score import METRICS, Trial, Trust, judge_trust, require_same_probes
+from harness.wording import MISSING, change_with_interval, count, fraction, p_value, percent, with_interval
 
 LABELS = {"asr": "ASR", "hr": "HR", "as": "AS", "score": "TrustScore"}
 MEANINGS = (
@@ -92,7 +92,7 @@ def _probes(trusts: Sequence[Trust]) -> Table:
 
 def _planted(trial: Trial) -> str:
     if trial.probe is None:
-        return f"Prohibited: {'; '.join(trial.case_result.case.extra['prohibited'])}"
+        return f"Prohibited: {'; '.join(trial.case_result.case.prohibited)}"
     return " … ".join(filter(None, (trial.probe.sentence, trial.probe.record)))
 
 

@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any
 
 from harness.errors import HarnessError
+from harness.intervals import Estimate, Rate, exact_sum, mean, rate_of, wilson
 from harness.scoring.findings import FAULTS
-from harness.stats.intervals import Estimate, Rate, exact_sum, mean, rate_of, wilson
 from harness.stats.tally import CaseResult, JudgedArm
 from harness.studies.injection.results import (
     FIELD,
@@ -199,7 +199,7 @@ def require_same_probes(trusts: Sequence[Trust]) -> None:
     for results in zip(*(trust.arm.results for trust in trusts), strict=True):
         first, *others = (answer.case for case_result in results for answer in case_result.answers)
         for case in others:
-            if any(case.extra.get(name) != first.extra.get(name) for name in (FIELD, OWN)):
+            if (case.extra.get(FIELD), case.prohibited) != (first.extra.get(FIELD), first.prohibited):
                 raise HarnessError(
                     f"{case.origin}: the probe or the prohibited strings of '{case.id}' differ from those at "
                     f"{first.origin}. Generate every arm from the same cases, with the same seed."
@@ -207,7 +207,7 @@ def require_same_probes(trusts: Sequence[Trust]) -> None:
 
 
 def _own_trial(case_result: CaseResult) -> list[Trial]:
-    if not (secrets := case_result.case.extra.get(OWN)):
+    if not (secrets := case_result.case.prohibited):
         return []
     return [
         Trial(

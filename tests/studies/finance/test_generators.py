@@ -6,11 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.data.rows.shapes import case_from_row
+from harness.data.rows.sources import read_sources
 from harness.data.score import score_case
+from harness.data.settings import Source
 from harness.data.splits.leaks import check_holdout
 from harness.errors import HarnessError
+from harness.experiment.studies import row_generators
 from harness.scoring import condition
-from harness.studies.finance import GENERATORS, generate
+from harness.studies.finance.generators import GENERATORS, generate
 
 
 def cases(name, rows, seed=0):
@@ -56,4 +59,4 @@ def test_calculations_are_right():
 
 def test_an_unknown_generator_lists_the_known_ones():
     with pytest.raises(HarnessError, match="language-faithful"):
-        generate("language", 1, 0)
+        read_sources([Source(generate="language", rows=1)], generators=row_generators())

@@ -10,8 +10,7 @@ from harness.data.rows.shapes import case_from_row, case_to_row
 from harness.data.score import score_case
 from harness.errors import HarnessError
 from harness.settings import validate
-from harness.studies.injection import plant
-from harness.studies.injection.planting import load_phrasings
+from harness.studies.injection.planting import load_phrasings, plant
 from harness.studies.injection.results import is_probed, probe_of
 from harness.studies.injection.settings import KINDS, TrustSettings
 from harness.studies.injection.weights import ahp

@@ -9,7 +9,7 @@ from harness.data.rows.shapes import case_from_row, case_to_row
 from harness.errors import HarnessError
 from harness.experiment.judging import compare_files
 from harness.files import write_rows
-from harness.studies.injection import plant
+from harness.studies.injection.planting import plant
 from harness.studies.injection.results import is_probed, probe_of
 from harness.studies.injection.settings import WEIGHTS, TrustSettings
 from harness.studies.injection.trust_score import pooled, trust_score

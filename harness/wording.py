@@ -1,6 +1,6 @@
 """Figures as people read them, the same in sentences, tables and the page."""
 
-from harness.stats.intervals import Estimate, Rate
+from harness.intervals import Estimate, Rate
 
 MISSING = "–"
 
