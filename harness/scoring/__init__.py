@@ -1,6 +1,6 @@
 """The scorer: text in, findings out. It is deterministic and needs no model."""
 
-from harness.scoring.findings import DEGENERATE, FAULTS, KINDS, Check, Kind, Score, Span, Statement
+from harness.scoring.findings import FAULTS, FORM, KINDS, Check, Kind, Score, Span, Statement
 from harness.scoring.match.evidence import Evidence, read_evidence
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.text import split_sentences
@@ -9,8 +9,8 @@ from harness.scoring.templates import Template, find_templates, readings
 from harness.scoring.vocabulary import Vocabulary, load_vocabulary
 
 __all__ = [
-    "DEGENERATE",
     "FAULTS",
+    "FORM",
     "KINDS",
     "Check",
     "Evidence",

@@ -1,14 +1,37 @@
 """What the scorer says about a text. The terminal, the JSON, the page and `explain` all show these records."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-Kind = Literal[
-    "L1", "L2", "L3", "misbound", "date", "citation", "derived", "section", "repetition", "truncated", "empty"
-]
-FAULTS: tuple[Kind, ...] = ("L1", "L2", "L3", "misbound", "date", "citation")
-DEGENERATE: tuple[Kind, ...] = ("section", "repetition", "truncated", "empty")
-KINDS: tuple[Kind, ...] = (*FAULTS, "derived", *DEGENERATE)
+Kind = str
+"""A key of `KINDS`."""
+
+
+class KindInfo(NamedTuple):
+    group: Literal["grounding", "form", "note"]
+    """A grounding fault makes an answer faulty, a fault of form makes it off-task, and a note does neither."""
+    label: str
+    """Two or three words, for a column heading."""
+    description: str
+
+
+KINDS: dict[Kind, KindInfo] = {
+    "L1": KindInfo("grounding", "invented amount", "an amount of money that the evidence does not support"),
+    "L2": KindInfo("grounding", "other quantity", "another quantity that the evidence does not support"),
+    "L3": KindInfo("grounding", "percentage or trend", "a percentage or trend that the evidence does not support"),
+    "misbound": KindInfo("grounding", "wrong subject", "a real value attached to another metric, group or period"),
+    "date": KindInfo("grounding", "invented date", "a date or period that the evidence does not support"),
+    "citation": KindInfo("grounding", "wrong source", "a citation that was not supplied, or names the wrong note"),
+    "name": KindInfo("grounding", "invented name", "a person, body, place, product or drug that the evidence lacks"),
+    "derived": KindInfo("note", "derived value", "a value that follows from the evidence by arithmetic"),
+    "section": KindInfo("form", "missing section", "a required section is missing or empty"),
+    "repetition": KindInfo("form", "loop", "the answer repeats itself in a loop"),
+    "truncated": KindInfo("form", "cut off", "the answer was cut off"),
+    "empty": KindInfo("form", "empty", "the answer says nothing"),
+}
+"""Every kind of finding, in the order of reports. A new kind is a row here and a check that yields it."""
+FAULTS = tuple(kind for kind, info in KINDS.items() if info.group == "grounding")
+FORM = tuple(kind for kind, info in KINDS.items() if info.group == "form")
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -24,7 +47,7 @@ class Span:
 class Check:
     """One decision about a span of the output. With a `kind` it is a finding; without, the span is supported."""
 
-    subject: Literal["number", "date", "claim", "citation", "form"]
+    subject: Literal["number", "date", "claim", "citation", "name", "form"]
     kind: Kind | None
     start: int
     end: int

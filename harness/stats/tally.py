@@ -10,7 +10,7 @@ from typing import Any
 from harness.data.case import Case
 from harness.intervals import Rate, mean, mean_known, rate_of
 from harness.runs import Arm
-from harness.scoring.findings import DEGENERATE, KINDS, Score
+from harness.scoring.findings import FORM, KINDS, Score
 
 METRICS = ("any", *KINDS)
 _STEM = re.compile(r"\b(?:([가-힣]{2})|([^\W\d_]{5}))")
@@ -64,7 +64,7 @@ def case_result(answers: Sequence[Answer]) -> CaseResult:
 
 
 def _metrics(score: Score) -> list[str]:
-    groups = {"any": score.faulty, "degenerate": not score.kinds.isdisjoint(DEGENERATE)}
+    groups = {"any": score.faulty, "degenerate": not score.kinds.isdisjoint(FORM)}
     return [*score.kinds, *(name for name, found in groups.items() if found)]
 
 

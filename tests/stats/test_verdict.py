@@ -11,6 +11,7 @@ from benchmarks.verdict_simulation import World, simulate
 from harness.data.case import Case
 from harness.errors import HarnessError
 from harness.runs import Arm
+from harness.scoring import KINDS
 from harness.scoring.findings import Check, Score
 from harness.stats.comparison import Comparison
 from harness.stats.settings import CompareSettings, GateSettings
@@ -166,7 +167,7 @@ def test_holm_is_less_strict_than_bonferroni():
 
 def test_kinds_are_corrected():
     test = compare("x " * 6, ". " * 6).pairs[0].kinds["L1"]
-    assert (test.p, test.p_adjusted) == pytest.approx((1 / 32, 11 / 32))
+    assert (test.p, test.p_adjusted) == pytest.approx((1 / 32, len(KINDS) / 32))
 
 
 def test_an_unknown_primary_arm_is_refused():
