@@ -8,7 +8,7 @@ from harness.backends.machine import apple_silicon
 from harness.errors import HarnessError
 
 if TYPE_CHECKING:
-    from harness.backends.protocol import Backend
+    from harness.backends.model import Backend
 
 NAMES = ("auto", "mlx", "torch", "cuda")
 NEEDS = {

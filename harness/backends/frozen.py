@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from harness.backends.handle import ModelHandle
-from harness.backends.protocol import Arrays, Segment, State
+from harness.backends.inference import State
+from harness.backends.protocol import Arrays, Segment
 from harness.files import digest
 
 SHORTEST_PREFIX = 8

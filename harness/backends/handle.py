@@ -8,7 +8,8 @@ from typing import Self
 from harness.backends.encoding import Encoder
 from harness.backends.hub import contents_hash, locate
 from harness.backends.memory import Planner
-from harness.backends.protocol import Backend, Model, Precision
+from harness.backends.model import Backend, Model
+from harness.backends.protocol import Precision
 from harness.cache import ArrayStore, Records
 from harness.files import code_digest, digest
 from harness.progress import say

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
@@ -62,14 +61,7 @@ class Row:
     labels: Sequence[int]
 
 
-class State(Protocol):
-    """The attention cache of one sequence."""
-
-    def rewind(self, count: int) -> None:
-        """Forget the last `count` tokens."""
-
-
-class Model(Protocol):
+class Network(Protocol):
     """One loaded base model. No sequence is ever padded: passes are packed, and attention is per sequence."""
 
     layers: int
@@ -79,52 +71,19 @@ class Model(Protocol):
     quantization: str
     """How its weights are stored, as adapters record it: "mlx affine 4-bit, groups of 64", "nf4" or "none"."""
 
-    def pass_cost(self, rows: int) -> float:
-        """The relative time of a decoding pass with this many rows, which decides how many tokens are drafted."""
-
     def linears(self) -> dict[str, tuple[int, int]]:
         """The (inputs, outputs) of each linear module inside a layer, by its full name."""
 
     def use(self, lora: Lora | None) -> None:
         """Compute with this adapter from now on, or with none. Cheap when only the values of its weights changed."""
 
-    def freeze(self, tokens: Sequence[int], depth: int, before: Arrays | None = None) -> Arrays:
-        """Run the lowest `depth` layers, which no adapter in use touches, after the frozen prefix `before`.
+    def close(self) -> None:
+        """Give its memory back."""
 
-        Returns `hidden` (tokens by width) and the layers' `keys` and `values`, for these tokens alone and bit
-        for bit (a type that numpy lacks travels as unsigned integers).
-        """
 
+class TrainingModel(Network, Protocol):
     def loss(self, rows: Sequence[Row]) -> float:
         """The cross-entropy summed over all labels, without dropout. Of `frozen`, only `hidden` is read."""
 
     def gradients(self, rows: Sequence[Row], seed: int, checkpointing: bool) -> tuple[float, Arrays]:
         """The summed cross-entropy and its float32 gradient for each weight of the adapter. `seed` drives dropout."""
-
-    def prefill(self, segment: Segment, after: State | None = None) -> State:
-        """A new state that holds `after`, which stays as it is, and then the segment (which may be empty)."""
-
-    def advance(self, states: Sequence[State], feeds: Sequence[Sequence[int]]) -> np.ndarray:
-        """Append each feed to its state in one pass. Returns float32 logits, a row for each token fed, in order."""
-
-    def close(self) -> None:
-        """Give its memory back."""
-
-
-class Backend(Protocol):
-    """A backend is a module: `harness.backends.mlx` or `harness.backends.torch`."""
-
-    def describe(self) -> dict[str, str]:
-        """Its `backend` name, its `device` ("metal", "cuda" or "cpu"), the `chip`, and its libraries' versions."""
-
-    def memory(self) -> int:
-        """The bytes that a model and its work may take on the device."""
-
-    def repository(self, name: str) -> str:
-        """The hub repository of this model that the backend can load."""
-
-    def load(self, folder: Path, precision: Precision, cache: Path, *, expand: bool, trust_remote_code: bool) -> Model:
-        """Load safetensors weights. `cache` is a folder for this model alone, to keep a quantized copy in.
-
-        With `expand`, the same rounded weights are held and computed in float32, which a CPU does far faster.
-        """

@@ -16,7 +16,7 @@ from harness.adapters import read_adapter, write_adapter
 from harness.backends import NEEDS, installed, select
 from harness.backends.handle import ModelHandle
 from harness.backends.machine import processor
-from harness.backends.protocol import Backend
+from harness.backends.model import Backend
 from harness.backends.tiny import make_tiny_model
 from harness.cache import default_folder
 from harness.data.case import Case, Message

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from harness.backends.protocol import Model, State
+from harness.backends.inference import State
+from harness.backends.model import Model
 from harness.errors import HarnessError
 from harness.generation.speculation import Ngrams, PromptLookup
 

@@ -11,7 +11,8 @@ import numpy as np
 from harness.backends.examples import Example, encode, refuse_overlong
 from harness.backends.frozen import FrozenLayers
 from harness.backends.handle import ModelHandle
-from harness.backends.protocol import Arrays, Lora, Model, Row, layer_of
+from harness.backends.model import Model
+from harness.backends.protocol import Arrays, Lora, Row, layer_of
 from harness.cache import read_arrays, write_arrays
 from harness.data.case import Case
 from harness.errors import HarnessError

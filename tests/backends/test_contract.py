@@ -7,7 +7,8 @@ import pytest
 
 from harness.backends import select
 from harness.backends.handle import ModelHandle
-from harness.backends.protocol import Lora, Model, Row, Segment
+from harness.backends.model import Model
+from harness.backends.protocol import Lora, Row, Segment
 from harness.backends.tiny import make_tiny_model
 from tests.backends.stock import BACKENDS, STOCK, distance, random_lora, tiny_model
 

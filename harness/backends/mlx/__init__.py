@@ -7,7 +7,8 @@ import psutil
 
 from harness.backends.machine import processor
 from harness.backends.mlx.blas import preload
-from harness.backends.protocol import Model, Precision
+from harness.backends.model import Model
+from harness.backends.protocol import Precision
 
 BLAS = preload()
 

@@ -10,8 +10,9 @@ import psutil
 import torch
 
 from harness.backends.machine import processor
+from harness.backends.model import Model
 from harness.backends.names import original
-from harness.backends.protocol import Model, Precision
+from harness.backends.protocol import Precision
 
 LIBRARIES = ("torch", "transformers", "peft", "bitsandbytes")
 
