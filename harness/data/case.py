@@ -34,6 +34,10 @@ class Case:
     """The text that is judged."""
     reference: str | None = None
     """The wanted answer."""
+    reasoning: str | None = field(default=None, kw_only=True)
+    """What was thought before the answer. It is never scored, and never trained on."""
+    rejected: str | None = field(default=None, kw_only=True)
+    """A worse answer than the target, for preference training."""
     sections: tuple[str, ...] = ()
     markers: tuple[str, ...] = ()
     """The task's block markers, evidence first. Empty means the usual ones."""

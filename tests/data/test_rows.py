@@ -80,9 +80,13 @@ def test_a_bad_row_is_named_with_its_remedy(row, message):
         case_from_row(row, "a.jsonl:3")
 
 
-TEXTS = st.lists(st.sampled_from(["[evidence]", "[computed]", "\n", " ", "40 pots.", "매출", "wiki"])).map("".join)
+TAGS = ["<think>", "</think>"]
+TEXTS = st.lists(st.sampled_from(["[evidence]", "[computed]", "\n", " ", "40 pots.", "매출", "wiki", *TAGS])).map(
+    "".join
+)
 NAMES = ["id", "topic", "prompt", "instruction", "input", "source", "evidence", "output", "completion", "reference"]
 NAMES += ["system", "answer", "response", "context", "question", "excluded", "sections", "other"]
+NAMES += ["reasoning", "chosen", "rejected"]
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers() | TEXTS,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["role", "content"]), inner),

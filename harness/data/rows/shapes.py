@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from os.path import commonprefix
 from typing import Any, Literal
 
 from harness.data.case import Case, Message, TaskRequest
 from harness.data.rows.blocks import join_blocks, parse_blocks
+from harness.data.rows.reasoning import split_reasoning
 from harness.data.topics import topic_key
 from harness.errors import HarnessError
 
@@ -16,7 +18,7 @@ WITHHELD = ("excluded", "prohibited")
 """Lists of strings that support nothing, though they stand in the prompt."""
 FIELDS = (
     *("id", "topic", "split", "system", *PROMPT_FIELDS, *ANSWER_FIELDS),
-    *("sections", "markers", "finish_reason", "grounded", *WITHHELD),
+    *("sections", "markers", "finish_reason", "grounded", *WITHHELD, "reasoning", "chosen", "rejected"),
 )
 SYNONYMS = {
     "question": ("instruction", ("messages", "conversations", "prompt", "instruction")),
@@ -65,6 +67,7 @@ def case_to_row(case: Case) -> dict[str, Any]:
     if "source" in case.extra or not _parses_back(case):
         row["evidence"] = case.evidence
     row |= {"output": case.output, "reference": case.reference, "finish_reason": case.finish_reason}
+    row |= {"reasoning": case.reasoning, "rejected": case.rejected}
     row |= {"sections": list(case.sections) or None, "markers": list(case.markers) or None}
     row["grounded"] = None if case.grounded else False
     row = {key: value for key, value in row.items() if value is not None}
@@ -187,15 +190,18 @@ def _names_a_source(fields: Mapping[str, Any]) -> bool:
 
 
 def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: Sequence[str], default_id: str) -> Case:
+    fields = _unpaired(fields)
     document = _document(fields, "input") or _document(fields, "source")
     stated = _document(fields, "evidence")
     messages = _prompt(fields, document or stated)
-    answers = [_answer(fields, "output"), _answer(fields, "completion")]
+    answers = [_answer(fields, "output"), _answer(fields, "completion"), _answer(fields, "chosen")]
     if messages and messages[-1]["role"] == "assistant":
         answers.append(messages.pop()["content"])
     if not any(message["content"].strip() for message in messages if message["role"] != "assistant"):
         raise RowError(_no_prompt(fields, extra))
     output, wanted, *_ = [answer for answer in answers if answer is not None] + [None, None]
+    thought, output = (None, None) if output is None else split_reasoning(output)
+    rejected = _answer(fields, "rejected")
     markers = _strings(fields, "markers") or tuple(markers)
     extra |= {name: list(texts) for name in WITHHELD if name in fields and (texts := _strings(fields, name))}
     topic = _label(fields, "topic")
@@ -207,7 +213,9 @@ def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: S
         topic=topic if topic and topic_key(topic) else None,
         split=_split(fields, extra),
         output=output,
-        reference=_answer(fields, "reference") or wanted or None,
+        reference=split_reasoning(_answer(fields, "reference") or wanted or "")[1] or None,
+        reasoning=_text(fields, "reasoning") or thought,
+        rejected=rejected and split_reasoning(rejected)[1],
         sections=_strings(fields, "sections"),
         markers=markers,
         finish_reason=_label(fields, "finish_reason"),
@@ -216,6 +224,17 @@ def _case(fields: dict[str, Any], extra: dict[str, Any], origin: str, markers: S
         **_take_typed(extra),
         extra=extra,
     )
+
+
+def _unpaired(fields: dict[str, Any]) -> dict[str, Any]:
+    """A preference row with its prompt apart, where both answers start with it."""
+    chosen, rejected = fields.get("chosen"), fields.get("rejected")
+    if isinstance(chosen, list) and isinstance(rejected, list) and len(chosen) > 1:
+        return fields | {"messages": chosen[:-1], "chosen": chosen[-1:], "rejected": rejected[-1:]}
+    if isinstance(chosen, str) and isinstance(rejected, str) and not any(map(fields.get, PROMPT_FIELDS)):
+        cut = commonprefix([chosen, rejected]).rfind(" ") + 1  # noqa: RUF071
+        return fields | {"prompt": chosen[:cut].rstrip(), "chosen": chosen[cut:], "rejected": rejected[cut:]}
+    return fields
 
 
 def _no_prompt(fields: Mapping[str, Any], extra: Mapping[str, Any]) -> str:
