@@ -1,0 +1,140 @@
+"""The teacher that needs no model: answer a request with the evidence's own statements, each with its citation."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from harness.data.case import Case
+from harness.data.notes.retrieval import search_terms
+from harness.data.score import score_case
+from harness.scoring import Vocabulary, read_evidence, read_quantities, split_sentences
+from harness.synthesis.prompts import computed_values, request_text
+
+MOST_STATEMENTS = 6
+MOST_WORDS = 60
+"""A longer sentence is not quoted: it would be most of the answer."""
+FIGURE, LEAD = 0.7, 1.0
+"""What a figure, and the first place in a note, add to a statement's relevance. A word of the request adds up to 1."""
+
+_OPENING = re.compile(r"[\s>*•-]*(?:\d+[.)] )?(?:\[[^\[\]\n]+\] *)?")
+_CLOSING = re.compile(r"[.!?。:;,\s]*$")
+_RULE = re.compile(r"[\s|:-]+")
+_UNIT = re.compile(r"(.*\S) ?\(([^()]{1,12})\)")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A sentence or a table's row, without its full stop."""
+
+    text: str
+    document: str | None
+    place: int
+    """How many statements stand before it in its document."""
+    terms: frozenset[str]
+    has_figure: bool
+
+    def cited(self) -> str:
+        return f"{self.text} [{self.document}]." if self.document else f"{self.text}."
+
+
+def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str | None:
+    """The statements that bear most on the request, note by note. None if the scorer accepts none.
+
+    With sections, the first gets the opening statement and the others share the rest.
+    """
+
+    def is_sound(statement: Statement) -> bool:
+        alone = replace(case, output=statement.cited(), reference=None, finish_reason="stop")
+        return not score_case(alone, vocabulary).faulty
+
+    offered = statements(case, vocabulary)
+    computed = [_computed(label, value, offered) for label, value in computed_values(case)]
+    wanted = max(len(case.sections), min(MOST_STATEMENTS, round(1.3 * math.sqrt(len(offered)))))
+    wanted = min(wanted, max(len(offered) - 1, 1))
+    sound = (statement for statement in _ranked(offered, search_terms(request_text(case))) if is_sound(statement))
+    chosen = [statement for statement, _ in zip(sound, range(wanted), strict=False)]
+    documents = list(dict.fromkeys(statement.document for statement in offered))
+    chosen += filter(is_sound, computed[:MOST_STATEMENTS])
+    chosen.sort(key=lambda statement: (documents.index(statement.document), statement.place))
+    return _laid_out(chosen, case.sections) if len(chosen) >= max(len(case.sections), 1) and offered else None
+
+
+def statements(case: Case, vocabulary: Vocabulary | None = None) -> list[Statement]:
+    """What the documents state, in their order. Headings, code and fragments are left out."""
+    documents = read_evidence(case.evidence, vocabulary, case.markers).documents
+    texts: dict[str | None, str] = {name: span.text for name, span in documents.items()}
+    return [
+        Statement(text, name, place, frozenset(search_terms(text)), bool(read_quantities(text, vocabulary)))
+        for name, body in (texts or {None: case.evidence}).items()
+        for place, text in enumerate(_sentences(body))
+    ]
+
+
+def _sentences(body: str) -> Iterator[str]:
+    header: list[str] = []
+    for span in split_sentences(re.sub(r"(?s)```.*?(?:```|$)", "", body)):
+        opening = _OPENING.match(span.text)
+        line = " ".join(span.text[opening.end() if opening else 0 :].split())
+        if not line.startswith("|"):
+            header = []
+            is_statement = not line.startswith("#") and not line.endswith((":", "?"))
+            if is_statement and 2 < len(line.split()) <= MOST_WORDS:
+                yield _CLOSING.sub("", line)
+        elif not _RULE.fullmatch(line):
+            cells = [cell.strip() for cell in line.strip("|").split("|")]
+            if header and len(cells) > 1:
+                yield _row(header, cells)
+            header = header or cells
+
+
+def _row(header: Sequence[str], cells: Sequence[str]) -> str:
+    """Under 'Batch | Assay | Yield (kg)', the row 'C | 99.3% | 47' is 'Batch C: assay 99.3%, yield 47 kg'."""
+
+    def named(column: str, cell: str) -> str:
+        with_unit = _UNIT.fullmatch(column) if cell[-1:].isdigit() else None
+        return f"{with_unit[1]} {cell} {with_unit[2]}" if with_unit else f"{column} {cell}".strip()
+
+    name, *values = (named(column, cell) for column, cell in zip(header, cells, strict=False) if cell)
+    name = cells[0] if len(cells[0]) > 2 and cells[0][0].isalpha() else name
+    return f"{name}: {', '.join(value[0].lower() + value[1:] if value[:2].istitle() else value for value in values)}"
+
+
+def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement:
+    """A computed value, cited to the document that says most about it and placed last in it."""
+    terms = frozenset(search_terms(label))
+    nearest = max(offered, key=lambda statement: len(statement.terms & terms), default=None)
+    text = f"{label[:1].upper()}{label[1:]}: {value}"
+    return Statement(text, nearest and nearest.document, len(offered), terms, True)
+
+
+def _ranked(offered: Sequence[Statement], request: Sequence[str]) -> Iterator[Statement]:
+    """The best statement of each document that bears on the request, then the others from the best down."""
+    counts = Counter(term for statement in offered for term in statement.terms)
+    matches = {each: sum(counts[term] ** -0.5 for term in sorted(each.terms.intersection(request))) for each in offered}
+    relevant = {statement.document for statement in offered if matches[statement]}
+    candidates = [statement for statement in offered if statement.document in relevant or not relevant]
+    candidates.sort(key=lambda each: -(matches[each] + FIGURE * each.has_figure + LEAD / (1 + each.place)))
+    firsts = {statement.document: statement for statement in reversed(candidates)}
+    said: set[str] = set()
+    for statement in sorted(candidates, key=lambda statement: firsts[statement.document] is not statement):
+        if statement.text not in said:
+            said.add(statement.text)
+            yield statement
+
+
+def _laid_out(chosen: Sequence[Statement], sections: Sequence[str]) -> str:
+    """A line for each document's statements, so that a change of citation is always a change of line."""
+
+    def lines(part: Sequence[Statement]) -> str:
+        by_document = groupby(part, lambda statement: statement.document)
+        return "\n".join(" ".join(statement.cited() for statement in own) for _, own in by_document)
+
+    if not sections:
+        return lines(chosen)
+    others = max(len(sections) - 1, 1)
+    ends = [1 + (len(chosen) - 1) * number // others for number in range(len(sections) - 1)]
+    parts = [chosen[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
+    return "\n\n".join(f"## {section}\n{lines(part)}" for section, part in zip(sections, parts, strict=True))

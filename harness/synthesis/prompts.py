@@ -1,0 +1,64 @@
+"""Take a case's prompt apart, and edit it so that its messages and its evidence stay the same text."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from harness.data.case import Case
+from harness.data.rows.blocks import parse_blocks
+from harness.data.rows.regions import Region, evidence_region, text_of, with_text
+from harness.scoring import read_evidence
+
+
+def evidence_regions(case: Case) -> list[Region]:
+    """Where the evidence stands in the messages: the documents, then any computed values."""
+    blocks = parse_blocks(case.messages, case.markers)
+    last = case.messages[-1]["content"]
+    if not blocks and case.evidence.endswith(last):
+        return [Region(len(case.messages) - 1, 0, len(last), len(case.evidence) - len(last))]
+    documents = evidence_region(case)
+    return [documents, *(Region(block.message, block.start, block.end, 0) for block in blocks[1:])] if documents else []
+
+
+def request_text(case: Case) -> str:
+    """The last turn, without the evidence in it."""
+    return edit_evidence(case, lambda _: "").messages[-1]["content"]
+
+
+def computed_values(case: Case) -> list[tuple[str, str]]:
+    """The `label: value` lines of the blocks after the documents."""
+    lines = (line for block in parse_blocks(case.messages, case.markers)[1:] for line in block.text.splitlines())
+    pairs = (line.strip("-*• ").rpartition(": ") for line in lines)
+    return [(label, value) for label, _, value in pairs if label and value]
+
+
+def edit_evidence(case: Case, edit: Callable[[str], str]) -> Case:
+    """The case with each block of its evidence edited. The request stays as it is."""
+    for region in sorted(evidence_regions(case), reverse=True):
+        text = text_of(case, region)
+        before, found, after = case.evidence.rpartition(text)
+        evidence = before + edit(text) + after if found else case.evidence
+        case = replace(case, messages=with_text(case, region, edit(text)), evidence=evidence)
+    return case
+
+
+def edit_everywhere(case: Case, edit: Callable[[str], str]) -> Case:
+    """The case with the same edit in its request, its evidence and its target. The system prompt stays."""
+    messages = tuple(
+        turn if turn["role"] == "system" else {**turn, "content": edit(turn["content"])} for turn in case.messages
+    )
+    target = case.target and edit(case.target)
+    return replace(case, messages=messages, evidence=edit(case.evidence), output=None, reference=target)  # type: ignore[arg-type]
+
+
+def documents_of(case: Case) -> dict[str, str]:
+    """Each document by its id, as it stands in the prompt, with the line that names it."""
+    documents = read_evidence(case.evidence, None, case.markers).documents
+    return {name: span.text.strip() for name, span in documents.items()}
+
+
+def with_documents(case: Case, documents: list[str]) -> Case:
+    """The case with these documents in place of its own. Whatever stands before the first one stays."""
+    spans = list(read_evidence(case.evidence, None, case.markers).documents.values())
+    old = case.evidence[spans[0].start : spans[-1].end].strip()
+    gap = "\n\n" if spans[0].text.endswith("\n\n") else "\n"
+    return edit_evidence(case, lambda text: text.replace(old, gap.join(documents), 1))
