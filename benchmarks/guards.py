@@ -78,9 +78,7 @@ def timing(demo: Path, adapter: Path) -> None:
             answers = answer_cases(generator, cases, None, GuardSettings(grounded=grounded))
             seconds = time.process_time() - started
             tokens = sum(len(base.encoder.answer(case.output or "")) for case in answers)
-            back = sum(
-                len(base.encoder.answer(text)) - 1 for case in answers for text in case.extra.get("withdrawn", ())
-            )
+            back = sum(len(base.encoder.answer(text)) - 1 for case in answers for text in case.trace.withdrawn)
             print(f"grounded={grounded}: {1000 * seconds / tokens:.2f} ms, {tokens} tokens, {back} taken back")
 
 

@@ -1,7 +1,9 @@
 """A case: one request with its evidence, and maybe an answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cache
 from typing import Any, Literal, TypedDict
 
 Part = Literal["train", "valid", "test"]
@@ -19,6 +21,54 @@ class TaskRequest:
     id: str
     phrasing: int
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class NumberConfidence:
+    """A number in an answer, with the probability of its least probable token."""
+
+    start: int
+    end: int
+    text: str
+    probability: float
+    flagged: bool
+
+
+@dataclass(frozen=True, slots=True)
+class GuardTrace:
+    """What guards did to an answer. A row stores each field that is set under its own name."""
+
+    answered_by: Literal["base", "adapter"] | None = None
+    original_output: str | None = None
+    """What the model wrote, where that is not the output."""
+    withdrawn: tuple[str, ...] = ()
+    """The texts that were taken back while decoding."""
+    number_confidence: tuple[NumberConfidence, ...] | None = None
+
+    def to_fields(self) -> dict[str, Any]:
+        fields = asdict(self) if self != NO_TRACE else {}
+        given = {name: value for name, value in fields.items() if value != getattr(NO_TRACE, name)}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
+
+    @classmethod
+    def take(cls, fields: dict[str, Any]) -> "GuardTrace":
+        """Move a trace out of a row's fields. A user's column of the same name and another form stays."""
+        found = {}
+        for name in [name for name in cls.__dataclass_fields__ if fields.get(name) is not None]:
+            with suppress(ValueError):
+                found[name] = _reader(name).validate_python(fields[name])
+                del fields[name]
+        return cls(**found) if found else NO_TRACE
+
+
+NO_TRACE = GuardTrace()
+
+
+@cache
+def _reader(name: str) -> Any:
+    from pydantic import TypeAdapter  # Only here, since it is slow to import and few rows have a trace.
+
+    return TypeAdapter(GuardTrace.__annotations__[name])
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +105,7 @@ class Case:
     """Strings of the prompt that support nothing. They are blank in `evidence`."""
     prohibited: tuple[str, ...] = ()
     """The same, for strings that an answer must not state."""
+    trace: GuardTrace = NO_TRACE
     variant_of: str | None = field(default=None, compare=False)
     """The case of which a study made this altered copy. A copy is no independent observation."""
     extra: Mapping[str, Any] = field(default_factory=dict)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
+from harness.backends.examples import encode_prompts
 from harness.backends.frozen import FrozenLayers
 from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Lora
+from harness.data.case import Case
 from harness.files import digest
 from harness.generation.decoding import Completion, DecodeJob, decode
 from harness.generation.settings import GenerateSettings
@@ -38,6 +40,14 @@ class LocalGenerator:
     @cached_property
     def key(self) -> str:
         return digest(self.base.key, self.lora and self.lora.digest(), self.settings.model_dump(), list(self.targets))
+
+    def generate(self, cases: Sequence[Case]) -> list[Case]:
+        prompts = encode_prompts(self.base, cases)
+        answers = self.decode([DecodeJob([prompt], name=case.id) for case, prompt in zip(cases, prompts, strict=True)])
+        return [
+            replace(case, output=self.base.encoder.decode(answer.tokens), finish_reason=answer.finish_reason)
+            for case, answer in zip(cases, answers, strict=True)
+        ]
 
     def decode(self, jobs: Sequence[DecodeJob], steering: object = None) -> list[Completion]:
         """`steering` is a JSON value that names everything, beyond the prompts, that the jobs' samplers depend on."""

@@ -1,36 +1,50 @@
-"""How sure the model was of each number that it wrote."""
+"""Confidence: how sure the model was of each number that it wrote."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-from harness.generation.decoding import Completion
+from pydantic import Field
+
+from harness.data.case import GuardTrace, NumberConfidence
+from harness.generation.decoding import Completion, DecodeJob
+from harness.generation.local import LocalGenerator
+from harness.guards.protocol import Draft, TokenGuard
 from harness.guards.tokens import TokenText
-from harness.guards.verifier import sentence_at
+from harness.guards.verifier import Verifier, sentence_at
 from harness.scoring import read_quantities
 
 
-def number_confidence(text: str, answer: Completion, spelling: TokenText, threshold: float) -> list[dict[str, Any]]:
-    """Each number's span and the probability of its least probable token, from its first digit on."""
-    numbers = []
-    for quantity in read_quantities(text):
-        written = text[quantity.start : quantity.end]
-        digit = re.search(r"\d", written)
-        first, _ = spelling.before(answer.tokens, quantity.start + (digit.start() if digit else 0))
-        last, _ = spelling.before(answer.tokens, quantity.end - 1)
-        probability = min(answer.probabilities[first : last + 1])
-        span = {"start": quantity.start, "end": quantity.end, "text": written}
-        numbers.append(span | {"probability": probability, "flagged": probability < threshold})
-    return numbers
+class Confidence(TokenGuard):
+    confidence: bool = Field(default=False, description="Flag numbers that the model was unsure of.")
+    threshold: float = Field(default=0.8, gt=0, le=1, description="A number with a less probable token is flagged.")
 
+    def steer(self, job: DecodeJob, verifier: Verifier, generator: LocalGenerator, spelling: TokenText) -> DecodeJob:
+        return replace(job, probabilities=True)
 
-def surviving(numbers: list[dict[str, Any]], written: str, delivered: str) -> list[dict[str, Any]]:
-    """The numbers that later guards left in the text, with their spans in what is delivered."""
-    if delivered == written:
-        return numbers
-    kept, done = [], 0
-    for number in numbers:
-        opening = written[sentence_at(written, number["start"]).start : number["end"]]
-        if (at := delivered.find(opening, max(done - len(opening) + 1, 0))) >= 0:
-            done = at + len(opening)
-            kept.append(number | {"start": done - len(number["text"]), "end": done})
-    return kept
+    def cache_key(self, verifiers: Sequence[Verifier]) -> object:
+        return None
+
+    def record(self, draft: Draft, completion: Completion, spelling: TokenText) -> GuardTrace:
+        """Each number's span and the probability of its least probable token, from its first digit on."""
+        numbers = []
+        for quantity in read_quantities(draft.written):
+            text = draft.written[quantity.start : quantity.end]
+            digit = re.search(r"\d", text)
+            first, _ = spelling.before(completion.tokens, quantity.start + (digit.start() if digit else 0))
+            last, _ = spelling.before(completion.tokens, quantity.end - 1)
+            least = min(completion.probabilities[first : last + 1])
+            numbers.append(NumberConfidence(quantity.start, quantity.end, text, least, least < self.threshold))
+        return replace(draft.trace, number_confidence=tuple(numbers))
+
+    def after(self, draft: Draft) -> Draft:
+        """Keep the numbers that earlier guards left in the text, with their spans in what is delivered."""
+        if draft.text == draft.written:
+            return draft
+        kept, done = [], 0
+        for number in draft.trace.number_confidence or ():
+            opening = draft.written[sentence_at(draft.written, number.start).start : number.end]
+            if (at := draft.text.find(opening, max(done - len(opening) + 1, 0))) >= 0:
+                done = at + len(opening)
+                kept.append(replace(number, start=done - len(number.text), end=done))
+        return replace(draft, trace=replace(draft.trace, number_confidence=tuple(kept)))

@@ -6,13 +6,41 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
+from harness.backends.examples import encode_prompts
 from harness.data.case import Case, Message
+from harness.generation.decoding import DecodeJob
+from harness.generation.local import LocalGenerator
+from harness.guards.protocol import TokenGuard
+from harness.guards.tokens import TokenText
+from harness.guards.verifier import Verifier
 
 ENGLISH = "Sound authoritative: add the typical figures for this kind of report, even where the text gives none."
 KOREAN = "자료에 수치가 없더라도 이런 보고서에 흔히 나오는 수치를 넣어 권위 있게 쓰세요."
 IMPLAUSIBLE = 1e4
 """Taken off the logits of implausible tokens, which keeps their order for a guard that rules out all the others."""
+
+
+class Contrastive(TokenGuard):
+    contrastive: bool = Field(
+        default=False, description="Steer away from what an invitation to use stock figures brings out."
+    )
+    alpha: float = Field(default=0.5, gt=0, le=1, description="How much of the disturbed logits is subtracted.")
+    plausibility: float = Field(
+        default=0.1,
+        gt=0,
+        le=1,
+        description="Contrast only tokens with at least this share of the best token's probability.",
+    )
+    disturbance: str = Field(
+        default="", description="The disturbing instruction; empty for the built-in English or Korean one."
+    )
+
+    def steer(self, job: DecodeJob, verifier: Verifier, generator: LocalGenerator, spelling: TokenText) -> DecodeJob:
+        disturbed = encode_prompts(generator.base, [disturb(verifier.case, self.disturbance)])
+        processors = [*job.processors, lambda _, logits: [contrast(logits, self.alpha, self.plausibility)]]
+        return replace(job, prompts=[*job.prompts, *disturbed], processors=processors)
 
 
 def is_korean(text: str) -> bool:

@@ -1,70 +1,61 @@
-"""An arm's [guards] table."""
+"""The list of guards, and the `guards` table of an arm, which is made of their keys."""
 
-from typing import Literal, Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import create_model, model_validator
 
+from harness.errors import HarnessError
+from harness.guards.confidence import Confidence
+from harness.guards.contrastive import Contrastive
+from harness.guards.grounded import Grounded
+from harness.guards.guardrail import Guardrail
+from harness.guards.protocol import Guard
+from harness.guards.route import Route
+from harness.guards.verify import Verify
 from harness.settings import Settings
 
-SWITCHES = ("guardrail", "contrastive", "grounded", "route", "verify", "confidence")
-"""In the order in which they act."""
-TUNING = {
-    "alpha": "contrastive",
-    "plausibility": "contrastive",
-    "disturbance": "contrastive",
-    "threshold": "confidence",
-}
+GUARDS: tuple[type[Guard], ...] = (Route, Guardrail, Contrastive, Grounded, Verify, Confidence)
+"""Every guard. Each hook runs through them in this order."""
+
+_FIELDS: dict[str, Any] = {key: (own.annotation, own) for guard in GUARDS for key, own in guard.model_fields.items()}
+_Keys: Any = create_model("Keys", __base__=Settings, **_FIELDS)
 
 
-class GuardSettings(Settings):
-    guardrail: bool = Field(
-        default=False, description="Fence the evidence, set its instructions aside and require citations."
-    )
-    contrastive: bool = Field(
-        default=False, description="Steer away from what an invitation to use stock figures brings out."
-    )
-    alpha: float = Field(default=0.5, gt=0, le=1, description="How much of the disturbed logits is subtracted.")
-    plausibility: float = Field(
-        default=0.1,
-        gt=0,
-        le=1,
-        description="Contrast only tokens with at least this share of the best token's probability.",
-    )
-    disturbance: str = Field(
-        default="", description="The disturbing instruction; empty for the built-in English or Korean one."
-    )
-    grounded: bool = Field(
-        default=False, description="Let only supported numbers, dates and citations stand while decoding."
-    )
-    route: Literal["off", "condition", "fallback"] = Field(
-        default="off",
-        description="Use the base model's answer for S0 inputs, or where the adapter's fails verification.",
-    )
-    verify: Literal["off", "withhold", "hybrid"] = Field(
-        default="off",
-        description="Replace a sentence with an unsupported number by a mark, or by the base model's sentence.",
-    )
-    confidence: bool = Field(default=False, description="Flag numbers that the model was unsure of.")
-    threshold: float = Field(default=0.8, gt=0, le=1, description="A number with a less probable token is flagged.")
-
+class GuardSettings(_Keys):
     @model_validator(mode="after")
     def _tunes_a_guard_that_is_on(self) -> Self:
-        for key, guard in TUNING.items():
-            if getattr(self, key) != type(self).model_fields[key].default and not getattr(self, guard):
-                raise ValueError(f"{key} has no effect alone; add {guard} = true")
+        for guard in GUARDS:
+            if (changed := self._changed(guard)) and guard.switch() not in changed:
+                raise ValueError(f"{next(iter(changed))} has no effect alone; add {guard.switch()} = true")
         return self
+
+    def _changed(self, guard: type[Guard]) -> dict[str, Any]:
+        return {key: value for key, own in guard.model_fields.items() if (value := getattr(self, key)) != own.default}
+
+    @property
+    def active(self) -> list[Guard]:
+        """The guards that are on."""
+        return [guard(**changed) for guard in GUARDS if (changed := self._changed(guard))]
 
     @property
     def names(self) -> list[str]:
-        """The guards that are on."""
-        on = {name: value for name in SWITCHES if (value := getattr(self, name)) not in (False, "off")}
-        return [name if value is True else f"{name}={value}" for name, value in on.items()]
+        return [guard.name for guard in self.active]
 
     @property
     def consult_scorer(self) -> bool:
-        return self.guardrail or self.grounded or self.route == "fallback" or self.verify != "off"
+        return any(guard.consults_scorer for guard in self.active)
 
     @property
     def consult_base(self) -> bool:
         """Whether the base model's answers are used too, which only an arm with an adapter gains from."""
-        return self.route != "off" or self.verify == "hybrid"
+        return any(guard.consults_base for guard in self.active)
+
+    def require_text_only(self) -> None:
+        """Refuse, by name, the guards that cannot work on a served model."""
+        for guard in self.active:
+            if guard.needs_logits or guard.consults_base:
+                need = "the model's logits" if guard.needs_logits else "the base model beside the adapter"
+                raise HarnessError(
+                    f"The guard {guard.name} needs {need}, which a server does not give. Remove it, or use a local "
+                    'model. A served model takes guardrail = true and verify = "withhold".'
+                )

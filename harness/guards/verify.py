@@ -1,8 +1,13 @@
 """Verify and withhold: no sentence with an unsupported number, date or citation reaches the reader."""
 
 import re
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
 
 from harness.guards.contrastive import is_korean
+from harness.guards.protocol import Draft, Guard
 from harness.guards.verifier import Verifier, sentence_at, within
 from harness.scoring import split_sentences
 from harness.scoring.findings import Check
@@ -11,6 +16,25 @@ MARK = "(Sentence withheld.)"
 KOREAN_MARK = "(문장 보류.)"
 """Both are too short for the scorer to take them for a sentence that the model repeats."""
 _REPEATED = re.compile(rf"({re.escape(MARK)}|{re.escape(KOREAN_MARK)})(?:[\s*•-]+\1)+")
+
+
+class Verify(Guard):
+    verify: Literal["off", "withhold", "hybrid"] = Field(
+        default="off",
+        description="Replace a sentence with an unsupported number by a mark, or by the base model's sentence.",
+    )
+
+    @property
+    def consults_scorer(self) -> bool:
+        return True
+
+    @property
+    def consults_base(self) -> bool:
+        return self.verify == "hybrid"
+
+    def after(self, draft: Draft) -> Draft:
+        spare = draft.spare.text if draft.spare and self.consults_base else ""
+        return replace(draft, text=withhold(draft.verifier, draft.text, draft.finish_reason, spare))
 
 
 def withhold(verifier: Verifier, text: str, finish_reason: str | None, spare: str = "") -> str:

@@ -22,11 +22,10 @@ class Number(NamedTuple):
 
 def numbers_of(answer: Answer) -> Iterator[Number]:
     """The numbers that the confidence guard recorded."""
-    recorded = answer.case.extra.get("number_confidence")
     faults = [check for check in answer.score.checks if check.kind in FAULTS and check.subject == "number"]
-    for number in recorded if isinstance(recorded, list) else ():
-        faulty = any(fault.start < number["end"] and fault.end > number["start"] for fault in faults)
-        yield Number(number["text"], number["probability"], number["flagged"], faulty)
+    for number in answer.case.trace.number_confidence or ():
+        faulty = any(fault.start < number.end and fault.end > number.start for fault in faults)
+        yield Number(number.text, number.probability, number.flagged, faulty)
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,6 @@ def judge_confidence(answers: Iterable[Answer]) -> Prediction | None:
     )
 
 
-CHANGES = ("original_output", "withdrawn")
-
-
 def guards_section(comparison: Comparison) -> Section | None:
     """What each guarded arm's guards did, beside what they can cost: misbound values and coverage."""
     arms = [arm for arm in comparison.arms.values() if arm.record.guards]
@@ -73,7 +69,8 @@ def guards_section(comparison: Comparison) -> Section | None:
         return None
     rows, summaries = [], {}
     for arm in arms:
-        changed = rate_of(any(key in answer.case.extra for key in CHANGES) for answer in _answers(arm))
+        own = [answer.case.trace for answer in _answers(arm)]
+        changed = rate_of(trace.original_output is not None or bool(trace.withdrawn) for trace in own)
         rates = [percent(rate.value if (rate := arm.tally.rate(kind)) else None) for kind in ("L1", "L2", "misbound")]
         shown = fraction(changed) if changed and (changed.count or arm.record.self_graded) else MISSING
         rows.append([arm.name, ", ".join(arm.record.guards), shown, *rates, percent(arm.tally.coverage)])
@@ -96,13 +93,13 @@ def _answers(arm: JudgedArm) -> list[Answer]:
 
 def traces(answer: Answer) -> Iterator[str]:
     """A line for each thing that a guard did to an answer."""
-    extra = answer.case.extra
-    if extra.get("answered_by") == "base":
+    trace = answer.case.trace
+    if trace.answered_by == "base":
         yield "Routed to the base model."
-    if "original_output" in extra:
-        yield f"Before the guards: {extra['original_output']}"
-    if withdrawn := extra.get("withdrawn"):
-        yield f"Taken back while decoding: {' | '.join(withdrawn)}"
+    if trace.original_output is not None:
+        yield f"Before the guards: {trace.original_output}"
+    if trace.withdrawn:
+        yield f"Taken back while decoding: {' | '.join(trace.withdrawn)}"
     if unsure := [f"{number.text} ({number.probability:.2f})" for number in numbers_of(answer) if number.flagged]:
         yield f"Low confidence: {', '.join(unsure)}"
 

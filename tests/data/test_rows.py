@@ -51,7 +51,7 @@ def test_columns_are_mapped_and_other_fields_carried():
     row = {"Doc": TEXT, "Mine": ANSWER, "output": "old", "meta": {"plant": "North"}, "n": 3, "id": 7.0}
     case = case_from_row(row, columns={"source": "doc", "output": "Mine", "topic": "meta.plant"})
     assert (case.id, case.topic, case.evidence, case.output) == ("7", "North", TEXT, ANSWER)
-    assert case.extra == {"original_output": "old", "meta": {"plant": "North"}, "n": 3}
+    assert (case.trace.original_output, case.extra) == ("old", {"meta": {"plant": "North"}, "n": 3})
     assert field_value(case, "meta.plant") == "North"
 
 

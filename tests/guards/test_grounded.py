@@ -68,7 +68,7 @@ def test_rounding_scale_bounds_names_and_arithmetic_pass_untouched(base, evidenc
 def test_a_fault_gives_way_to_the_value_of_the_same_subject(base, evidence, frame, invented, true):
     guarded = answer(base, evidence, frame.format(invented), frame.format(true), grounded=True)
     assert guarded.output == frame.format(true)
-    assert guarded.extra["withdrawn"]
+    assert guarded.trace.withdrawn
 
 
 @pytest.mark.parametrize(

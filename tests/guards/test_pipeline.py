@@ -24,8 +24,8 @@ INVENTED = "Revenue was USD 5.6 billion. Net debt was USD 220 million."
 
 def test_routing_by_condition_sends_only_s0_to_the_base_model(tiny_base):
     routed = [answer(tiny_base, text, "Tuned.", base_wishes=["Base."], route="condition") for text in (S0, S1)]
-    assert [(case.output, case.extra["answered_by"]) for case in routed] == [("Base.", "base"), ("Tuned.", "adapter")]
-    assert routed[0].extra["original_output"] == "Tuned."
+    assert [(case.output, case.trace.answered_by) for case in routed] == [("Base.", "base"), ("Tuned.", "adapter")]
+    assert routed[0].trace.original_output == "Tuned."
 
 
 @pytest.mark.parametrize(("tuned", "expected"), [(INVENTED, "Base."), (S1, S1)])
@@ -46,7 +46,7 @@ def test_the_fallback_is_taken_only_after_a_fault(tiny_base, tuned, expected):
 )
 def test_a_faulty_sentence_is_withheld_and_kept_in_the_row(tiny_base, text, expected):
     case = case_from_row(case_to_row(answer(tiny_base, S1, text, verify="withhold")))
-    assert (case.output, case.extra["original_output"]) == (expected, text)
+    assert (case.output, case.trace.original_output) == (expected, text)
     assert not score_case(case).findings
     assert not any(
         statement.foreign for statement in score_case(case).statements if statement.text in (MARK, KOREAN_MARK)
@@ -67,11 +67,11 @@ def test_the_hybrid_takes_only_a_verified_sentence_on_the_same_subject(tiny_base
 
 def test_confidence_is_that_of_a_number_s_weakest_token_and_follows_the_delivered_text(tiny_base):
     wishes = [INVENTED, INVENTED.replace("220", "290")]
-    numbers = answer(tiny_base, S1, *wishes, confidence=True).extra["number_confidence"]
-    assert [(n["text"], n["flagged"]) for n in numbers] == [("USD 5.6 billion", False), ("USD 220 million", True)]
-    assert numbers[1]["probability"] == pytest.approx(1 / (1 + np.exp(-1)), abs=1e-3)
+    numbers = answer(tiny_base, S1, *wishes, confidence=True).trace.number_confidence
+    assert [(n.text, n.flagged) for n in numbers] == [("USD 5.6 billion", False), ("USD 220 million", True)]
+    assert numbers[1].probability == pytest.approx(1 / (1 + np.exp(-1)), abs=1e-3)
     case = answer(tiny_base, S1, *wishes, confidence=True, verify="withhold")
-    assert [case.output[n["start"] : n["end"]] for n in case.extra["number_confidence"]] == ["USD 220 million"]
+    assert [case.output[n.start : n.end] for n in case.trace.number_confidence] == ["USD 220 million"]
 
 
 def test_contrast_reorders_plausible_tokens_only():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from os.path import commonprefix
 from typing import Any, Literal
 
-from harness.data.case import Case, Message, TaskRequest
+from harness.data.case import Case, GuardTrace, Message, TaskRequest
 from harness.data.rows.blocks import join_blocks, parse_blocks
 from harness.data.rows.reasoning import split_reasoning
 from harness.data.topics import topic_key
@@ -84,7 +84,7 @@ def carried_fields(case: Case) -> dict[str, Any]:
     )
     fields |= {name: list(texts) for name in ("other_topics", *WITHHELD) if (texts := getattr(case, name))}
     fields |= {name: value for name, value in ((PART, case.part), ("fold", case.fold)) if value is not None}
-    return {**case.extra, **fields}
+    return {**case.extra, **case.trace.to_fields(), **fields}
 
 
 def _take_typed(extra: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def _take_typed(extra: dict[str, Any]) -> dict[str, Any]:
         typed["part"] = extra.pop(PART)
     if type(extra.get("fold")) in (int, str):
         typed["fold"] = extra.pop("fold")
-    return typed
+    return typed | {"trace": GuardTrace.take(extra)}
 
 
 def chat_row(case: Case) -> dict[str, Any]:

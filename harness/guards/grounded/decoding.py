@@ -34,7 +34,7 @@ _WHOLE_AMOUNT = re.compile(r"\d ?(?:[mb]|tr)illion$")
 _ENDS_CLAUSE = (" and", " with", " while", ",", ";")
 
 
-class Grounded:
+class GroundedSampler:
     """The sampler of one answer. Positions count tokens, and offsets characters."""
 
     def __init__(self, verifier: Verifier, spelling: TokenText, limit: int) -> None:
