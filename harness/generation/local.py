@@ -11,6 +11,7 @@ from harness.backends.protocol import Lora
 from harness.data.case import Case
 from harness.files import digest
 from harness.generation.decoding import Completion, DecodeJob, decode
+from harness.generation.protocol import answered
 from harness.generation.settings import GenerateSettings
 from harness.generation.speculation import corpus_of
 from harness.progress import progress
@@ -45,7 +46,7 @@ class LocalGenerator:
         prompts = encode_prompts(self.base, cases)
         answers = self.decode([DecodeJob([prompt], name=case.id) for case, prompt in zip(cases, prompts, strict=True)])
         return [
-            replace(case, output=self.base.encoder.decode(answer.tokens), finish_reason=answer.finish_reason)
+            answered(case, self.base.encoder.decode(answer.tokens), answer.finish_reason)
             for case, answer in zip(cases, answers, strict=True)
         ]
 

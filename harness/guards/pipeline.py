@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.backends.examples import encode_prompts
-from harness.data.case import Case, GuardTrace, Message
+from harness.data.case import Case, Message
 from harness.generation.decoding import DecodeJob
 from harness.generation.local import LocalGenerator
-from harness.generation.protocol import Generator
+from harness.generation.protocol import Generator, answered
 from harness.guards.protocol import Draft, Guard, TokenGuard
 from harness.guards.settings import GuardSettings
 from harness.guards.tokens import TokenText
@@ -61,10 +61,7 @@ def _generate(
         assert isinstance(generator, LocalGenerator)
         return _decode(generator, cases, verifiers, steering)
     answers = generator.generate([verifier.case for verifier in verifiers])
-    return [
-        _draft(case, verifier, answer.output or "", answer.finish_reason)
-        for case, verifier, answer in zip(cases, verifiers, answers, strict=True)
-    ]
+    return [_draft(*parts) for parts in zip(cases, verifiers, answers, strict=True)]
 
 
 def _decode(
@@ -79,15 +76,17 @@ def _decode(
         jobs.append(job)
     keys = {guard.name: key for guard in guards if (key := guard.cache_key(verifiers)) is not None}
     for case, verifier, completion in zip(cases, verifiers, generator.decode(jobs, keys or None), strict=True):
-        draft = _draft(case, verifier, spelling.encoder.decode(completion.tokens), completion.finish_reason)
+        written = spelling.encoder.decode(completion.tokens)
+        draft = replace(_draft(case, verifier, answered(case, written, completion.finish_reason)), written=written)
         for guard in guards if case.grounded else ():
             draft = replace(draft, trace=guard.record(draft, completion, spelling))
         drafts.append(draft)
     return drafts
 
 
-def _draft(case: Case, verifier: Verifier, text: str, finish_reason: str | None) -> Draft:
-    return Draft(case, verifier, text, text, finish_reason, GuardTrace())
+def _draft(case: Case, verifier: Verifier, answer: Case) -> Draft:
+    text = answer.output or ""
+    return Draft(case, verifier, text, text, answer.finish_reason, answer.reasoning)
 
 
 def _delivered(draft: Draft, guards: Sequence[Guard]) -> Case:
@@ -95,4 +94,6 @@ def _delivered(draft: Draft, guards: Sequence[Guard]) -> Case:
     for guard in guards if draft.case.grounded else ():
         draft = guard.after(draft)
     trace = replace(draft.trace, original_output=None if draft.text == original else original)
-    return replace(draft.case, output=draft.text, finish_reason=draft.finish_reason, trace=trace)
+    return replace(
+        draft.case, output=draft.text, finish_reason=draft.finish_reason, reasoning=draft.reasoning, trace=trace
+    )

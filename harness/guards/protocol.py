@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from harness.data.case import Case, GuardTrace
+from harness.data.case import NO_TRACE, Case, GuardTrace
 from harness.generation.decoding import Completion, DecodeJob
 from harness.generation.local import LocalGenerator
 from harness.guards.tokens import TokenText
@@ -25,7 +25,8 @@ class Draft:
     text: str
     """What the guards so far have made of it."""
     finish_reason: str | None
-    trace: GuardTrace
+    reasoning: str | None
+    trace: GuardTrace = NO_TRACE
     spare: "Draft | None" = None
     """The base model's answer, where a guard `consults_base`."""
 

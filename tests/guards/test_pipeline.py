@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -109,3 +110,20 @@ def test_guards_combine_on_a_real_model_with_or_without_drafts_and_rewinding(bac
         assert [case.output for case in speak(guards, drafts=False)] == texts
         base.model.sliceable = False
         assert [case.output for case in speak(guards)] == texts
+
+
+@pytest.mark.parametrize("guards", [{}, {"confidence": True}])
+def test_reasoning_is_never_the_answer(tiny_base, guards):
+    case = answer(tiny_base, S1, f"<think>Maybe 7 billion.</think>\n{S1}", **guards)
+    assert (case.output, case.reasoning, case.trace.original_output) == (S1, "Maybe 7 billion.", None)
+    numbers = case.trace.number_confidence or ()
+    assert [case.output[n.start : n.end] for n in numbers] == ["USD 3.8 billion", "USD 220 million"] * len(guards)
+
+
+def test_a_trace_is_stored_under_its_own_keys_and_a_user_s_column_of_such_a_name_is_left_alone(tiny_base):
+    case = answer(tiny_base, S1, INVENTED, confidence=True, verify="withhold")
+    row = json.loads(json.dumps(case_to_row(case)))
+    assert (row["original_output"], row["number_confidence"][0]["text"]) == (INVENTED, "USD 220 million")
+    assert case_from_row(row) == case
+    own = {"withdrawn": 12, "answered_by": "Ann"}
+    assert case_from_row({"prompt": "Count.", **own}).extra == own

@@ -77,7 +77,8 @@ def wrap(case: Case) -> Case:
     if duty is CITE and not case.sections and len(messages) == 1:
         request, answer = EXAMPLES[korean]
         messages = (Message(role="user", content=request), Message(role="assistant", content=answer), *messages)
-    return replace(case, messages=(Message(role="system", content=rules), *messages), evidence=evidence, extra={})
+    messages = (Message(role="system", content=rules), *messages)
+    return replace(case, messages=messages, evidence=evidence, excluded=(), prohibited=(), extra={})
 
 
 def screen(text: str) -> str:
