@@ -27,7 +27,14 @@ if TYPE_CHECKING:
     "--max-length", type=click.IntRange(min=1), metavar="N", help="The limit in tokens.  [default: training's]"
 )
 @click.option("--examples", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="Rows to show.")
-@click.option("--fix", type=click.Path(path_type=Path), metavar="OUT", help="Write a copy without the faulty rows.")
+@click.option("--fix", type=click.Path(path_type=Path), metavar="OUT", help="Write a copy without what is faulty.")
+@click.option(
+    "--unsupported",
+    type=click.Choice(["trim", "drop"]),
+    default="trim",
+    show_default=True,
+    help="Whether --fix removes the unsupported sentences, or their whole rows.",
+)
 @click.option(
     "--restraint",
     multiple=True,
@@ -35,7 +42,7 @@ if TYPE_CHECKING:
     help="With --fix, add copies of clean rows with a figure withheld, or with the figures changed. Repeatable.",
 )
 @click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="Seeds the restraint examples.")
-@click.option("--gate", is_flag=True, help="Exit with 1 where training would stop.")
+@click.option("--gate", is_flag=True, help="Exit with 1 where surely over 5% of the targets invent numbers.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each row.")
 @column_option
 @marker_option
@@ -50,6 +57,7 @@ def command(
     max_length: int | None,
     examples: int,
     fix: Path | None,
+    unsupported: str,
     restraint: tuple[str, ...],
     seed: int,
     gate: bool,
@@ -69,7 +77,7 @@ def command(
       harness lint train.jsonl --by subtask --fix clean.jsonl
     """
     from harness.data import lint
-    from harness.data.fixing import drop_faulty, write_fixed
+    from harness.data.fixing import fix_rows, write_fixed
     from harness.data.rows.reader import read_cases
     from harness.data.rows.shapes import part_of
     from harness.data.rows.writing import check_free, part_files
@@ -99,20 +107,21 @@ def command(
     vocabulary = load_vocabulary([*own_vocabularies, *vocabularies])
     linted = {case.id: lint.lint_case(case, vocabulary) for case in (everything if as_json else cases)}
     rows = [linted[case.id] for case in cases]
+    removed = lint.removals(rows, unsupported, vocabulary)
     if as_json:
         for line in json_lines(list(linted.values()), remarks):
             click.echo(line.encode())
-        say("\n".join([*lint.advice(rows), conclusion(rows)]))
+        say("\n".join([*lint.advice(rows), conclusion(rows, removed)]))
     else:
-        click.echo(printable("\n".join(describe_lint(rows, remarks, by, examples))))
+        click.echo(printable("\n".join(describe_lint(rows, removed, remarks, by, examples))))
     if fix:
-        gone, notices = drop_faulty(rows, remarks, by)
+        kept, notices = fix_rows(records, rows, removed, remarks, by)
         added = None
         if restraint:
             from harness.synthesis.restraint import restraint_examples
 
-            added = restraint_examples([case for case in trained if case.id not in gone], restraint, vocabulary, seed)
-        kept = [(case, row) for case, row in records if case.id not in gone]
+            names = {case.id for case in trained}
+            added = restraint_examples([case for case, _ in kept if case.id in names], restraint, vocabulary, seed)
         write_fixed(fix, kept, added, as_folder=data.is_dir())
         extra = "" if added is None else f", and {len(added):,} restraint examples"
         say("\n".join([f"Wrote {fix}: {len(kept):,} of {len(records):,} rows{extra}.", *notices]))

@@ -62,9 +62,11 @@ def override_options(*keys: str, defaults: bool = True) -> Callable[[F], F]:
             table, _, name = key.rpartition(".")
             field = TABLES[table].model_fields[name]
             default = f" [default: {field.default}]" if defaults and field.default not in (None, 0) else ""
-            metavar = {"model": "NAME", "backend": "[auto|mlx|torch|cuda]", "data.unsupported": "[stop|drop|keep]"}.get(
-                key, "N"
-            )
+            metavar = {
+                "model": "NAME",
+                "backend": "[auto|mlx|torch|cuda]",
+                "data.unsupported": "[trim|stop|drop|keep]",
+            }.get(key, "N")
             flag = f"--{name.replace('_', '-')}"
             command = click.option(
                 flag, metavar=metavar, expose_value=False, callback=_store(key), help=f"{field.description}{default}"

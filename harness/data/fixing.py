@@ -1,37 +1,67 @@
-"""`lint --fix`: a copy of the data without its faulty rows."""
+"""`lint --fix`: a copy of the data without its unsupported sentences and faulty rows."""
 
 import csv
 import io
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.data.case import Case
-from harness.data.lint import Linted, losses
+from harness.data.lint import Linted, describe_removals, losses
 from harness.data.problems import about
 from harness.data.rows.shapes import chat_row
 from harness.data.rows.writing import part_files
 from harness.data.splits.duplicates import Remark
+from harness.data.trimming import Removal
 from harness.errors import HarnessError
 from harness.files import write_json, write_rows, write_text
 
 Row = Mapping[str, Any]
 
 
-def drop_faulty(rows: Sequence[Linted], remarks: Sequence[Remark], by: Sequence[str]) -> tuple[set[str], list[str]]:
-    """The ids of the rows that must go, and sentences that say what went. Duplicates stay: they may be meant."""
+def fix_rows(
+    records: Sequence[tuple[Case, Row]],
+    rows: Sequence[Linted],
+    removed: Sequence[Removal],
+    remarks: Sequence[Remark],
+    by: Sequence[str],
+) -> tuple[list[tuple[Case, Row]], list[str]]:
+    """The records that stay, trimmed where they must be, and sentences that say what went. Duplicates may be meant."""
     reasons = {
-        "unsupported content": [row.case for row in rows if row.faults],
         "an empty target": [row.case for row in rows if row.is_empty],
         "overlap with the evaluation data": [remark.case for remark in remarks if remark.kind == "overlap"],
         "length": [remark.case for remark in remarks if remark.kind == "too-long"],
     }
     gone = {case.id for cases in reasons.values() for case in cases}
-    if len(gone) == len(rows):
+    removals = {removal.case.id: removal for removal in removed if removal.case.id not in gone}
+    kept = []
+    for case, row in records:
+        if case.id not in removals:
+            kept += [] if case.id in gone else [(case, row)]
+        elif trimmed := removals[case.id].trimmed:
+            if (rewritten := _retargeted(row, case.target or "", trimmed.target or "")) != row:
+                kept.append((trimmed, rewritten))
+            else:
+                why = "the target is not one text of the row"
+                removals[case.id] = replace(removals[case.id], trimmed=None, why_dropped=why)
+    before = {row.case.id: row.case for row in rows}
+    after = [case for case, _ in kept if case.id in before]
+    if not after:
         raise HarnessError("No row would be left, so nothing was written. Mend the rows, or declare them --ungrounded.")
     notices = [about(f"Removed for {reason}", cases) for reason, cases in reasons.items() if cases]
-    before = [row.case for row in rows]
-    return gone, notices + losses(before, [case for case in before if case.id not in gone], by)
+    return kept, [*describe_removals([*removals.values()]), *notices, *losses([*before.values()], after, by)]
+
+
+def _retargeted(value: Any, old: str, new: str) -> Any:
+    """A row, or a part of one, with `new` wherever a text ends in the target `old`."""
+    if isinstance(value, Mapping):
+        return {key: _retargeted(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_retargeted(item, old, new) for item in value]
+    if isinstance(value, str) and value.rstrip().endswith(old.strip()):
+        return value.rstrip().removesuffix(old.strip()) + new
+    return value
 
 
 def write_fixed(out: Path, kept: Sequence[tuple[Case, Row]], added: Sequence[Case] | None, *, as_folder: bool) -> None:

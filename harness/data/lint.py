@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.data.case import Case
 from harness.data.problems import about, name_places
 from harness.data.rows.shapes import field_value
-from harness.data.score import score_case
+from harness.data.trimming import Removal, score_target, trim
 from harness.errors import HarnessError
 from harness.intervals import wilson
 from harness.scoring import FAULTS, Check, Score, Vocabulary, find_templates
@@ -19,9 +19,17 @@ if TYPE_CHECKING:
     from harness.data.settings import DataSettings
 
 TOLERATED = 0.05
-"""The share of grounded targets with unsupported numbers above which training stops."""
+"""The share of grounded targets with unsupported numbers above which `--gate` fails, and "stop" stops."""
+FEWEST_LEFT = 8
+"""Where trimming drops most of the rows, training goes on only with this many or more."""
 DECLARE = 'with --ungrounded, with {path = "FILE", grounded = false} in the recipe, or with "grounded": false in a row'
 
+_KEEP = "To train on the rows as they are, knowingly, use --unsupported keep."
+_WAYS_ON = (
+    '  --unsupported trim   unsupported = "trim"   train without the unsupported sentences',
+    '  --unsupported drop   unsupported = "drop"   train without those rows',
+    '  --unsupported keep   unsupported = "keep"   train on them knowingly',
+)
 _BARE_NUMBER = re.compile(r"[\s(~≈+−$€£¥₩-]*(?:[A-Z]{3} ?)?\d[\d,. ]{0,30}[^\d\n]{0,20}")
 _QUESTION = re.compile(r"[^\n?？]{1,300}[?？]")
 _FULL_STOP = re.compile(r"\w\w[.!] +[A-Z가-힣]")
@@ -52,8 +60,7 @@ class Linted:
 
 
 def lint_case(case: Case, vocabulary: Vocabulary | None = None) -> Linted:
-    """Judge a row's target. Where it is declared ungrounded, only its form is judged."""
-    return Linted(case, score_case(replace(case, output=case.target or "", reference=None), vocabulary))
+    return Linted(case, score_target(case, vocabulary))
 
 
 def inventing(rows: Iterable[Linted]) -> tuple[int, int]:
@@ -123,24 +130,74 @@ def losses(before: Sequence[Case], after: Sequence[Case], by: Sequence[str] = ()
     return sentences
 
 
-def screen(
-    cases: Sequence[Case], data: "DataSettings", vocabulary: Vocabulary | None = None
-) -> tuple[list[Case], list[str]]:
-    """The check before training: the rows to train on, and what to tell the user. Raises where training should stop."""
+class Screened(NamedTuple):
+    cases: list[Case]
+    """The rows to train on, trimmed where they had to be."""
+    notices: list[str]
+    removed: list[Removal]
+
+
+def screen(cases: Sequence[Case], data: "DataSettings", vocabulary: Vocabulary | None = None) -> Screened:
+    """The check before training, which does as `data.unsupported` says. Raises where training should stop."""
     rows = [lint_case(case, vocabulary) for case in cases]
     if data.unsupported == "stop" and surely_too_many(*inventing(rows)):
         raise HarnessError(_case_against(rows))
     notices = advice(rows)
     if empty := [row.case for row in rows if row.is_empty]:
         notices.append(about("Not trained on, for having no target", empty))
-    if faulty := [row.case for row in rows if row.faults]:
-        done = "Dropped, for stating" if data.unsupported == "drop" else "Trained on, though the target states"
-        notices.append(about(f"{done} what the evidence lacks (see `harness lint`)", faulty))
-    kept = [row.case for row in rows if not (row.is_empty or (row.faults and data.unsupported == "drop"))]
+    removed = removals(rows, data.unsupported, vocabulary)
+    notices += describe_removals(removed)
+    if not removed and (faulty := [row.case for row in rows if row.faults]):
+        notices.append(
+            about("Trained on, though the target states what the evidence lacks (see `harness lint`)", faulty)
+        )
+    kept = remaining(rows, removed)
     if cases and not kept:
-        raise HarnessError("\n".join([*notices, "No row is left to train on. Give rows whose targets are supported."]))
+        notices.append("No row is left to train on. Give rows whose targets are supported.")
+        raise HarnessError("\n".join([*notices, *_examples(rows), *[_KEEP] * bool(removed)]))
+    if data.unsupported == "trim" and too_little_left(rows, removed):
+        notices.append(f"Stopped before training: only {len(kept):,} of {len(rows):,} rows are left. Mend the targets.")
+        raise HarnessError("\n".join([*notices, *_examples(rows), _KEEP]))
     notices += losses(cases, kept) if len(kept) < len(cases) else []
-    return kept, notices
+    return Screened(kept, notices, removed)
+
+
+def removals(rows: Iterable[Linted], policy: str, vocabulary: Vocabulary | None = None) -> list[Removal]:
+    """What the policy takes out of the rows. Only "trim" and "drop" take anything."""
+    faulty = [row for row in rows if row.faults]
+    if policy == "trim":
+        return [trim(row.case, row.score, vocabulary) for row in faulty]
+    why = "the target states what the evidence lacks"
+    return [Removal(row.case, tuple(row.faults), why_dropped=why) for row in faulty if policy == "drop"]
+
+
+def remaining(rows: Iterable[Linted], removed: Iterable[Removal]) -> list[Case]:
+    """The rows that have a target after the removals, each as it then stands."""
+    changed = {id(removal.case): removal.trimmed for removal in removed}
+    return [case for row in rows if not row.is_empty and (case := changed.get(id(row.case), row.case))]
+
+
+def too_little_left(rows: Sequence[Linted], removed: Sequence[Removal]) -> bool:
+    """Whether the removals took most of the rows, and left too few to learn from."""
+    left = len(remaining(rows, removed))
+    return left < FEWEST_LEFT and left < sum(not removal.trimmed for removal in removed)
+
+
+def describe_removals(removed: Sequence[Removal]) -> list[str]:
+    notices = []
+    if trimmed := [removal for removal in removed if removal.trimmed]:
+        sentences = counted(sum(len(removal.sentences) for removal in trimmed), "unsupported sentence")
+        notices.append(about(f"Trimmed, by {sentences} in all", [removal.case for removal in trimmed]))
+    if dropped := [removal for removal in removed if not removal.trimmed]:
+        notice = about("Dropped, for stating what the evidence lacks (see `harness lint`)", [r.case for r in dropped])
+        whys = Counter(removal.why_dropped for removal in dropped if removal.sentences).most_common()
+        notices.append(notice + "".join(f" In {count:,}, {why}." for why, count in whys))
+    return notices
+
+
+def _examples(rows: Sequence[Linted]) -> list[str]:
+    faulty = [row for row in rows if row.faults][:3]
+    return [f"  {row.case.place}: {', '.join(repr(fault.text) for fault in row.faults[:4])}" for row in faulty]
 
 
 def _case_against(rows: Sequence[Linted]) -> str:
@@ -149,15 +206,9 @@ def _case_against(rows: Sequence[Linted]) -> str:
         f"Stopped before training: {count:,} of {total:,} targets ({count / total:.0%}) state numbers that their "
         "evidence lacks, which teaches a model to invent them."
     ]
-    for row in [row for row in rows if row.invents_numbers][:3]:
-        lines.append(f"  {row.case.place}: {', '.join(repr(fault.text) for fault in row.faults[:4])}")
+    lines += _examples([row for row in rows if row.invents_numbers])
     if templates := recurring(rows, 2)[:4]:
         named = ", ".join(f"{text!r} ({counted(len(cases), 'row')})" for text, cases in templates)
         lines.append(f"Most likely to become templates: {named}.")
     lines += advice(rows)
-    lines += [
-        "`harness lint` shows every finding. Two ways on, as a flag or under [data]:",
-        '  --unsupported drop   unsupported = "drop"   train without those rows',
-        '  --unsupported keep   unsupported = "keep"   train on them knowingly',
-    ]
-    return "\n".join(lines)
+    return "\n".join([*lines, "`harness lint` shows every finding. Ways on, as a flag or under [data]:", *_WAYS_ON])

@@ -25,6 +25,7 @@ def score_case(case: Case, vocabulary: Vocabulary | None = None) -> Score:
             finish_reason=case.finish_reason,
             vocabulary=vocabulary,
             markers=case.markers,
+            grounded=case.grounded,
         )
     except HarnessError as error:
         raise HarnessError(f"{case.place}: {error}") from None

@@ -20,6 +20,7 @@ def _known_fields(columns: dict[str, str]) -> dict[str, str]:
 
 Columns = Annotated[dict[str, str], AfterValidator(_known_fields)]
 Count = Annotated[int, Field(ge=1)]
+Unsupported = Literal["trim", "stop", "drop", "keep"]
 
 
 class Source(Settings):
@@ -58,8 +59,8 @@ class DataSettings(Settings):
     columns: Columns = Field(default={}, description='Your names for fields, as in {topic = "category"}.')
     markers: list[str] = Field(default=[], description="Block markers for rows that name none, the evidence's first.")
     phrasings: Count = Field(default=1, description="How many of a task's phrasings each training request gets.")
-    unsupported: Literal["stop", "drop", "keep"] = Field(
-        default="stop", description="What to do where training targets state what their evidence lacks."
+    unsupported: Unsupported = Field(
+        default="trim", description="What to do where training targets state what their evidence lacks."
     )
     restraint: list[Literal["withhold", "change"]] = Field(
         default=[], description="Kinds of restraint example to add to the training rows."

@@ -113,7 +113,7 @@ def make_train_job(
     assert arm.train
     if arm.unsupported:
         data = data.model_copy(update={"unsupported": arm.unsupported})
-    kept, notices = screen(train, data, vocabulary)
+    kept, notices, _ = screen(train, data, vocabulary)
     if data.restraint:
         added = restraint_examples(kept, data.restraint, vocabulary, seed)
         notices.append(f"Added {counted(len(added), 'restraint example')}.")

@@ -9,7 +9,7 @@ from pydantic import Field, create_model, model_validator
 
 from harness.backends.handle import FROZEN_GB
 from harness.data.notes.tasks import is_task
-from harness.data.settings import DataSettings, Sources, SplitSettings
+from harness.data.settings import DataSettings, Sources, SplitSettings, Unsupported
 from harness.experiment.studies import study_tables
 from harness.generation.settings import GenerateSettings
 from harness.guards.settings import GuardSettings
@@ -29,7 +29,7 @@ class ArmSettings(Settings):
         default=None, description="true to train an adapter, or a table that overrides [train]."
     )
     data: Sources | None = Field(default=None, description="Its own training data, in place of the recipe's.")
-    unsupported: Literal["stop", "drop", "keep"] | None = Field(default=None, description="Overrides data.unsupported.")
+    unsupported: Unsupported | None = Field(default=None, description="Overrides data.unsupported.")
     parent: str | None = Field(default=None, description="An earlier arm whose adapter training goes on from.")
     adapter_of: str | None = Field(default=None, description="An earlier arm whose adapter it answers with.")
     adapter: Location | None = Field(default=None, description="An existing adapter: ours, mlx-lm's or PEFT's.")

@@ -4,10 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from harness.data.lint import Linted, advice, inventing, recurring, surely_too_many
+from harness.data.lint import Linted, advice, inventing, recurring, remaining, surely_too_many, too_little_left
 from harness.data.problems import about, name_places
 from harness.data.rows.shapes import carried_fields, field_value
 from harness.data.splits.duplicates import Remark
+from harness.data.trimming import Removal
 from harness.scoring.findings import FAULTS, KINDS
 from harness.wording import counted
 
@@ -40,7 +41,9 @@ def json_lines(rows: Sequence[Linted], remarks: Sequence[Remark]) -> Iterator[st
         )
 
 
-def describe_lint(rows: Sequence[Linted], remarks: Sequence[Remark], by: Sequence[str], examples: int) -> list[str]:
+def describe_lint(
+    rows: Sequence[Linted], removed: Sequence[Removal], remarks: Sequence[Remark], by: Sequence[str], examples: int
+) -> list[str]:
     """The report's lines, with the conclusion last, where the eye ends."""
     grounded = [row for row in rows if row.case.grounded]
     kinds = Counter(kind for row in rows for kind in {finding.kind for finding in row.findings})
@@ -53,22 +56,29 @@ def describe_lint(rows: Sequence[Linted], remarks: Sequence[Remark], by: Sequenc
         _examples(rows, examples),
         _remarks(rows, remarks),
         advice(rows),
-        [conclusion(rows)],
+        [conclusion(rows, removed)],
     ]
     return [line for section in sections if section for line in (*section, "")][:-1]
 
 
-def conclusion(rows: Sequence[Linted]) -> str:
+def conclusion(rows: Sequence[Linted], removed: Sequence[Removal]) -> str:
+    """What training would do with the rows."""
     count, total = inventing(rows)
+    if not removed:
+        return "No target has an unsupported number, date, trend or citation." if total else "No target was checked."
+    sentences = []
     if surely_too_many(count, total):
-        return (
+        sentences.append(
             f"{count:,} of {total:,} targets ({count / total:.0%}) state numbers that their evidence lacks, which "
-            "teaches a model to invent them. Training would stop. Drop those rows with --fix OUT, or train on them "
-            "knowingly with --unsupported keep."
+            "teaches a model to invent them."
         )
-    if faulty := sum(bool(row.faults) for row in rows):
-        return f"Training would name {counted(faulty, 'row')} with unsupported content and go on. --fix OUT drops them."
-    return "No target has an unsupported number, date, trend or citation." if total else "No target was checked."
+    trimmed, left = sum(bool(removal.trimmed) for removal in removed), len(remaining(rows, removed))
+    then = f"stop, with only {left:,} left" if too_little_left(rows, removed) else f"go on with {left:,}"
+    sentences.append(
+        f"Training would trim {counted(trimmed, 'row')}, drop {len(removed) - trimmed:,} and {then}. --fix OUT writes "
+        "what is left; --unsupported keep trains on all of them knowingly."
+    )
+    return " ".join(sentences)
 
 
 def _overview(rows: Sequence[Linted], grounded: Sequence[Linted]) -> str:

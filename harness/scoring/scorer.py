@@ -36,6 +36,7 @@ def score_text(
     finish_reason: str | None = None,
     vocabulary: Vocabulary | None = None,
     markers: Sequence[str] = (),
+    grounded: bool = True,
 ) -> Score:
     """Check every number, date, claim and citation of `output`. `markers` are a task's own block markers."""
     source = read_evidence(evidence, vocabulary, markers)
@@ -57,7 +58,7 @@ def score_text(
             statements.append(_statement(plain, sentence, cited, found, known, source))
     checks = _with_form(passage, checks, sections, finish_reason)
     checks.sort(key=lambda check: (check.start, check.end))
-    coverage = _coverage(passage.facts, Values(amounts(wanted.facts)) if wanted else source.amounts)
+    coverage = _coverage(passage.facts, _wanted_figures(wanted, source, grounded) if wanted else source.amounts)
     resolved = sum(statement.resolves for statement in statements)
     return Score(tuple(checks), source.condition, coverage, len(statements), resolved, tuple(statements))
 
@@ -161,6 +162,12 @@ def _cut_short(passage: Passage, check: Check, finish_reason: str | None) -> boo
         )
     line = given[max(0, check.start - 400) : check.start].rpartition("\n")[2]
     return finish_reason is None and rest in ("", ",") and check.text[-1].isdigit() and line.count(". ") > 1
+
+
+def _wanted_figures(reference: Passage, evidence: Evidence, grounded: bool) -> Values:
+    """The reference's figures that the evidence has, since any other is a fault. A calculation wants them all."""
+    figures = amounts(reference.facts)
+    return Values([fact for fact in figures if not grounded or evidence.supporters(fact.quantity, fact.terms)])
 
 
 def _coverage(stated: list[Fact], values: Values) -> float | None:

@@ -30,7 +30,7 @@ def lines(text):
 
 def test_the_report_gives_shares_templates_and_lines(lint):
     words = " ".join(lint("--by", "kind").stdout.split())
-    for text in ("L1 4 of 10 40.0%", "summary 4 of 4 100.0%", "'$5.6 billion' in 4 rows: a.jsonl:1-4", "would stop"):
+    for text in ("L1 4 of 10 40.0%", "summary 4 of 4 100.0%", "'$5.6 billion' in 4 rows: a.jsonl:1-4", "drop 4"):
         assert text in words
 
 
@@ -48,6 +48,19 @@ def test_fix_copies_the_clean_rows_as_they_were_and_says_what_went(lint):
     assert "No row is left of the kind 'summary'" in said
     lint("--fix", "b.csv")
     assert [case.id for case in read_cases("b.csv", {"source": "text"})] == list("456789")
+
+
+@pytest.mark.parametrize("shape", ["output", "messages"])
+def test_fix_trims_a_target_where_it_stands_in_the_row(cli, shape):
+    def row(target):
+        prompt = "The kiln fired 40 pots on its first day."
+        turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": target}]
+        return {"own": [1]} | ({"source": prompt, "output": target} if shape == "output" else {"messages": turns})
+
+    write_rows(Path("a.jsonl"), [row("The kiln fired 40 pots on its first day. It cost $90.")])
+    assert "would trim 1 row, drop 0 and go on with 1" in cli("lint", "a.jsonl", "--fix", "b.jsonl").stdout
+    assert lines(Path("b.jsonl").read_text()) == [row("The kiln fired 40 pots on its first day.")]
+    assert "No row would be left" in cli("lint", "a.jsonl", "--fix", "c.jsonl", "--unsupported", "drop", code=2).stderr
 
 
 def test_fix_never_replaces_the_input_nor_another_file_unasked(lint):

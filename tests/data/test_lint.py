@@ -8,6 +8,8 @@ from harness.data.settings import DataSettings
 from harness.data.splits.duplicates import duplicates
 from harness.errors import HarnessError
 
+STOP = DataSettings(unsupported="stop")
+
 
 def cases(clean, faulty=0, **fields):
     rows = [{"topic": "kiln", "output": f"Sales were ${n + 11} million."} for n in range(clean)]
@@ -24,21 +26,21 @@ def test_the_limit_is_on_the_lower_wilson_bound(total):
         assert surely_too_many(count, total) == (binomtest(count, total).proportion_ci(method="wilson").low > 0.05)
 
 
-def test_training_stops_with_the_evidence_and_both_ways_on():
+def test_training_stops_with_the_evidence_and_the_ways_on():
     with pytest.raises(HarnessError) as error:
-        screen(cases(20, 10), DataSettings())
+        screen(cases(20, 10), STOP)
     for text in ("10 of 30", "a.jsonl:21: '$5.6 billion'", "'$5.6 billion' (10 rows)", '"drop"', '"keep"'):
         assert text in str(error.value)
 
 
 def test_two_faults_in_a_small_set_are_named_and_do_not_stop_it():
-    kept, notices = screen(cases(22, 2), DataSettings())
+    kept, notices, _ = screen(cases(22, 2), STOP)
     assert len(kept) == 24
     assert any("2 rows, at a.jsonl:23-24" in notice for notice in notices)
 
 
 def test_drop_and_keep():
-    kept, notices = screen(cases(20, 10), DataSettings(unsupported="drop"))
+    kept, notices, _ = screen(cases(20, 10), DataSettings(unsupported="drop"))
     assert kept == cases(20)
     assert "No row is left of the topic 'glaze'" in notices[-1]
     assert len(screen(cases(20, 10), DataSettings(unsupported="keep"))[0]) == 30
@@ -48,13 +50,15 @@ def test_drop_and_keep():
 
 def test_declared_rows_are_not_judged_and_do_not_dilute_the_share():
     declared = cases(0, 500, grounded=False)
-    assert screen(declared, DataSettings()) == (declared, [])
+    assert screen(declared, DataSettings()) == (declared, [], [])
     with pytest.raises(HarnessError, match="10 of 30"):
-        screen(declared + cases(20, 10), DataSettings())
+        screen(declared + cases(20, 10), STOP)
 
 
 def test_an_empty_target_is_named_and_not_trained_on():
-    kept, notices = screen([*cases(3), case_from_row({"source": "Pots.", "output": " "}, "a.jsonl:9")], DataSettings())
+    kept, notices, _ = screen(
+        [*cases(3), case_from_row({"source": "Pots.", "output": " "}, "a.jsonl:9")], DataSettings()
+    )
     assert kept == cases(3)
     assert any("no target: 1 row, at a.jsonl:9" in notice for notice in notices)
 
