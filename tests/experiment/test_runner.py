@@ -130,9 +130,28 @@ def test_two_processes_cannot_share_a_run(cli, recipe):
         cli("run", recipe(), "--out", "other", "--set", "name=other")
 
 
-def test_a_folder_of_other_files_is_not_written_over(cli, recipe):
-    write_rows(Path("run/base.jsonl"), [{"mine": 1}])
+@pytest.mark.parametrize("name", ["base.jsonl", "summary.json", "report.html"])
+@pytest.mark.parametrize(
+    "stages", [None, "{}", '{"build": "done"}', '{"NAME": {"key": "k", "hash": "h", "remark": 1}}']
+)
+def test_a_folder_of_other_files_is_not_written_over(cli, recipe, name, stages):
+    write_rows(Path("run", name), [{"mine": 1}])
+    if stages:
+        Path("run/stages.json").write_text(stages.replace("NAME", name))
+    before = {path: path.read_bytes() for path in Path("run").iterdir()}
     assert "not a run's" in cli("run", recipe(), "--out", "run", code=2).stderr
+    assert {path: path.read_bytes() for path in Path("run").iterdir()} == before
+
+
+def test_a_new_arm_does_not_replace_a_file_that_the_user_put_in_a_run(cli, recipe):
+    cli("run", recipe(), "--out", "run")
+    write_rows(Path("run/notes.jsonl"), [{"mine": 1}])
+    assert "not a run's" in cli("run", recipe(), "--out", "run", "--set", "arms.notes={}", code=2).stderr
+
+
+def test_a_refused_run_leaves_no_folder(cli, recipe):
+    cli("run", recipe(tables='[split]\nunseen = ["Nowhere"]'), "--out", "runs/first", code=2)
+    assert not Path("runs").exists()
 
 
 def test_a_full_disk_gets_one_sentence_and_the_same_command_finishes(cli, recipe, monkeypatch):
