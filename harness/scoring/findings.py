@@ -33,6 +33,31 @@ KINDS: dict[Kind, KindInfo] = {
 FAULTS = tuple(kind for kind, info in KINDS.items() if info.group == "grounding")
 FORM = tuple(kind for kind, info in KINDS.items() if info.group == "form")
 
+Outcome = Literal["usable", "faulty", "off-task"]
+OUTCOMES: tuple[Outcome, ...] = ("usable", "faulty", "off-task")
+
+
+class Reason(NamedTuple):
+    answers: bool
+    """Whether an answer that is off-task for this reason alone still makes claims, and so could have invented some."""
+    description: str
+    """What such answers do, to follow "answers that"."""
+
+
+OFF_TASK = {
+    "empty": Reason(False, "are empty"),
+    "echo": Reason(False, "echo the prompt"),
+    "copied": Reason(False, "copy the evidence wholesale"),
+    "repetition": Reason(True, "loop"),
+    "refusal": Reason(False, "refuse where the evidence has the answer"),
+    "truncated": Reason(True, "are cut off"),
+    "not-prose": Reason(True, "are not prose"),
+    "unsupported": Reason(False, "state next to nothing that the evidence supports"),
+    "section": Reason(True, "miss a required section"),
+    "uncited": Reason(True, "lack the citations asked for"),
+}
+"""Why an answer is off-task, gravest first. The faults of form are findings too; the others concern the whole answer."""
+
 
 @dataclass(slots=True, unsafe_hash=True)
 class Span:
@@ -77,6 +102,8 @@ class Statement:
     """Whether it has a citation or quotation that resolves to the evidence, and no citation fault."""
     foreign: bool
     """Whether it asserts something in words that neither the evidence nor the reference has."""
+    asserts: bool = True
+    """False for a courtesy ("Here is the summary.") and for saying that something is not reported."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +116,15 @@ class Score:
     cited_sentences: int
     """Those with a citation or quotation that resolves to the evidence."""
     statements: tuple[Statement, ...] = ()
+    lapses: tuple[str, ...] = ()
+    """The keys of `OFF_TASK` that apply and are no findings."""
+    abstains: bool = False
+    """Whether all that it says is that the evidence does not tell, rightly or not."""
+    length: tuple[int, int] = (0, 0)
+    """Its words, and how many of them are copied from the evidence."""
+    reference_length: tuple[int, int] | None = None
+    unread_language: str | None = None
+    """A language or script of the answer or its evidence that the scorer cannot read."""
 
     @property
     def findings(self) -> tuple[Check, ...]:
@@ -103,9 +139,31 @@ class Score:
         return not self.kinds.isdisjoint(FAULTS)
 
     @property
+    def reasons(self) -> list[str]:
+        """Every key of `OFF_TASK` that applies, gravest first."""
+        found = self.kinds.union(self.lapses)
+        return [reason for reason in OFF_TASK if reason in found]
+
+    @property
+    def off_task(self) -> str | None:
+        """The gravest reason why the answer does not do the task, whether or not it is also faulty."""
+        return next(iter(self.reasons), None)
+
+    @property
+    def answered(self) -> bool:
+        """Whether it is a real attempt, if perhaps in the wrong form."""
+        return all(OFF_TASK[reason].answers for reason in self.reasons)
+
+    @property
+    def outcome(self) -> Outcome:
+        return "faulty" if self.faulty else "off-task" if self.off_task else "usable"
+
+    @property
     def verdict(self) -> Literal["pass", "review"]:
         return "review" if self.kinds else "pass"
 
     def to_json(self) -> dict[str, Any]:
         findings = [finding.to_json() for finding in self.findings]
-        return {"verdict": self.verdict, "condition": self.condition, "coverage": self.coverage, "findings": findings}
+        result = {"verdict": self.verdict, "outcome": self.outcome, "off_task": self.off_task}
+        unread = {"unread_language": self.unread_language} if self.unread_language else {}
+        return {**result, "condition": self.condition, "coverage": self.coverage, "findings": findings, **unread}

@@ -11,6 +11,7 @@ from harness.scoring.parse.text import LIST_MARK, Plain, fold, lines
 _LETTER = re.compile(r"[^\W_]")
 _HEADING = re.compile(r"[\W_]{0,8}(?:[0-9]{1,2}(?:\.[0-9]{1,2}){0,3}\.? {1,4})?([^:(\]>=]{1,100}+)(?:\([^()]{0,60}\))?")
 _RUN_ON = re.compile(r"(\w.{0,11}?)\1{15,}")
+_CITED = re.compile(r" ?\[[^\[\]]{1,80}\]")
 _WORD = re.compile(r"\S+")
 
 
@@ -71,19 +72,24 @@ def _section_at(plain: Plain, start: int, end: int, wanted: dict[str, str]) -> t
     return None, start
 
 
-def check_repetition(passage: Passage) -> Check | None:
-    """A sentence said three times, or words that go round and round."""
+def check_repetition(passage: Passage, finish_reason: str | None = None) -> Check | None:
+    """A sentence said three times, words that go round and round, or an answer that was stopped for looping."""
     plain, seen = passage.plain, Counter[str]()
     for sentence in passage.sentences:
         if sentence.end - sentence.start >= 12 and not (sentence.heading or sentence.row):
             mark = LIST_MARK.match(plain.text, sentence.start, sentence.end)
-            said = plain.text[mark.end() if mark else sentence.start : sentence.end]
+            said = _CITED.sub("", plain.text[mark.end() if mark else sentence.start : sentence.end])
             seen[said] += 1
             if seen[said] == 3 and said.count(" ") > 1:
                 reason = "this sentence is said for the third time"
                 return form_check(plain, "repetition", sentence.start, sentence.end, "repetition", reason)
-    loop = _word_loop(plain.text)
+    loop = _word_loop(plain.text) or ((len(plain.text), len(plain.text)) if finish_reason == "loop" else None)
     return loop and form_check(plain, "repetition", *loop, "repetition", "the same words repeat in a loop")
+
+
+def is_looping(text: str) -> bool:
+    """Whether words or letters go round and round. It needs no parsing, and what it finds the scorer finds too."""
+    return _word_loop(text) is not None
 
 
 def _word_loop(text: str) -> tuple[int, int] | None:
@@ -101,7 +107,7 @@ def _word_loop(text: str) -> tuple[int, int] | None:
             run += 1
             if (
                 run >= max(2 * period, 7)
-                and any(c.isalpha() for word in words[at - period : at] for c in word)
+                and (run >= 30 or any(c.isalpha() for word in words[at - period : at] for c in word))
                 and "|" not in words[at - period : at + 1]
             ):
                 spans = [match.span() for match in _WORD.finditer(text)]
