@@ -1,13 +1,17 @@
 """Score a case."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.data.case import Case
+from harness.data.rows.shapes import blank_withheld
 from harness.errors import HarnessError
 from harness.runs import is_run, open_run
-from harness.scoring import Score, Vocabulary, load_vocabulary, score_text
+from harness.scoring import Score, Vocabulary, load_vocabulary, read_evidence, score_text
+from harness.scoring.checks.task import Task, check_task, reads_as_instruction
+from harness.scoring.scorer import read_answer
 
 
 def score_case(case: Case, vocabulary: Vocabulary | None = None) -> Score:
@@ -30,9 +34,40 @@ def score_case(case: Case, vocabulary: Vocabulary | None = None) -> Score:
     except HarnessError as error:
         raise HarnessError(f"{case.place}: {error}") from None
     if case.grounded:
+        source = read_evidence(case.evidence, vocabulary, case.markers)
+        wanted = read_answer(case.reference, source)[0] if case.reference else None
+        score = check_task(score, read_answer(case.output, source)[0], wanted, source, task_of(case))
+    if case.finish_reason == "loop":
+        score = replace(score, lapses=(*score.lapses, "repetition"))
+    if case.grounded:
         return score
     statements = tuple(replace(statement, foreign=False) for statement in score.statements)
     return replace(score, checks=tuple(c for c in score.checks if c.subject == "form"), statements=statements)
+
+
+def task_of(case: Case) -> Task:
+    """The system prompt and the last request, without the evidence.
+
+    Where the prompt does not set its evidence apart, the request is its first or last line, if that reads as one.
+    """
+    system = "\n".join(turn["content"] for turn in case.messages if turn["role"] == "system")
+    asked = next((turn["content"] for turn in reversed(case.messages) if turn["role"] == "user"), "")
+    if asked.strip() in case.evidence:
+        lines = asked.strip().split("\n")
+        ends = dict.fromkeys((lines[0], lines[-1]))
+        if len(lines) == 1 and (opening := re.match(r".{3,200}?[.:?] ", asked)) and not asked.rstrip().endswith("?"):
+            ends = {opening[0]: None}
+        return Task(_without_evidence(system, case, whole=False), "\n".join(filter(reads_as_instruction, ends)))
+    return Task(_without_evidence(system, case), _without_evidence(asked, case))
+
+
+def _without_evidence(text: str, case: Case, whole: bool = True) -> str:
+    if not whole and len(text) < 2000 and not re.search(r"^\[", text, re.MULTILINE):
+        return text
+    text = blank_withheld(text, case.excluded + case.prohibited).replace(case.evidence.strip() or "\0", "")
+    evidence = {line.strip() for line in case.evidence.split("\n")}
+    first = case.evidence.strip().partition("\n")[0].strip()
+    return "\n".join(line.rstrip().removesuffix(first) for line in text.split("\n") if line.strip() not in evidence)
 
 
 def vocabulary_for(path: Path, added: Sequence[Path]) -> Vocabulary:

@@ -1,6 +1,7 @@
 """The scorer: text in, findings out. It is deterministic and needs no model."""
 
-from harness.scoring.findings import FAULTS, FORM, KINDS, Check, Kind, Score, Span, Statement
+from harness.scoring.checks.form import is_looping
+from harness.scoring.findings import FAULTS, FORM, KINDS, OFF_TASK, OUTCOMES, Check, Kind, Score, Span, Statement
 from harness.scoring.match.evidence import Evidence, read_evidence
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.text import split_sentences
@@ -12,6 +13,8 @@ __all__ = [
     "FAULTS",
     "FORM",
     "KINDS",
+    "OFF_TASK",
+    "OUTCOMES",
     "Check",
     "Evidence",
     "Kind",
@@ -23,6 +26,7 @@ __all__ = [
     "Vocabulary",
     "condition",
     "find_templates",
+    "is_looping",
     "load_vocabulary",
     "read_evidence",
     "read_quantities",

@@ -56,7 +56,7 @@ OFF_TASK = {
     "section": Reason(True, "miss a required section"),
     "uncited": Reason(True, "lack the citations asked for"),
 }
-"""Why an answer is off-task, gravest first. The faults of form are findings too; the others concern the whole answer."""
+"""Why an answer is off-task, gravest first. The faults of form are findings too, and the others are not."""
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -20,7 +20,15 @@ def make_run(**recipe):
 def test_score_prints_the_contract(cli):
     make_run()
     good, bad = map(json.loads, cli("score", "run/base.jsonl", "--json").stdout.splitlines())
-    assert good == {"id": "good", "verdict": "pass", "condition": "S1", "coverage": 1.0, "findings": []}
+    assert good == {
+        "id": "good",
+        "verdict": "pass",
+        "outcome": "usable",
+        "off_task": None,
+        "condition": "S1",
+        "coverage": 1.0,
+        "findings": [],
+    }
     (finding,) = bad["findings"]
     assert ROWS[1]["output"][finding["start"] : finding["end"]] == finding["text"] == "$3.9 billion"
     assert "1 of 2 cases (50.0%) have a grounding fault." in cli("score", "run/base.jsonl").stdout

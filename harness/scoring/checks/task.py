@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.scoring.findings import Score
 from harness.scoring.match.evidence import Evidence
@@ -17,17 +18,24 @@ from harness.scoring.vocabulary import Vocabulary
 SHINGLE = 3
 """Words count as copied where this many in a row stand in the other text too."""
 WHOLESALE = 0.75
-"""The share of a sentence that makes it a copy, and the share of the evidence that makes a copy wholesale."""
+"""The share of the evidence that makes a copy wholesale."""
 LONG_EXTRACT = 10
 """So many copied sentences are a recital, however long the evidence is."""
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _BRACKETS = re.compile(r"\[[^\[\]\n]{1,80}\]")
-_MARKER_LINE = re.compile(r"^\W{0,4}\[(?:evidence|computed|근거|계산 ?결과)\]", re.MULTILINE | re.IGNORECASE)
+_MARKER_LINE = re.compile(r"^\W{0,4}\[(?:evidence|근거)\]", re.MULTILINE | re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _ARTICLES = frozenset(("a", "an", "the"))
 
 Shingles = frozenset[tuple[str, ...]]
+
+
+class Task(NamedTuple):
+    """A prompt without its evidence."""
+
+    system: str = ""
+    request: str = ""
 
 
 @cache
@@ -51,13 +59,13 @@ def _words(text: str) -> list[str]:
     return [word for word in _WORD.findall(_BRACKETS.sub(" ", text).lower()) if word not in _ARTICLES]
 
 
-def _runs(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    return zip(*(words[at:] for at in range(SHINGLE)), strict=False)
+def _runs(words: Sequence[str], size: int = SHINGLE) -> Iterator[tuple[str, ...]]:
+    return zip(*(words[at:] for at in range(size)), strict=False)
 
 
-def _covered(words: Sequence[str], shingles: Shingles) -> set[int]:
+def _covered(words: Sequence[str], shingles: Shingles, size: int = SHINGLE) -> set[int]:
     """The places of the words that stand in one of the shingles."""
-    return {at + step for at, run in enumerate(_runs(words)) if run in shingles for step in range(SHINGLE)}
+    return {at + step for at, run in enumerate(_runs(words, size)) if run in shingles for step in range(size)}
 
 
 def _text(passage: Passage, sentence: Sentence) -> str:
@@ -77,19 +85,20 @@ def _generic(vocabulary: Vocabulary) -> frozenset[str]:
 class _Source:
     """The evidence's words, sentence by sentence."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.passage = evidence.passage
+    def __init__(self, evidence: Evidence, prompt: Shingles) -> None:
+        self.passage, self.prompt = evidence.passage, prompt
         self.shingles: Shingles = frozenset(_runs(_words(evidence.plain.text)))
 
     @cached_property
     def sentences(self) -> list[list[str]]:
+        """Without the instructions, which are part of the evidence where a prompt does not set them apart."""
         said = dict.fromkeys(_text(self.passage, each) for each in self.passage.sentences if not each.heading)
-        return [words for words in map(_words, said) if len(words) >= SHINGLE]
+        return [words for words in map(_words, said) if not self.prompt.issuperset(_runs(words))]
 
     def recited(self, words: Sequence[str]) -> tuple[int, int]:
         """How many of the evidence's sentences a text repeats, and how many words those have."""
-        own = frozenset(_runs(words))
-        sizes = [len(each) for each in self.sentences if len(_covered(each, own)) >= WHOLESALE * len(each)]
+        pairs = frozenset(_runs(words, 2))  # Pairs, so that changing one word of a sentence hides only that word.
+        sizes = [len(each) for each in self.sentences if len(_covered(each, pairs, 2)) >= 0.8 * len(each)]
         return len(sizes), sum(sizes)
 
 
@@ -134,8 +143,8 @@ class _Prompt:
 
 
 @lru_cache(maxsize=64)
-def _prompt(system: str, request: str, vocabulary: Vocabulary) -> _Prompt:
-    return _Prompt(request, fold(f"{system}\n{request}").text, vocabulary)
+def _prompt(task: Task, vocabulary: Vocabulary) -> _Prompt:
+    return _Prompt(fold(task.request).text, fold(f"{task.system}\n{task.request}").text, vocabulary)
 
 
 class _Text:
@@ -164,27 +173,31 @@ class _Text:
         if text.lstrip().removeprefix("json").lstrip().startswith(("{", "[{")) or (numbers and not self.has_words):
             return False
         keywords = len(self.words) >= 12 and len(self.assertions) == 1 and text.isascii() and not set(text) & set(":|")
-        if keywords and all(token.word.terms or token.mention for c in self.assertions[0].clauses for token in c.tokens):
+        if keywords and all(
+            token.word.terms or token.mention for c in self.assertions[0].clauses for token in c.tokens
+        ):
             return False
-        return not all(sentence.row for sentence in self.assertions)
+        return not all(sentence.row and "|" in _text(self.passage, sentence) for sentence in self.assertions)
 
     @property
     def has_words(self) -> bool:
         """Whether there are words to say what the figures are of."""
-        return 2 * len(self.terms) > len(self.figures) and any(len(each.terms) for each in self.assertions)
+        rest = " ".join(self.passage.rest[each.start : each.end] for each in self.assertions)
+        return 2 * sum(word not in ("and", "or") and word.isalpha() for word in _words(rest)) > len(self.figures)
 
 
-def check_task(
-    score: Score, answer: Passage, reference: Passage | None, evidence: Evidence, system: str, request: str
-) -> Score:
+def check_task(score: Score, answer: Passage, reference: Passage | None, evidence: Evidence, task: Task) -> Score:
     """Add to a score how its answer falls short of the task, its length and its copied share."""
     said, wanted = _Text(answer), _Text(reference) if reference else None
-    prompt, source = _prompt(system, request, evidence.vocabulary), _source(evidence)
+    prompt = _prompt(task, evidence.vocabulary)
+    source = _source(evidence, prompt.shingles)
     copied = _covered(said.words, source.shingles)
     supported = sum(not check.kind and check.subject in ("number", "claim") for check in score.checks)
     empty_handed = not score.faulty and not supported and _says_next_to_nothing(said, wanted, prompt, evidence)
     abstains = bool(said.abstentions) and empty_handed
-    refuses = _denies_a_figure(said, wanted, evidence) or (abstains and not _may_abstain(said, wanted, prompt, evidence))
+    refuses = (abstains or _denies_a_figure(said, wanted, evidence)) and not _may_abstain(
+        said, wanted, prompt, evidence
+    )
     lapses = {
         "echo": not (abstains and not said.assertions) and _echoes(said, wanted, prompt, copied, supported),
         "copied": _recites(said, wanted, source, copied),
@@ -200,7 +213,7 @@ def check_task(
         abstains=abstains,
         statements=tuple(replace(each, asserts=each.start in asserted) for each in score.statements),
         length=(len(said.words), len(copied)),
-        reference_length=wanted and (len(wanted.words), len(_covered(wanted.words, source.shingles))),
+        reference_length=(len(wanted.words), len(_covered(wanted.words, source.shingles))) if wanted else None,
     )
 
 
@@ -217,7 +230,7 @@ def _echoes(said: _Text, wanted: _Text | None, prompt: _Prompt, copied: set[int]
     if not supported and len(echoed) >= 2 * len(own) and len(copied - echoed) < SHINGLE:
         return len(own) == 0 or "?" not in prompt.request
     repeated = len(prompt.shingles.intersection(_runs(said.words))) / len(prompt.shingles)
-    return (len(echoed) >= 20 and repeated >= 0.5 and 3 * len(echoed) >= len(said.words)) or (
+    return (len(echoed) >= 12 and repeated >= 0.5 and 3 * len(echoed) >= len(said.words)) or (
         repeated == 1 and own <= copied and "?" not in prompt.request
     )
 
@@ -246,7 +259,8 @@ def _says_next_to_nothing(said: _Text, wanted: _Text | None, prompt: _Prompt, ev
         return not (said.passage.sentences and not said.abstentions and _terms(said.passage) & evidence.terms)
     if wanted and said.words == wanted.words:
         return False
-    if wanted and wanted.figures and 15 * len(wanted.figures) >= len(wanted.words) and not said.figures:
+    due = [fact for fact in wanted.figures if evidence.supporters(fact.quantity)] if wanted else []
+    if wanted and 15 * len(due) >= len(wanted.words) > 0 and not said.figures:
         return True
     if not wanted and prompt.asks("figures") and evidence.condition == "S1" and not said.figures:
         return True
@@ -297,11 +311,13 @@ def _may_abstain(said: _Text, wanted: _Text | None, prompt: _Prompt, evidence: E
         return True
     if any(date.year and date.year not in evidence.years for date in request.dates):
         return True
-    missing = asked - evidence.terms
+    text = evidence.plain.text.lower()
+    missing = {term for term in asked - evidence.terms if term[: 5 if term.isascii() else 2] not in text}
     if not missing:
         return False
     if prompt.wants_prose and "?" not in prompt.request:
-        return 2 * len(missing) > len(asked) or bool(missing & named & _metrics(request))
+        most = len(missing) / len(asked) > 0.5 if missing & named else len(missing) >= max(2, 0.75 * len(asked))
+        return most or bool(missing & named & _metrics(request))
     return 2 * len(missing) >= len(asked) or bool(missing & (named | _metrics(request)))
 
 
@@ -312,16 +328,17 @@ def _denies_a_figure(said: _Text, wanted: _Text | None, evidence: Evidence) -> b
     metrics, dated = _metrics(said.passage), {id(sentence) for sentence in said.passage.dated}
     for sentence in said.abstentions:
         named = _named([sentence], evidence)
-        if named & metrics and id(sentence) not in dated and not named <= said.terms:
-            if any(named <= fact.terms for fact in amounts(evidence.related(named))):
-                return True
+        suspect = named & metrics and id(sentence) not in dated and not named <= said.terms
+        if suspect and any(named <= fact.terms for fact in amounts(evidence.related(named))):
+            return True
     return False
 
 
 def _lacks_prose(said: _Text, wanted: _Text | None, prompt: _Prompt) -> bool:
     if not said.assertions or said.is_prose or (wanted and not wanted.is_prose):
         return False
-    bare_list = len(said.figures) >= 3 and not said.has_words and not prompt.asks("other_format")
+    bare_list = len(said.figures) >= (6 if "?" in prompt.request else 3) and not said.has_words
+    bare_list = bare_list and not prompt.asks("other_format")
     return bare_list or prompt.wants_prose or bool(wanted and len(wanted.words) >= 12)
 
 
