@@ -2,7 +2,10 @@
 
 from harness.scoring.checks.form import is_looping
 from harness.scoring.findings import FAULTS, FORM, KINDS, OFF_TASK, OUTCOMES, Check, Kind, Score, Span, Statement
+from harness.scoring.languages import language_of
 from harness.scoring.match.evidence import Evidence, read_evidence
+from harness.scoring.parse.citations import Citation, find_citations, strip_citations
+from harness.scoring.parse.documents import Document, header_end, read_documents
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.text import split_sentences
 from harness.scoring.scorer import condition, read_quantities, score_text, supporting_document
@@ -16,6 +19,8 @@ __all__ = [
     "OFF_TASK",
     "OUTCOMES",
     "Check",
+    "Citation",
+    "Document",
     "Evidence",
     "Kind",
     "Quantity",
@@ -25,13 +30,18 @@ __all__ = [
     "Template",
     "Vocabulary",
     "condition",
+    "find_citations",
     "find_templates",
+    "header_end",
     "is_looping",
+    "language_of",
     "load_vocabulary",
+    "read_documents",
     "read_evidence",
     "read_quantities",
     "readings",
     "score_text",
     "split_sentences",
+    "strip_citations",
     "supporting_document",
 ]

@@ -7,17 +7,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from harness.scoring.checks.citations import check_citations, check_id, holder_of
 from harness.scoring.checks.claims import check_claims
 from harness.scoring.checks.dates import check_dates
 from harness.scoring.checks.form import check_repetition, check_sections, form_check, says_nothing
 from harness.scoring.checks.identifiers import check_names
-from harness.scoring.checks.numbers import OTHER_SIGN, check_number, cited_for
-from harness.scoring.findings import Check, Score, Span, Statement
+from harness.scoring.checks.numbers import OTHER_SIGN, check_number
+from harness.scoring.findings import Check, Score, Statement
 from harness.scoring.match.alignment import coincides
 from harness.scoring.match.evidence import Evidence, read_evidence
 from harness.scoring.match.hints import group_digits
 from harness.scoring.match.values import Values
-from harness.scoring.parse.citations import Citation, nearest, quotations, read_citations
+from harness.scoring.parse.citations import Citation, quotations, read_citations
 from harness.scoring.parse.facts import Fact, Sentence, amounts
 from harness.scoring.parse.passage import Passage, read_passage
 from harness.scoring.parse.quantity import Quantity
@@ -43,7 +44,6 @@ def score_text(
     passage, citations = read_answer(output, source)
     plain = passage.plain
     checks = [*check_dates(passage, source), *check_names(passage, source)]
-    checks += [_check_citation(plain, citation, source) for citation in citations]
     facts: dict[int, list[Fact]] = defaultdict(list)
     for fact in passage.facts:
         facts[fact.sentence.start].append(fact)
@@ -52,10 +52,13 @@ def score_text(
     starts, statements = [citation.start for citation in citations], []
     for sentence in passage.sentences:
         cited = citations[bisect_left(starts, sentence.start) : bisect_left(starts, sentence.end)]
-        found = list(_check_sentence(passage, sentence, facts[sentence.start], cited, source))
+        found = list(_check_sentence(passage, sentence, facts[sentence.start], source))
+        found += check_citations(passage, sentence, cited, facts[sentence.start], found, source)
         checks += found
         if not sentence.heading:
             statements.append(_statement(plain, sentence, cited, found, known, source))
+    inside = {check.start for check in checks if check.subject == "citation"}
+    checks += [check_id(passage, c, source) for c in citations if plain.span(c.start, c.end).start not in inside]
     checks = _with_form(passage, checks, sections, finish_reason)
     checks.sort(key=lambda check: (check.start, check.end))
     coverage = _coverage(passage.facts, _wanted_figures(wanted, source, grounded) if wanted else source.amounts)
@@ -66,23 +69,19 @@ def score_text(
 def read_answer(output: str, evidence: Evidence) -> tuple[Passage, list[Citation]]:
     plain = fold(output)
     plain = replace(plain, text=group_digits(plain.text))
-    citations = read_citations(plain.text, evidence.documents) if "[" in plain.text or "(" in plain.text else []
-    return read_passage(plain, evidence.vocabulary, [citation.group for citation in citations]), citations
+    citations = read_citations(plain.text, evidence.layout)
+    return read_passage(plain, evidence.vocabulary, [each.marker for each in citations]), citations
 
 
-def _check_sentence(
-    passage: Passage, sentence: Sentence, facts: list[Fact], citations: list[Citation], evidence: Evidence
-) -> Iterator[Check]:
+def _check_sentence(passage: Passage, sentence: Sentence, facts: list[Fact], evidence: Evidence) -> Iterator[Check]:
     supporters = [
         [source for source in evidence.supporters(fact.quantity, fact.terms) if not coincides(fact, source)]
         for fact in facts
     ]
     companions = [found[0] for found in supporters if found][:8]
     signed: set[int] = set()
-    valid = all(citation.id in evidence.documents for citation in citations)
     for fact, found in zip(facts, supporters, strict=True):
-        cited = cited_for(fact.quantity, citations[:12], facts[:24]) if citations and valid else []
-        if check := check_number(passage, fact, found, companions, cited, evidence):
+        if check := check_number(passage, fact, found, companions, evidence):
             yield check
             if check.reason.startswith(OTHER_SIGN):
                 signed.add(id(fact.clause))
@@ -91,22 +90,6 @@ def _check_sentence(
         for fact, found in zip(facts, supporters, strict=True):
             restated[id(fact.clause)] += found[:8]
         yield from check_claims(passage, sentence, restated, signed, evidence)
-
-
-def _check_citation(plain: Plain, citation: Citation, evidence: Evidence) -> Check:
-    span, reading = plain.span(citation.start, citation.end), f"[{citation.id}]"
-    close = citation.id if citation.id in evidence.documents else nearest(citation.id, evidence.documents)
-    source = _opening(evidence.documents[close]) if close else None
-    if close == citation.id or (not evidence.documents and evidence.mentions(citation.id)):
-        return Check("citation", None, span.start, span.end, span.text, reading, "this id was supplied", source)
-    reason = "this id was not supplied" + (f"; the nearest is [{close}]" if close else "")
-    return Check("citation", "citation", span.start, span.end, span.text, reading, reason, source)
-
-
-def _opening(document: Span) -> Span:
-    """A document's `[ID]`."""
-    text = document.text[: document.text.find("]") + 1]
-    return Span(document.start, document.start + len(text), text)
 
 
 def _statement(
@@ -118,12 +101,13 @@ def _statement(
     evidence: Evidence,
 ) -> Statement:
     span = plain.span(sentence.start, sentence.end)
-    documents = tuple(dict.fromkeys(citation.id for citation in citations if citation.id in evidence.documents))
-    sound = all(c.id in documents for c in citations) and all(check.kind != "citation" for check in checks)
+    documents = tuple(dict.fromkeys(citation.document for citation in citations if citation.document))
+    sound = all(citation.document for citation in citations) and all(check.kind != "citation" for check in checks)
     said = plain.text[sentence.start : sentence.end]
     quoted = ('"' in said or "「" in said) and any(evidence.quotes(quotation) for quotation in quotations(said))
     foreign = len(sentence.terms) >= 3 and 4 * len(sentence.terms & known) <= len(sentence.terms)
-    foreign = foreign and not checks and not any("negation" in clause.cues for clause in sentence.clauses)
+    foreign = foreign and all(check.subject == "citation" for check in checks)
+    foreign = foreign and not any("negation" in clause.cues for clause in sentence.clauses)
     return Statement(span.start, span.end, span.text, documents, sound and bool(documents or quoted), foreign)
 
 
@@ -197,16 +181,6 @@ def condition(evidence: str) -> Literal["S0", "S1"]:
 
 def supporting_document(sentence: str, evidence: Evidence) -> str | None:
     """The id of the document that bears a sentence out: it has all of its numbers and dates, and most of its words."""
-    passage = read_answer(sentence, evidence)[0]
-    terms = frozenset().union(*(each.terms for each in passage.sentences))
-    stated = [fact.quantity for fact in amounts(passage.facts) if not evidence.holds(None, fact.quantity)]
-    words: dict[str, set[str]] = defaultdict(set)
-    for each in evidence.passage.sentences:
-        if each.document:
-            words[each.document] |= each.terms & terms
-    for document in sorted(words, key=lambda name: -len(words[name]))[:8]:
-        enough = 2 * len(words[document]) > len(terms) or (stated and words[document])
-        if enough and all(evidence.holds(document, quantity) for quantity in stated):
-            found = score_text(sentence, evidence.text, vocabulary=evidence.vocabulary)
-            return None if found.faulty else document
-    return None
+    document = holder_of(read_answer(sentence, evidence)[0], evidence)
+    sound = document and not score_text(sentence, evidence.text, vocabulary=evidence.vocabulary).faulty
+    return document if sound else None

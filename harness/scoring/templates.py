@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from harness.scoring.findings import Score
+from harness.scoring.parse.citations import strip_citations
 
 _WINDOW = 1000
 _UNRELATED = 3
@@ -59,7 +60,7 @@ def readings(score: Score) -> set[str]:
 
 def _phrase(sentence: str) -> str:
     """A sentence's words, without its citations, its numbers or an opening 'Additionally,'."""
-    return " ".join(re.findall(r"[^\W\d]+", re.sub(r"\[[^\[\]]*\]|^\w+,", "", sentence).casefold()))
+    return " ".join(re.findall(r"[^\W\d]+", re.sub(r"^\w+,", "", strip_citations(sentence)).casefold()))
 
 
 def _unsupported(score: Score) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,6 @@ from harness.scoring.match.arithmetic import derive, derive_from, time_between
 from harness.scoring.match.equality import comparable, converted, equals, same_sign
 from harness.scoring.match.evidence import Evidence
 from harness.scoring.match.hints import list_lengths
-from harness.scoring.parse.citations import Citation
 from harness.scoring.parse.facts import Fact
 from harness.scoring.parse.passage import Passage
 from harness.scoring.parse.quantity import RELATIVE, Quantity, digits
@@ -15,7 +14,7 @@ OTHER_SIGN = "the evidence has this number with the other sign"
 
 
 def check_number(
-    passage: Passage, stated: Fact, supporters: list[Fact], companions: list[Fact], cited: list[str], evidence: Evidence
+    passage: Passage, stated: Fact, supporters: list[Fact], companions: list[Fact], evidence: Evidence
 ) -> Check | None:
     """Judge one quantity. None where it is too slight to judge, as in 'two ways'."""
     quantity = stated.quantity
@@ -31,13 +30,7 @@ def check_number(
             if len(others) > 1 and (derivation := derive_from(stated, others, others)):
                 return decide("derived", derivation.reason, derivation.source)
             return decide("misbound", mix_up.reason, mix_up.source)
-        allowed = [fact for fact in supporters if not cited or fact.sentence.document in (None, *cited)]
-        if not allowed and quantity.role == "amount" and not any(evidence.holds(d, quantity) for d in (None, *cited)):
-            holder = supporters[0].sentence.document
-            return decide(
-                "citation", f"this value is in [{holder}], not in the cited [{', '.join(cited)}]", supporters[0]
-            )
-        source = max(allowed or supporters, key=lambda fact: len(fact.terms & stated.terms))
+        source = max(supporters, key=lambda fact: len(fact.terms & stated.terms))
         return decide(None, _why_supported(source.quantity, quantity), source)
     if quantity.role == "hint" or (
         not passage.plain.text.startswith(("간", "동안", " 동안"), quantity.end) and _is_day(quantity, evidence)
@@ -120,17 +113,3 @@ def _why_not(source: Quantity, stated: Quantity) -> str:
     if stated.bound not in ("", "about") and comparable(source, stated):
         return f"the evidence does not bear out this bound; it has {source.text}"
     return f"not in the evidence; the nearest is {source.text}"
-
-
-def cited_for(quantity: Quantity, citations: list[Citation], numbers: list[Fact]) -> list[str]:
-    """The documents cited for a number: those that close its part of the sentence, or else all of the sentence's."""
-    groups: list[list[Citation]] = []
-    for citation in citations:
-        previous = groups[-1][-1].group[1] if groups else -1
-        if groups and not any(previous <= fact.quantity.start < citation.start for fact in numbers):
-            groups[-1].append(citation)
-        else:
-            groups.append([citation])
-    leading = groups and groups[0][0].start < numbers[0].quantity.start
-    own = next((group for group in groups if group[-1].start > quantity.start), None)
-    return [citation.id for citation in (citations if leading or own is None else own)]

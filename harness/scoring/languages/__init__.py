@@ -1,1 +1,70 @@
-"""All that is particular to a language, one folder each."""
+"""The languages that the scorer reads: each folder here is one."""
+
+import pkgutil
+import re
+import unicodedata
+from collections import Counter
+from importlib import import_module
+
+from harness.scoring.languages.base import Language
+
+LANGUAGES: tuple[Language, ...] = tuple(
+    import_module(f"{__name__}.{folder.name}").LANGUAGE for folder in pkgutil.iter_modules(__path__) if folder.ispkg
+)
+LETTERS = "".join(language.letters for language in LANGUAGES)
+"""The inside of a character class for a letter of any of them."""
+
+_SAMPLE = 4000
+_RUNS = {language: re.compile(f"[{language.letters}]+") for language in LANGUAGES}
+_UNREAD_LETTERS = re.compile(rf"[^\W\d_{LETTERS}]{{2,}}")
+_SCRIPTS = {"CJK": "Chinese or Japanese", "HIRAGANA": "Japanese", "KATAKANA": "Japanese", "LATIN": "Vietnamese"}
+_UNREAD_WORDS = {
+    "German": "der die das und ist nicht mit von den dem ein eine einen im für auf bei sich wurde um lag zu sind auch",
+    "French": "le la les des du de et est une dans pour sur avec qui que au aux été sont à ont",
+    "Spanish": "el la los las del de y es una en por para con que se fue un al más",
+    "Portuguese": "o os da do das dos de e é uma em por para com que foi não um ao",
+    "Italian": "il lo gli la le di del della e è una per con che non sono nel stato",
+    "Dutch": "de het een van en niet met voor op zijn werd dat bij naar",
+    "Indonesian": "yang dan di dengan untuk dari ini itu pada adalah tidak sebesar",
+    "Polish": "i w na z że się jest nie oraz przez roku",
+    "Turkish": "ve bir bu için ile olarak olan daha yüzde",
+}
+_UNREAD = {name: frozenset(words.split()) for name, words in _UNREAD_WORDS.items()}
+
+
+def any_of(field: str) -> str:
+    """One pattern for what any language has in this field."""
+    return f"(?:{'|'.join(filter(None, (getattr(language, field) for language in LANGUAGES))) or '(?!)'})"
+
+
+def language_of(text: str) -> str:
+    """The code of the language, among those that the scorer reads, that most of a text is in. With no letters, 'en'."""
+    sample = unicodedata.normalize("NFC", text[:_SAMPLE])
+    words = sample.lower().split()
+
+    def share(language: Language) -> tuple[int, int, bool]:
+        letters = sum(map(len, _RUNS[language].findall(sample))) * language.weight
+        return letters, sum(word in language.common for word in words), language.code == "en"
+
+    return max(LANGUAGES, key=share).code
+
+
+def unread_language(text: str) -> str | None:
+    """The name of the language or script that a text is in, where the scorer lacks it."""
+    sample = text[:_SAMPLE]
+    if (
+        not sample.isascii()
+        and len(other := "".join(_UNREAD_LETTERS.findall(unicodedata.normalize("NFC", sample)))) > 3
+    ):
+        scripts = Counter(unicodedata.name(letter, "unknown").split()[0] for letter in other[:200])
+        if 4 * len(other) > sum(map(str.isalpha, sample)):
+            script = next((kana for kana in ("HIRAGANA", "KATAKANA") if kana in scripts), scripts.most_common(1)[0][0])
+            return _SCRIPTS.get(script, f"the {script.title()} script")
+    words = sample[:1000].lower().split()
+    distinct = set(words)
+    known = max(len(distinct & language.common) for language in LANGUAGES)
+    name = max(_UNREAD, key=lambda name: len(distinct & _UNREAD[name]))
+    found = distinct & _UNREAD[name]
+    if len(found) <= max(known, 1) or max(map(len, found)) < 2 or 8 * sum(word in found for word in words) < len(words):
+        return None
+    return None if any(language.name == name for language in LANGUAGES) else name

@@ -13,10 +13,10 @@ from harness.scoring.languages.ko.grammar import is_hangul
 from harness.scoring.match.equality import comparable, within_bound
 from harness.scoring.match.hints import captioned, compounds, list_lengths, read_hints, repeated_keys
 from harness.scoring.match.values import MOST, Calendar, Values
-from harness.scoring.parse.citations import read_documents
 from harness.scoring.parse.claims import Claim, read_claims
 from harness.scoring.parse.clauses import Clause
 from harness.scoring.parse.dates import Date, possible_dates
+from harness.scoring.parse.documents import Documents
 from harness.scoring.parse.facts import Fact, Sentence, amounts, dated
 from harness.scoring.parse.identifiers import Identifier, loose_codes, read_codes, read_ordinals
 from harness.scoring.parse.passage import read_passage
@@ -29,9 +29,8 @@ T = TypeVar("T")
 _YEAR_BEFORE = re.compile(
     r"(?i)(?:prior|previous|last)[ -](?:fiscal )?year|year[ -](?:ago|earlier|o(?:ver|n)[ -]year)|yoy|전년|작년|지난해"
 )
-_LABEL = re.compile(
-    r"\[([^\[\]]{1,80})\]|(?:passage|document|doc|source|문서|자료) ?([0-9]+)|\b[^\W\d][\w-]{0,40}[0-9]\b"
-)
+STEM = 5
+"""Words that share this many first letters count as one, which covers inflection in any language."""
 _NOWHERE = Sentence(0, 0, [], frozenset(), frozenset())
 
 
@@ -50,10 +49,9 @@ class Evidence:
 
     def __init__(self, text: str, vocabulary: Vocabulary, markers: Sequence[str] = ()) -> None:
         self.text, self.vocabulary, self.plain = text, vocabulary, fold(text)
-        starts = read_documents(self.plain.text, markers)
-        self.passage = read_passage(self.plain, vocabulary, documents=starts)
-        ends = [*(document.start for document in starts[1:]), len(self.plain.text)]
-        self.documents = {d.id: self.plain.span(d.start, end) for d, end in zip(starts, ends, strict=False) if d.id}
+        self.layout = Documents(self.plain, markers)
+        self.passage = read_passage(self.plain, vocabulary, self.layout.markup, self.layout.found)
+        self.documents = {name: self.plain.span(each.start, each.end) for name, each in self.layout.by_id.items()}
         """Each supplied id, with its document."""
         self.facts, self.dates = self.passage.facts, self.passage.dates
         self.years = frozenset(date.year for date in self.dates if date.year)
@@ -106,10 +104,6 @@ class Evidence:
     def related(self, terms: frozenset[str]) -> list[Fact]:
         """Facts that share a word with these, by way of the rarest words first."""
         return _gather(self._by_term, terms)
-
-    def mentions(self, name: str) -> bool:
-        """Whether evidence without `[ID]` lines has this id in some other form, such as 'passage 2'."""
-        return name.lower() in self._labels
 
     def quotes(self, quotation: str) -> bool:
         return " ".join(quotation.lower().split()).rstrip(".,") in self._lowered
@@ -181,10 +175,12 @@ class Evidence:
         return " ".join(self.plain.text.lower().split())
 
     @cached_property
-    def _labels(self) -> frozenset[str]:
-        return frozenset(
-            part for match in _LABEL.finditer(self._lowered) for part in (match[0], *match.groups()) if part
-        )
+    def stems(self) -> dict[str | None, set[str]]:
+        """The words of each document, and under None of the text outside them, cut to `STEM` letters."""
+        found: dict[str | None, set[str]] = {name: set() for name in self.documents}
+        for sentence in self.passage.sentences:
+            found.setdefault(sentence.document, set()).update(term[:STEM] for term in sentence.terms)
+        return found
 
     @cached_property
     def _calendar(self) -> Calendar:

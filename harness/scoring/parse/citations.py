@@ -1,110 +1,243 @@
-"""The documents of the evidence, and the citations of an answer."""
+"""The citations of an answer: one grammar, in which a marker is whatever wraps a name that is meant as a document's."""
 
-import difflib
 import re
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_MARKERS = ("[evidence]", "[computed]", "[근거]", "[계산 결과]", "[계산결과]")
-_DOCUMENT = re.compile(r"^[ \t]{0,8}(?:[-*#]{1,4} )?\[([^\[\]\n]{1,80})\](?!\()", re.MULTILINE)
-_CITATION = re.compile(
-    r"\[([^\[\]\n]{1,200}+)\](?!\((?:https?:|www\.|[./#]|[^()\s]{1,80}\.[a-z]{2,4}\)))"
-    r"|\((?:(?P<said>(?i:sources?|refs?\.?|citation|출처|근거) ?:) ?)?([^()\[\]\n]{1,200}+)\)"
+from harness.scoring.languages import any_of
+from harness.scoring.parse.documents import AUTHOR_YEAR, LABEL, NUMBERED, Documents, documents_of, shape
+from harness.scoring.parse.text import SUPERSCRIPTS, fold
+
+_CITING = rf"(?:{LABEL}|{any_of('citing_words')})"
+_CODE = r"[^\W\d_][\w./#:-]{0,40}(?<=[0-9])[a-z]?+"
+_MARKER = re.compile(
+    r"(?=[\[<\\#({⁰¹²³⁴-⁹])(?:"
+    r"(?:\[\[(?P<wiki>[^\[\]\n]{1,200}+)\]\]|\[(?P<square>[^\[\]\n]{1,200}+)\])(?P<link>\("
+    r"(?![A-Z][a-z]+ )[^()\s]{1,300}+\))?"
+    r"|<(?:sup|cite|ref|citation|source)>\[?(?P<tag>[^<>\n\]]{1,200}+)\]?</\w{3,8}>"
+    r"""|<(?:cite|ref|citation|source|doc)\w{0,5} \w{1,12}=["']?(?P<attribute>[^<>"'\n]{1,200}?)["']? ?/?>"""
+    r"|\\cite[pt]?\{(?P<tex>[^{}\n]{1,200}+)\}|##(?P<hashes>[0-9]{1,4})\$\$"
+    r"|(?:(?<=[^\W\d_]{3})|(?<=[가-힣.,;%)\"])|(?<=[a-z] ))(?P<raised>[⁰¹²³⁴-⁹]{1,3}"
+    r"(?:[,˒⁻ ][⁰¹²³⁴-⁹]{1,3}){0,8})(?![A-Z][a-z]?\b-)"
+    r"|\((?P<round>[^()\[\]\n]{1,200}+)\)|<(?P<angle>[^<>\n]{1,80}+)>|\{\{?(?P<curly>[^{}\n]{1,80}+)\}\}?"
+    rf"|[\[(](?P<unclosed>(?:(?i:{_CITING})[ :]{{1,2}})?(?:{_CODE}|(?<=\[)[0-9]{{1,3}}(?![.,]?[0-9]))"
+    rf"|(?<=\[)\[?[^\W\d][^\[\]\n.]{{1,80}}+(?=\.?$))"
+    r"(?:[)}\]]|(?![^\[\]\n]{0,200}+\])(?![^()\n]{0,200}+\))|(?=\. )))",
+    re.MULTILINE,
 )
-_PREFIX = re.compile(r"(?i)\^|(?:sources?|refs?\.?|see|출처|근거) ?[: ] ?")
-_SEPARATOR = re.compile(r" ?(?:[,;·]| and | 및 ) ?")
-_ID = re.compile(
-    r"[0-9]{1,3}|(?=.*[0-9])[^\W\d][\w./#:-]*|(?i:doc|document|passage|note|문서|자료) [0-9]+"
-    r"|[A-Z]{2,}[-_][A-Z_-]+|[A-Z][a-z]+(?: et al\.)? [12][0-9]{3}"
+_ONE = r"[0-9]{1,3}(?![0-9]|[.,][0-9])"
+_AND = rf"(?:, |,? {any_of('conjunctions')} )"
+_NAME = rf"(?:(?i:{LABEL})[ #]{{0,2}}{_ONE}(?:(?:, {_ONE}){{0,8}},? {any_of('conjunctions')} {_ONE})?|{_CODE})"
+_NAME = rf"{_NAME}(?:{_AND}{_NAME}){{0,8}}"
+_RUNNING = re.compile(
+    rf"\b(?i:{any_of('attribution_before')})(?P<led>{_NAME})|\b(?P<followed>{_NAME})(?={any_of('attribution_after')}|\])"
+    rf"|(?:^|(?<=[.!?] ))[—-]? ?(?i:{LABEL}) ?: ?(?P<listed>[^\n\[\]():]{{1,80}}?)\.?$",
+    re.MULTILINE,
 )
+_MAY_RUN = re.compile(rf"(?i){any_of('attribution_before')}|{any_of('attribution_after')}|[0-9]\]|:")
+_AUTHOR_BEFORE = re.compile(r"[^\W\d_][\w'-]*(?: (?:et al\.?|(?:and|&) [^\W\d]+|외|등))?(?:'s)? ?$")
+_SAID = re.compile(rf"(?i) *(?:[\^@]|{_CITING}\.? ?[:=] ?|(?P<weak>{_CITING}\.? ))")
+_SEPARATOR = re.compile(rf" ?(?:[,;·˒]|\] ?\[| {any_of('conjunctions')} )(?: ?{any_of('conjunctions')} )? ?")
+_LOCATOR = re.compile(rf"(?i)(?:^|[ ,:]+){any_of('locators')}$")
+_ID = re.compile(rf"{_CODE}|(?=.*[0-9])[^\W\d][\w./#:-]*|[A-Z]{{2,}}[-_][A-Z_-]+|[\w/-]+\.(?:md|txt|pdf|html?|docx?)")
 _RANGE = re.compile(r"([0-9]{1,2}) ?[-~] ?([0-9]{1,2})")
-_LOCATOR = re.compile(r"(?i)(?:pp?\.|page|section|table|§) ?[0-9.-]+")
+_ASIDE = re.compile(rf"(?i){any_of('asides')}|.|\W+")
+_MEASURE = re.compile(r"[%=<>±$€£₩]|[0-9][.,][0-9]|^[-+]?[0-9]{1,3}(?![0-9])|^(?:[A-Z]{1,4}|[a-z]+)[ ,:]+-?[0-9]")
 _INTERVAL = re.compile(r"(?i)(?:\bCI|IQR|range|interval|구간|범위)[ :=,]{0,3}$")
+_CLOSES = re.compile(r" ?(?:[.;!?\[\n]|$)")
 _QUOTATION = re.compile(r'"([^"\n]{8,600})"|「([^」\n]{4,600})」')
-
-
-class Document(NamedTuple):
-    id: str | None
-    """None for text that belongs to no document, such as the computed block."""
-    start: int
-    end: int
-    """Where its `[ID]` or marker ends."""
+_ALWAYS = ("wiki", "tag", "attribute", "tex", "hashes")
 
 
 class Citation(NamedTuple):
-    id: str
+    name: str
+    """What the answer calls the document."""
+    document: str | None
+    """The supplied id that this stands for."""
     start: int
     end: int
-    group: tuple[int, int]
-    """The span of its brackets."""
+    marker: tuple[int, int]
+    """The span of its brackets, which other citations may share."""
+    running: bool = False
+    """Whether it is part of its sentence, as in 'Source 2 says'."""
 
 
-def read_documents(text: str, markers: Sequence[str]) -> list[Document]:
-    """Where each document, and each block that follows the documents, begins."""
-    names = "|".join(re.escape(marker) for marker in (*markers, *_MARKERS))
-    blocks = {m.end(): m.start() for m in re.finditer(rf"^[ \t#]{{0,8}}(?:{names})", text, re.MULTILINE | re.I)}
-    found = [Document(None, start, end) for end, start in blocks.items()]
-    for match in _DOCUMENT.finditer(text):
-        if match.end() not in blocks and match[1].strip() not in ("", "x"):
-            found.append(Document(match[1].strip(), *match.span()))
-    return sorted(found, key=lambda document: document.start)
+def read_citations(text: str, documents: Documents | None) -> list[Citation]:
+    """What a folded answer cites, whether or not it was supplied. With no `documents`, any likely id counts."""
+    known = documents or documents_of("")
+    found = [each for match in _MARKER.finditer(text) for each in _in_marker(match, known, documents is None)]
+    if known.by_id and _MAY_RUN.search(text):
+        taken = {at for each in found for at in range(*each.marker)}
+        found += [each for each in _in_running_text(text, known) if each.start not in taken]
+    return sorted(found, key=lambda citation: citation.start)
 
 
-def read_citations(text: str, known: Collection[str]) -> list[Citation]:
-    """The ids that an answer cites, whether or not they were supplied."""
-    found: list[Citation] = []
-    for match in _CITATION.finditer(text):
-        group = 1 if match[1] else 3
-        prefix = _PREFIX.match(match[group])
-        said = bool(match["said"] or (prefix and prefix[0].lower().strip() not in ("^", "see")))
-        start = match.start(group) + (prefix.end() if prefix else 0)
-        content = text[start : match.end(group)]
-        ids = [content.strip()] if content.strip() in known else [p.strip() for p in _SEPARATOR.split(content)]
-        ids = ids[:1] + [name for name in ids[1:] if not _LOCATOR.fullmatch(name)]
-        if not _cites(match, ids, known, said):
-            continue
-        for name in filter(None, ids):
-            at = text.find(name, start)
-            start = at + len(name)
-            span = match.span() if len(ids) == 1 else (at, start)
-            ends = _RANGE.fullmatch(name) if name not in known else None
-            names = [str(n) for n in range(int(ends[1]), int(ends[2]) + 1)] if ends else [name]
-            found += [Citation(each, *span, match.span()) for each in names]
+def _names(content: str, start: int, known: Documents) -> list[tuple[str, int, int]]:
+    """The names in a marker with their spans: labels and pages taken off, and ranges spelled out."""
+    whole = content.strip()
+    if known.resolve(whole) or AUTHOR_YEAR.fullmatch(whole):
+        return [(whole, start, start + len(content))]
+    found = []
+    papers = ";" in content and all(AUTHOR_YEAR.fullmatch(part.strip()) for part in content.split(";"))
+    at = 0
+    for part in content.split(";") if papers else _SEPARATOR.split(content):
+        at = content.find(part, at)
+        span, at = (start + at + len(part) - len(part.lstrip()), start + at + len(part.rstrip())), at + len(part)
+        name = _bare(part.strip(), known)
+        ends = None if known.resolve(name) else _RANGE.fullmatch(name)
+        if ends and int(ends[1]) < int(ends[2]):
+            found += [(str(number), *span) for number in range(int(ends[1]), int(ends[2]) + 1)]
+        elif name:
+            found.append((name, *span))
     return found
 
 
-def _cites(match: re.Match[str], ids: list[str], known: Collection[str], said: bool) -> bool:
-    """Whether brackets hold ids, and not an interval, a remark, a checkbox or an isotope."""
-    if match[0][0] == "(" and not said:
-        return all(name in known and not name.isdigit() for name in ids)
-    numeric = all(name.isdigit() or _RANGE.fullmatch(name) for name in ids)
-    if numeric and not said:
-        before = match.string[max(0, match.start() - 12) : match.start()]
-        interval = len(ids) == 2 or not ids[0].isdigit()
-        if _INTERVAL.search(before) or (interval and known and "1" not in known and ids[0] not in known):
-            return False
-        return all(len(name) < 4 or name in known or not name.isdigit() for name in ids)
-    if any(name in known for name in ids) or (said and known):
+def _bare(name: str, known: Documents) -> str:
+    """The first of a name's ever shorter forms that resolves, or else the name without its label."""
+    place, dagger, file = name.partition("†")
+    if dagger:
+        return file if known.resolve(file) and not known.resolve(place) else place.rpartition(":")[2]
+    said = _SAID.match(name)
+    short = _LOCATOR.sub("", name[said.end() :] if said else name).strip("\"' ")
+    forms = (name, short, short.partition("|")[0], re.split("[#|^]", short)[0], short.partition(": ")[0])
+    return next((form for form in forms if form and known.resolve(form)), short)
+
+
+def _in_marker(match: re.Match[str], known: Documents, anything: bool) -> Iterator[Citation]:
+    kind = next(kind for kind, content in match.groupdict().items() if content)
+    content, span = match[kind].lstrip("["), match.span()
+    start = match.end(kind) - len(content)
+    if kind == "raised":
+        content = content.translate(SUPERSCRIPTS).replace(" ", ",")
+    if (
+        kind == "round"
+        and len(content) < 6
+        and (author := _AUTHOR_BEFORE.search(match.string, max(0, start - 60), span[0]))
+    ):
+        name = author[0].strip().removesuffix("'s") + " " + content
+        if AUTHOR_YEAR.fullmatch(name) and (known.resolve(name) or _is_paper(name, known)):
+            yield Citation(name, known.resolve(name), author.start(), span[1], (author.start(), span[1]), running=True)
+            return
+    names = _names(content, start, known)
+    if match["link"] and len(names) == 1 and not known.resolve(names[0][0]) and known.resolve(match["link"][1:-1]):
+        names = [(match["link"][1:-1], *span)]
+    if names and _cites(match, kind, [name for name, _, _ in names], known, anything):
+        for name, *own in names:
+            first, last = span if len(names) == 1 else own
+            yield Citation(name, known.resolve(name) if kind != "unclosed" else None, first, last, span)
+
+
+def _cites(match: re.Match[str], kind: str, names: list[str], known: Documents, anything: bool) -> bool:
+    """Whether a marker holds ids, and not an interval, an exponent, a remark, a checkbox or an isotope."""
+    text, content, (start, end) = match.string, match[kind].strip(), match.span()
+    before, closes = text[max(0, start - 40) : start], bool(_CLOSES.match(text, end))
+    resolved = [known.resolve(name) for name in names]
+    said = _SAID.match(content)
+    labelled = "†" in content or bool(said and not said["weak"] and not _ASIDE.fullmatch(content))
+    if (
+        not labelled
+        and all(name.isdecimal() for name in names)
+        and not (said or (NUMBERED.fullmatch(content) and not content[0].isdigit()))
+    ):
+        return _cites_numbers(kind, names, before, closes, known, any(resolved))
+    if any(resolved) and (kind in ("square", *_ALWAYS) or labelled or all(resolved)):
         return True
-    if match.string[match.end() : match.end() + 1] == "-":
+    if _is_copied(match, before, known):
         return False
-    wordlike = any(name.isalpha() for name in islice(known, 8))
-    return all(
-        _ID.fullmatch(name)
-        or nearest(name, known, 0.8)
-        or (wordlike and name.isalpha() and name not in ("sic", "x", "X"))
-        for name in ids
+    if kind in _ALWAYS:
+        return kind != "tag" or not match[0].startswith("<sup") or bool(_ID.fullmatch(content))
+    numbered = all(NUMBERED.fullmatch(name) for name in names)
+    if labelled:
+        return bool(known.by_id) or numbered or all(map(_ID.fullmatch, names))
+    if all(_is_paper(name, known) for name in names) or (numbered and (known.numbered or kind == "square")):
+        return True
+    coded = all(map(_ID.fullmatch, names)) and not text.startswith("-", end)
+    if kind != "square" and not (kind == "unclosed" and match[0][0] == "["):
+        loose = closes and {re.sub("[^-_0]+", "A", each) for each in known.shapes}
+        like = (shape(name) in known.shapes or re.sub("[^-_0]+", "A", shape(name)) in (loose or ()) for name in names)
+        return (
+            coded and all(like) and not any(name.lower() in known.lowered for name in names if not known.resolve(name))
+        )
+    if coded or all(known.nearest(name, 0.8) or AUTHOR_YEAR.fullmatch(name) for name in names):
+        return True
+    if _ASIDE.fullmatch(content) or _MEASURE.search(content) or not before.rpartition("\n")[2].strip(" #*->"):
+        return False
+    if known.titled or anything:
+        return (closes or not content[0].islower()) and not (match["link"] and content[0].islower())
+    return bool(known.by_id) and closes and not content[0].islower() and not match["link"]
+
+
+def _cites_numbers(kind: str, names: list[str], before: str, closes: bool, known: Documents, resolves: bool) -> bool:
+    """Bare numbers: in square brackets they cite unless they are an interval or a year; elsewhere it takes more."""
+    if any(len(name) > 3 and not known.resolve(name) for name in names):
+        return False
+    if kind in ("square", "unclosed"):
+        interval = len(names) > 1 and bool(known.by_id) and not known.numbered
+        return not (interval or _INTERVAL.search(before))
+    if kind in ("tag", "raised"):
+        return not re.search(r"(?:[0-9]|\b[a-zA-Z]{1,2})$", before) and (known.numbered or bool(before[-1:] in ".,"))
+    if kind in _ALWAYS:
+        return True
+    return (
+        known.numbered
+        and closes
+        and bool(re.search(r"[0-9][^\n(]*[^\W\d] ?$", before))
+        and (resolves or len(names[0]) < 2)
     )
 
 
-def nearest(name: str, known: Collection[str], cutoff: float = 0.5) -> str | None:
-    """The supplied id that is most like this one."""
-    if len(known) > 200:
-        return None
-    lowered = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(name.lower(), lowered, 1, cutoff)
-    return lowered[close[0]] if close else None
+def _is_copied(match: re.Match[str], before: str, known: Documents) -> bool:
+    """Whether the evidence has these brackets after the same word, as it may have a link or a remark."""
+    word = before.rstrip().rpartition(" ")[2] + before[len(before.rstrip()) :]
+    alone = not known.by_id or match[0][0] == "(" or match["link"]
+    return ("" if alone else word.lower()) + match[0].lower() in known.lowered
+
+
+def _is_paper(name: str, known: Documents) -> bool:
+    """Whether a name is an author and a year that the evidence lacks, where such names are used as ids."""
+    paper = AUTHOR_YEAR.fullmatch(name)
+    if (
+        not paper
+        or name[0].islower()
+        or (re.search(rf"\b{re.escape(paper[1].lower())}\b", known.lowered) and not known.papers)
+    ):
+        return False
+    return "et al" in name or known.papers
+
+
+def _in_running_text(text: str, known: Documents) -> Iterator[Citation]:
+    """'According to Source 2', 'K-1 says', a lone closing bracket, or a closing line 'Sources: K-1, K-2'."""
+    for match in _RUNNING.finditer(text):
+        kind = match.lastgroup or 0
+        names = _names(match[kind], match.start(kind), known)
+        broken = text.startswith("]", match.end())
+        marker = (match.start(), match.end(kind)) if kind == "listed" else (match.start(kind), match.end() + broken)
+        for name, start, end in names:
+            document = known.resolve(name)
+            alike = shape(name) in known.shapes or (known.numbered and NUMBERED.fullmatch(name))
+            alike = alike or (kind == "listed" and _ID.fullmatch(name))
+            if document or (alike and match[kind].lower() not in known.lowered):
+                running = kind != "listed" and not broken
+                yield Citation(name, None if broken else document, start, end + broken, marker, running)
+
+
+def find_citations(text: str, evidence: str | None = None, markers: Sequence[str] = ()) -> list[Citation]:
+    """The citations of a text, resolved against the evidence. Offsets index the text as given."""
+    plain = fold(text)
+    found = read_citations(plain.text, None if evidence is None else documents_of(evidence, tuple(markers)))
+    spans = ((each, plain.span(each.start, each.end), plain.span(*each.marker)) for each in found)
+    return [each._replace(start=own.start, end=own.end, marker=(whole.start, whole.end)) for each, own, whole in spans]
+
+
+def strip_citations(text: str, evidence: str | None = None, markers: Sequence[str] = ()) -> str:
+    """The text without its markers and the spaces before them. An id that is part of a sentence stays."""
+    pieces, done = [], 0
+    for start, end in dict.fromkeys(
+        each.marker for each in find_citations(text, evidence, markers) if not each.running
+    ):
+        pieces.append(text[done:start].rstrip(" "))
+        done = end
+    return "".join(pieces) + text[done:]
 
 
 def quotations(sentence: str) -> list[str]:

@@ -4,6 +4,8 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
+from harness.scoring.parse.text import SUPERSCRIPTS
+
 ONE = Decimal(1)
 SCALES = {
     name: Decimal(10) ** power
@@ -62,7 +64,6 @@ _NATIVE_ONES = {
     "아홉": 9,
 }
 _VULGAR = {"½": "0.5", "¼": "0.25", "¾": "0.75", "⅓": "0.33", "⅔": "0.67", "⅛": "0.125"}
-_SUPERSCRIPT = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 
 _DIGITS = (
     r"[0-9]{1,3}(?:,[0-9]{3}){1,12}(?![0-9])(?:\.[0-9]++)?"
@@ -122,7 +123,7 @@ def read_digits(text: str, start: int, *, money: bool) -> Numeral | None:
     number, step = _decimal(match[1])
     end = match.end()
     if power := match[2] or match[3] or match[4]:
-        scale = ONE.scaleb(int(power.translate(_SUPERSCRIPT)))
+        scale = ONE.scaleb(int(power.translate(SUPERSCRIPTS)))
         return Numeral(end, number * scale, step * scale, scale)
     if match[5] or match[6]:
         number += Decimal(_VULGAR[match[5]]) if match[5] else Decimal(match[6]) / Decimal(match[7])

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.scoring.parse import text as texts
-from harness.scoring.parse.citations import Document
 from harness.scoring.parse.clauses import MENTION, Clause, Token, split_clauses, tokenize
 from harness.scoring.parse.dates import Date, read_dates
+from harness.scoring.parse.documents import Document
 from harness.scoring.parse.facts import Fact, Sentence, read_facts
 from harness.scoring.parse.quantities import scan
 from harness.scoring.parse.quantity import Quantity
@@ -54,8 +54,10 @@ def read_passage(
 ) -> Passage:
     """Read a text, apart from the spans in `skip`."""
     passage = Passage(plain)
-    lines = list(texts.lines(plain.text))
-    layout = blank(plain.text, [*skip, *(document[1:] for document in documents), *_furniture(plain.text, lines)])
+    titles = {each.start: each.body for each in documents if each.titled}
+    lines = list(texts.lines(plain.text, [*(each.start for each in documents), *titles.values()]))
+    prose = blank(plain.text, list(skip))
+    layout = blank(prose, _furniture(plain.text, lines))
     dates = read_dates(layout)
     quantities = scan(blank(layout, [(date.start, date.end) for date in dates]), vocabulary)
     starts = [quantity.start for quantity in quantities]
@@ -72,8 +74,8 @@ def read_passage(
     for (start, end), row in zip(lines, rows, strict=True):
         if start in opens:
             document, context = opens[start], frozenset()
-        heading = row.header if row else is_heading(plain, start, end)
-        for first, last in [(start, end)] if row else texts.sentences(plain.text, start, end):
+        heading = row.header if row else start in titles or is_heading(plain, start, end)
+        for first, last in [(start, end)] if row else texts.sentences(plain.text if documents else prose, start, end):
             if row:
                 clauses = _cells(marked, row, mentions, vocabulary)
             else:

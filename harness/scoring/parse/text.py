@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from harness.errors import HarnessError
@@ -13,6 +13,8 @@ SIZE_LIMIT = 2_000_000
 LONGEST_SENTENCE = 1200
 BLANK = "\x00"
 """Stands in for characters that an earlier reader has taken."""
+
+SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 
 _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "−–‐‑‒∼〜μº˚’‘“”【】￦￥￡\u00a0\u2007\u2009\u200a\u202f\u3000\r`\x00",
@@ -30,8 +32,10 @@ _UNSEEN_OR_APART = re.compile(_UNSEEN.pattern + r"|(?P<apart>.[\u0300-\u036f\u11
 _LEADER = re.compile(r"\.{4,}+")
 _WRAP = re.compile(r"\n(?<=[^\n|:.!?]\n)(?<=[^\n]{50}\n)(?<![.!?:|] \n)(?=[a-z][^\n:|\t]{0,200}+(?:\n|$))")
 _END = re.compile(
-    r"""[.!?。](?:(?<=。)|["')]{0,2}(?= |$)|(?<=[다요]\.)(?=[가-힣])|(?<=\.)(?=\[)|(?<=[a-z]{3}\.)(?=[A-Z][a-z]))"""
-    r"(?: {0,2}(?:\[[^\[\]\n]{1,80}\]|\((?:[Ss]ources?|출처) ?:[^()\n]{1,80}\))(?!\()){0,12}\.?"
+    r"""[.!?。](?:(?<=。)|["')]{0,2}(?=[ \x00⁰¹²³⁴-⁹]|$)|(?<=[다요]\.)(?=[가-힣])|(?<=\.)(?=\[)"""
+    r"|(?<=[a-z]{3}\.)(?=[A-Z][a-z]))"
+    r"(?: {0,2}(?:\x00++|[⁰¹²³⁴-⁹]++|\[?\[[^\[\]\n]{1,80}\]\]?+|\((?:[Ss]ources?|출처) ?:[^()\n]{1,80}\))"
+    r"(?![(,가-힣]| [a-z]{2,12} )){0,12}\.?"
 )
 _ABBREVIATION = re.compile(
     r"(?:\b(?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Inc|Corp|Co|Ltd|No|Fig|Rs|vs|approx|e\.g|i\.e|[ap]\.m|et al|Jan|Feb|Aug|Sept?"
@@ -106,11 +110,17 @@ def blank(text: str, spans: list[tuple[int, int]]) -> str:
     return "".join(pieces) + text[at:]
 
 
-def lines(text: str) -> Iterator[tuple[int, int]]:
-    at = 0
+def lines(text: str, cuts: Iterable[int] = ()) -> Iterator[tuple[int, int]]:
+    """The span of each line. A line also ends at each of `cuts`."""
+    at, ahead = 0, sorted(cuts, reverse=True)
     for line in text.split("\n"):
-        yield at, at + len(line)
-        at += len(line) + 1
+        end = at + len(line)
+        while ahead and ahead[-1] < end:
+            if (cut := ahead.pop()) > at:
+                yield at, cut
+                at = cut
+        yield at, end
+        at = end + 1
 
 
 def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
