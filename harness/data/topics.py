@@ -1,8 +1,15 @@
-"""Topic names: which spellings are one topic."""
+"""Topic names: which spellings are one topic, and which topics were inferred."""
 
 import re
 import unicodedata
 from functools import lru_cache
+
+INFERRED = " (inferred)"
+"""Ends the name of a topic that harness made up from the wording, so that every file and table with it says so."""
+
+
+def is_inferred(topic: str | None) -> bool:
+    return bool(topic and topic.endswith(INFERRED))
 
 
 @lru_cache(maxsize=4096)

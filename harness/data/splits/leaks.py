@@ -42,7 +42,7 @@ def find_leaks(
     texts: dict[str, Case] = {}
     similar: NearIndex[Case] = NearIndex()
     for case in held_out:
-        for _, text in _texts(case):
+        for _, text in recognisable_texts(case):
             if near and text not in texts:
                 similar.add(text, case)
             texts.setdefault(text, case)
@@ -52,7 +52,7 @@ def find_leaks(
         for topic in (row.topic, *row.other_topics):
             if topic and topic_key(topic) in topics:
                 yield Leak(row, topics[topic_key(topic)], f"the topic {topic!r}")
-        own = list(_texts(row))
+        own = list(recognisable_texts(row))
         yield from (Leak(row, texts[text], name) for name, text in own if text in texts)
         for name, text in own if near else ():
             if case := similar.find(text):
@@ -80,7 +80,7 @@ def refuse(leaks: Sequence[Leak]) -> None:
         raise HarnessError(f"The holdout leaks.\n{error}\n{remedy}") from None
 
 
-def _texts(case: Case) -> Iterator[tuple[str, str]]:
+def recognisable_texts(case: Case) -> Iterator[tuple[str, str]]:
     """The texts by which a case could be recognised, each with its name. A note's id is no part of its text."""
     _, *pieces = _DOCUMENT.split(case.evidence)
     for name, body in zip(pieces[::2], pieces[1::2], strict=True):

@@ -20,9 +20,10 @@ from harness.data.splits.holdout import (
     side_of,
     topic_sizes,
 )
+from harness.data.splits.inference import infer_topics
 from harness.data.splits.leaks import check_holdout, find_leaks, refuse
 from harness.data.splits.similar import plain, plain_prompt
-from harness.data.topics import Spellings, topic_key
+from harness.data.topics import Spellings, is_inferred, topic_key
 from harness.errors import HarnessError
 from harness.wording import counted
 
@@ -69,6 +70,7 @@ def make_splits(
     if given:
         splits = [given]
     else:
+        cases = cases if builder or split.unseen == 0 else infer_topics(cases)
         holdouts = fold_topics(cases, folds, seed) if folds else [choose_topics(cases, split.unseen, seed)]
         split = split.model_copy(update={"seen": 0.0}) if folds else split
         splits = [
@@ -76,6 +78,7 @@ def make_splits(
         ]
     drawn = not given and (bool(folds) or not isinstance(split.unseen, list))
     splits = [replace(_finish(made, builder, data, split, seed), drawn=drawn) for made in splits]
+    splits[0].notices[:0] = _inferred(cases, bool(builder))
     splits[0].notices.extend(_limits([case for made in splits for case in made.evaluation], bool(splits[0].train)))
     return splits
 
@@ -207,6 +210,16 @@ def _finish(made: Split, builder: Builder | None, data: DataSettings, split: Spl
     if unseen and (bare := [case for case in train if not case.topic]):
         notices.append(about("In training with no topic, so checked against the unseen cases by text only", bare))
     return Split(train, validation, others + at_most(unseen, split.max_unseen, seed), notices)
+
+
+def _inferred(cases: Sequence[Case], from_task: bool) -> list[str]:
+    if not (topics := {case.topic for case in cases if is_inferred(case.topic)}):
+        return []
+    remedy = "edit `topic` in the task" if from_task else "name the field that holds them: --column topic=FIELD"
+    return [
+        f"{counted(len(topics), 'topic')} inferred from the wording of the evidence, so an unseen one may be close to "
+        f"a trained one. To use topics of your own, {remedy}."
+    ]
 
 
 def _limits(evaluation: Sequence[Case], trains: bool) -> list[str]:
