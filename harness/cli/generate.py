@@ -19,6 +19,8 @@ from harness.errors import HarnessError
 @click.option("--recipe", type=RECIPE, help="Take the model and [generate] from this recipe.")
 @override_options("model", "backend", "generate.max_tokens", "generate.batch_size")
 @click.option("--any-base", is_flag=True, help="Accept the adapter although it names another base model.")
+@click.option("--server", metavar="URL", help="Ask --model on this OpenAI-compatible server, and load no model.")
+@click.option("--api-key-env", metavar="NAME", help="The environment variable that holds that server's key.")
 @column_option
 @marker_option
 @click.option("--overwrite", is_flag=True, help="Replace a file of other answers.")
@@ -29,6 +31,8 @@ def command(
     recipe: Path | None,
     overrides: dict[str, Any],
     any_base: bool,
+    server: str | None,
+    api_key_env: str | None,
     columns: dict[str, str],
     markers: tuple[str, ...],
     overwrite: bool,
@@ -45,13 +49,17 @@ def command(
 
     from harness.data.rows.reader import read_cases
     from harness.data.rows.shapes import case_to_row
+    from harness.experiment.recipe import ArmSettings
     from harness.experiment.stages import generate_answers, recipe_with_adapter
     from harness.files import write_text
+    from harness.settings import validate
 
     if out and out.exists() and cases.exists() and out.samefile(cases):
         raise HarnessError(f"{out}: this is the input. Write the answers to another file.")
+    served = {"server": server, "model": server and overrides.get("model"), "api_key_env": api_key_env}
+    arm = validate(ArmSettings, served | {"adapter": adapter})
     settings, trained = recipe_with_adapter(recipe, overrides, adapter)
-    answers = generate_answers(settings, list(read_cases(cases, columns, markers)), trained, any_base=any_base)
+    answers = generate_answers(settings, list(read_cases(cases, columns, markers)), trained, arm, any_base=any_base)
     text = "".join(json.dumps(case_to_row(case), ensure_ascii=False) + "\n" for case in answers)
     if out is None:
         click.echo(text, nl=False)

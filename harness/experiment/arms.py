@@ -13,7 +13,7 @@ from harness.data.rows.shapes import case_to_row
 from harness.data.splits.split import Split
 from harness.experiment.folder import Rows, RunFolder
 from harness.experiment.planning import Plan
-from harness.experiment.recipe import Recipe
+from harness.experiment.recipe import ArmSettings, Recipe
 from harness.files import code_digest, digest
 from harness.generation.local import LocalGenerator
 from harness.guards.pipeline import answer_cases
@@ -89,7 +89,6 @@ def answer_arm(
 ) -> Arm:
     """Write the arm's answers and what it was trained on, and describe it for the manifest."""
     guards = plan.arm.guards
-    words = [vocabulary.key, code_digest("scoring")] if guards.consult_scorer else []
 
     def answer(jobs: list[GenerationJob]) -> tuple[Rows, object]:
         rows = [case_to_row(case) for job in jobs for case in job.answer(vocabulary)]
@@ -98,19 +97,29 @@ def answer_arm(
     batches = []
     for name, jobs in files.items():
         inputs = [(job.generator.key, [case_to_row(case) for case in job.cases]) for job in jobs]
-        key = digest(inputs, plan.arm.system, guards.model_dump(mode="json"), words)
-        batches.append(folder.stage(name, key, partial(answer, jobs)))
+        batches.append(folder.stage(name, answer_key(inputs, plan.arm, vocabulary), partial(answer, jobs)))
     trainings = [_training(trained, seed, fold, folder) for (seed, fold), trained in adapters.items()]
     verified = all(trained.complete for trained in adapters.values())
     return Arm(list(files), plan.base.name, trainings, guards.names, guards.consult_scorer, verified, batches[0])
 
 
+def answer_key(inputs: object, arm: ArmSettings, vocabulary: Vocabulary) -> str:
+    """The key of a file of answers. `inputs` names its generators and their cases."""
+    words = [vocabulary.key, code_digest("scoring")] if arm.guards.consult_scorer else []
+    return digest(inputs, arm.system, arm.guards.model_dump(mode="json"), words)
+
+
+def stage_rows(cases: Sequence[Case], folder: RunFolder) -> str:
+    """Keep training rows in the run, and give the file's name."""
+    rows = list(numbered_rows(cases))
+    key = digest(rows)
+    name = f"data/train-{key[:8]}.jsonl"
+    folder.stage(name, key, lambda: (rows, None))
+    return name
+
+
 def _training(trained: TrainedAdapter, seed: int | None, fold: int | None, folder: RunFolder) -> Training:
-    name = None
-    if rows := list(numbered_rows(trained.rows)):
-        key = digest(rows)
-        name = f"data/train-{key[:8]}.jsonl"
-        folder.stage(name, key, lambda: (rows, None))
+    name = stage_rows(trained.rows, folder) if trained.rows else None
     record = trained.adapter.record
     curves = record.get("losses", []), record.get("validation", [])
     return Training(folder.refer(trained.adapter.folder.resolve()), fold, seed, name, *curves)

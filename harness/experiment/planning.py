@@ -1,7 +1,7 @@
 """What each arm will be trained on. All of it is checked before any weights are loaded."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -49,23 +49,28 @@ def open_base(recipe: Recipe, model: str, cache: Path) -> ModelHandle:
 
 def open_given(recipe: Recipe) -> dict[str, TrainedAdapter]:
     """The existing adapters that arms name, each with what it is known to have been trained on."""
-    data, given = recipe.data or DataSettings(), {}
+    given = {}
     for name, arm in recipe.arms.items():
         if arm.adapter:
             given[name] = open_adapter(arm.adapter)
-        if arm.trained_on:
-            rows = trained_part(read_sources(arm.trained_on, data.columns, recipe.seed, data.markers, row_generators()))
-            if not rows:
-                raise HarnessError(f"The `trained_on` of the arm '{name}' has no training row. Name the training file.")
-            given[name] = replace(given[name], rows=[*given[name].rows, *rows], complete=True)
+            if rows := trained_on_rows(name, arm.trained_on or [], recipe):
+                given[name] = replace(given[name], rows=[*given[name].rows, *rows], complete=True)
     return given
 
 
-def split_cases(recipe: Recipe, given: Iterable[TrainedAdapter] = ()) -> list[Split]:
+def trained_on_rows(name: str, sources: Sequence[Source], recipe: Recipe) -> list[Case]:
+    """The training rows in the sources that an arm's `trained_on` names."""
+    data = recipe.data or DataSettings()
+    rows = trained_part(read_sources(sources, data.columns, recipe.seed, data.markers, row_generators()))
+    if sources and not rows:
+        raise HarnessError(f"The `trained_on` of the arm '{name}' has no training row. Name the training file.")
+    return rows
+
+
+def split_cases(recipe: Recipe, trained_rows: Sequence[Case] = ()) -> list[Split]:
     """The recipe's split, or its folds, with any probes planted in the evaluation cases."""
     if recipe.data is None:
         raise HarnessError('The recipe has no [data] table. Add one, with task = "FILE" or cases = "FILE".')
-    trained_rows = [row for adapter in given for row in adapter.rows]
     splits = make_splits(recipe.data, recipe.split, recipe.seed, recipe.folds, trained_rows, row_generators())
     for notice in dict.fromkeys(notice for split in splits for notice in split.notices):
         say(notice)
@@ -80,13 +85,14 @@ def split_cases(recipe: Recipe, given: Iterable[TrainedAdapter] = ()) -> list[Sp
 def plan_arms(
     recipe: Recipe, splits: Sequence[Split], given: Mapping[str, TrainedAdapter], vocabulary: Vocabulary, cache: Path
 ) -> list[Plan]:
-    """The arms, with those of one model side by side, so that each model is loaded once."""
+    """The local arms, with those of one model side by side, so that each model is loaded once."""
     assert recipe.data
-    models = dict.fromkeys(arm.model or recipe.model for arm in recipe.arms.values())
+    local = {name: arm for name, arm in recipe.arms.items() if not arm.server}
+    models = dict.fromkeys(arm.model or recipe.model for arm in local.values())
     plans = []
     for model in models:
         base = open_base(recipe, model, cache)
-        for name, arm in recipe.arms.items():
+        for name, arm in local.items():
             if (arm.model or recipe.model) == model:
                 train_jobs = _train_jobs(name, arm, base, recipe.data, splits, recipe.seed, vocabulary)
                 if name in given:

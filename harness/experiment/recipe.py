@@ -11,6 +11,7 @@ from harness.backends.handle import FROZEN_GB
 from harness.data.notes.tasks import is_task
 from harness.data.settings import DataSettings, Sources, SplitSettings, Unsupported
 from harness.experiment.studies import study_tables
+from harness.generation.server import ServerSettings
 from harness.generation.settings import GenerateSettings
 from harness.guards.settings import GuardSettings
 from harness.settings import ONE_OR_MORE, Location, Settings, read_toml, validate
@@ -20,10 +21,10 @@ from harness.training.settings import ALTERNATIVES, TrainSettings
 NAME = re.compile(r"\w[\w-]*")
 
 
-class ArmSettings(Settings):
+class ArmSettings(ServerSettings):
     """One way to answer. With no key at all it is the base model."""
 
-    model: str | None = Field(default=None, description="Another model than the recipe's.")
+    model: str | None = Field(default=None, description="Another model than the recipe's, or its name on `server`.")
     system: str | None = Field(default=None, description="Replaces the cases' system prompt, in training too.")
     train: TrainSettings | None = Field(
         default=None, description="true to train an adapter, or a table that overrides [train]."
@@ -34,21 +35,22 @@ class ArmSettings(Settings):
     adapter_of: str | None = Field(default=None, description="An earlier arm whose adapter it answers with.")
     adapter: Location | None = Field(default=None, description="An existing adapter: ours, mlx-lm's or PEFT's.")
     trained_on: Sources | None = Field(
-        default=None, description="What that adapter was trained on, to verify the holdout."
+        default=None, description="What that adapter or served model was trained on, to verify the holdout."
     )
     any_base: bool = Field(default=False, description="Accept that adapter although it names another base model.")
     guards: GuardSettings = Field(default=GuardSettings(), description="Its guards.")
 
     @model_validator(mode="after")
     def _one_adapter(self) -> Self:
-        if len(given := [key for key in ("train", "adapter", "adapter_of") if getattr(self, key)]) > 1:
-            raise ValueError(f"an arm has one adapter, so set only one of {' and '.join(given)}")
-        needs = dict.fromkeys(("data", "parent", "unsupported"), "train") | dict.fromkeys(
-            ("trained_on", "any_base"), "adapter"
-        )
+        if len(given := [key for key in ("train", "adapter", "adapter_of", "server") if getattr(self, key)]) > 1:
+            raise ValueError(f"an arm has one adapter or server, so set only one of {' and '.join(given)}")
+        needs = dict.fromkeys(("data", "parent", "unsupported"), "train") | {"any_base": "adapter"}
+        needs["trained_on"] = "server" if self.server else "adapter"
         for key, needed in needs.items():
             if getattr(self, key) and not getattr(self, needed):
                 raise ValueError(f"{key} does nothing without {needed}; set {needed}, or remove {key}")
+        if self.server and (refusal := self.guards.refusal_when_served):
+            raise ValueError(refusal)
         if self.guards.consult_base and not self.adapted:
             raise ValueError("routing and the hybrid use the base model beside an adapter; give the arm one")
         return self
@@ -121,7 +123,7 @@ def load_recipe(path: Path | None, overrides: Mapping[str, Any] | None = None) -
     table.setdefault("arms", {"base": {}, "tuned": {"train": True}})
     arms = table["arms"] if isinstance(table["arms"], dict) else {}
     for owner in (table, *arms.values()):
-        model = owner.get("model") if isinstance(owner, dict) else None
+        model = owner.get("model") if isinstance(owner, dict) and "server" not in owner else None
         if path and isinstance(model, str) and (folder := path.parent / model).is_dir():
             owner["model"] = str(folder.resolve())
     for key, value in overrides.items():

@@ -17,6 +17,7 @@ from harness.experiment.folder import claim
 from harness.experiment.judging import publish
 from harness.experiment.planning import Plan, open_given, plan_arms, split_cases
 from harness.experiment.recipe import Recipe
+from harness.experiment.served import describe_servers, open_served
 from harness.files import digest
 from harness.runs import Run
 from harness.scoring import load_vocabulary
@@ -28,12 +29,19 @@ def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_de
     vocabulary = load_vocabulary(recipe.vocabulary)
     with claim(out, recipe.arms) as folder:
         given = open_given(recipe)
-        splits = split_cases(recipe, given.values())
+        served = open_served(recipe, cache or default_folder())
+        trained_rows = [row for adapter in given.values() for row in adapter.rows]
+        splits = split_cases(recipe, [*trained_rows, *(row for arm in served for row in arm.rows)])
         if not all(split.evaluation for split in splits):
             raise HarnessError("There are no cases to evaluate on. Give [data] an `eval` file, or `cases` to be split.")
         plans = plan_arms(recipe, splits, given, vocabulary, cache or default_folder())
         adapters: dict[str, Adapters] = {}
         arms, determinism = {}, None
+        cases = [case for split in splits for case in split.evaluation]
+        for arm in served:
+            arms[arm.name] = arm.answer(cases, vocabulary, folder)
+            if check_determinism:
+                determinism = arm.check_again(cases, vocabulary, folder, determinism)
         for base, its_plans in groupby(plans, lambda plan: plan.base):
             with base:
                 for plan in its_plans:
@@ -45,7 +53,8 @@ def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_de
                         batch = arms[plan.name].batches[0]
                         determinism = check_again(jobs[0], folder.path / name, batch, vocabulary, determinism)
         arms = {name: arms[name] for name in recipe.arms}
-        folder.finish(Run(folder.path, recipe.model_dump(mode="json"), arms, _provenance(plans, splits), determinism))
+        provenance = _provenance(plans, splits) | ({"servers": describe_servers(served)} if served else {})
+        folder.finish(Run(folder.path, recipe.model_dump(mode="json"), arms, provenance, determinism))
         comparison = publish(out)
         _note_verdicts(comparison, {plan.name: adapters[plan.name] for plan in plans if plan.train_jobs})
     return comparison
@@ -64,10 +73,10 @@ def _note_verdicts(comparison: Comparison, arms: dict[str, Adapters]) -> None:
 
 def _provenance(plans: Sequence[Plan], splits: Sequence[Split]) -> dict[str, Any]:
     parts = ("train", "validation", "evaluation")
-    return plans[0].base.machine | {
+    return (plans[0].base.machine if plans else {}) | {
         "harness": version("grounding-harness"),
         "python": platform.python_version(),
-        "decoding": "greedy, thinking off",
+        "decoding": "greedy, thinking off" if plans else "temperature 0",
         "models": {plan.base.name: plan.base.revision for plan in plans},
         "data": {
             part: digest([case_to_row(case) for split in splits for case in getattr(split, part)]) for part in parts

@@ -14,6 +14,7 @@ from harness.errors import HarnessError
 from harness.experiment.planning import make_train_job, open_base, split_cases
 from harness.experiment.recipe import ArmSettings, Recipe, load_recipe
 from harness.generation.local import LocalGenerator
+from harness.generation.served import open_server
 from harness.guards.pipeline import answer_cases
 from harness.progress import say
 from harness.scoring import load_vocabulary
@@ -58,6 +59,9 @@ def generate_answers(
     if len(tested) < len(cases):
         say(f"Answering the {len(tested):,} held-out rows of {len(cases):,}.")
     cases = [replace(case, output=None, reference=case.target) for case in tested]
+    arm, vocabulary = arm or ArmSettings(), load_vocabulary(recipe.vocabulary)
+    if arm.server:
+        return answer_cases(open_server(arm, recipe.generate), cases, arm.system, arm.guards, vocabulary)
     with open_base(recipe, recipe.model, default_folder()) as base:
         generator = LocalGenerator("answers", base, recipe.generate, depth=recipe.train.first_layer(base.layers))
         if trained:
@@ -65,5 +69,4 @@ def generate_answers(
             for notice in check_base(trained.adapter, base, any_base):
                 say(notice)
             generator = generator.with_adapter(trained.adapter.lora, trained.targets)
-        arm = arm or ArmSettings()
-        return answer_cases(generator, cases, arm.system, arm.guards, load_vocabulary(recipe.vocabulary))
+        return answer_cases(generator, cases, arm.system, arm.guards, vocabulary)

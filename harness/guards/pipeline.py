@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from harness.backends.examples import encode_prompts
 from harness.data.case import Case, Message
+from harness.errors import HarnessError
 from harness.generation.decoding import DecodeJob
 from harness.generation.local import LocalGenerator
 from harness.generation.protocol import Generator, answered
@@ -34,8 +35,8 @@ def answer_cases(
     Guards leave alone the cases that are not `grounded`, since a calculation's answer is not in its input.
     """
     guards, vocabulary = guards or GuardSettings(), vocabulary or load_vocabulary([])
-    if not isinstance(generator, LocalGenerator):
-        guards.require_text_only()
+    if not isinstance(generator, LocalGenerator) and guards.refusal_when_served:
+        raise HarnessError(f"{generator.title}: {guards.refusal_when_served}.")
     active = guards.active
     verifiers = [Verifier(_shown(case, system, active), vocabulary) for case in cases]
     drafts = _generate(generator, cases, verifiers, active)

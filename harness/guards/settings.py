@@ -4,7 +4,6 @@ from typing import Any, Self
 
 from pydantic import create_model, model_validator
 
-from harness.errors import HarnessError
 from harness.guards.confidence import Confidence
 from harness.guards.contrastive import Contrastive
 from harness.guards.grounded import Grounded
@@ -50,12 +49,14 @@ class GuardSettings(_Keys):
         """Whether the base model's answers are used too, which only an arm with an adapter gains from."""
         return any(guard.consults_base for guard in self.active)
 
-    def require_text_only(self) -> None:
-        """Refuse, by name, the guards that cannot work on a served model."""
+    @property
+    def refusal_when_served(self) -> str | None:
+        """Why these guards cannot work on a served model, if they cannot."""
         for guard in self.active:
             if guard.needs_logits or guard.consults_base:
                 need = "the model's logits" if guard.needs_logits else "the base model beside the adapter"
-                raise HarnessError(
-                    f"The guard {guard.name} needs {need}, which a server does not give. Remove it, or use a local "
-                    'model. A served model takes guardrail = true and verify = "withhold".'
+                return (
+                    f"the guard {guard.name} needs {need}, which a server does not give. Remove it, or use a local "
+                    'model. A served model takes guardrail = true and verify = "withhold"'
                 )
+        return None
