@@ -10,7 +10,11 @@ from harness.cli.options import overwrite_option
 
 @click.command()
 @click.argument("task", type=click.Path(path_type=Path))
-@click.option("--out", type=click.Path(path_type=Path), help="The JSONL file to write.  [default: standard output]")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="The JSONL file to write, or for a folder of notes a .toml task.  [default: standard output]",
+)
 @click.option(
     "--phrasings",
     type=click.IntRange(min=1),
@@ -21,14 +25,15 @@ from harness.cli.options import overwrite_option
 )
 @overwrite_option
 def command(task: Path, out: Path | None, phrasings: int, overwrite: bool) -> None:
-    """Turn a TASK file and its vault into cases.
+    """Turn a TASK file and its vault, or a folder of notes, into cases.
 
     Each row's messages end with the reference as the assistant's turn, so mlx-lm can train on the file, and
     `harness score` judges the references.
 
     \b
-    Example:
+    Examples:
       harness build prompts/tasks/drug-en.toml --out cases.jsonl
+      harness build notes --out task.toml
     """
     from harness.data.notes.tasks import open_task
     from harness.data.rows.shapes import chat_row
@@ -36,10 +41,16 @@ def command(task: Path, out: Path | None, phrasings: int, overwrite: bool) -> No
     from harness.data.splits.holdout import topic_sizes
     from harness.files import write_rows
     from harness.progress import say
+    from harness.synthesis.requests import make_task, write_task
     from harness.wording import counted
 
     check_free([out] if out else [], [task], overwrite)
-    builder = open_task(task)
+    if task.is_dir() and out and out.suffix.lower() == ".toml":
+        say("\n".join(write_task(task, out)))
+        return
+    builder, notices = make_task(task) if task.is_dir() else (open_task(task), [])
+    for notice in notices:
+        say(notice)
     cases = builder.with_phrasings(builder.cases(), phrasings)
     if out:
         write_rows(out, map(chat_row, cases))

@@ -69,8 +69,8 @@ def command(
 ) -> None:
     """Check the training targets in DATA against their evidence.
 
-    DATA is JSONL, JSON, CSV, TSV, an mlx-lm data folder, a task, a recipe, or - for standard input. Duplicates,
-    empty targets and a lack of rows without figures are reported too.
+    DATA is JSONL, JSON, CSV, TSV, an mlx-lm data folder, a folder of notes, a task, a recipe, or - for standard
+    input. Duplicates, empty targets and a lack of rows without figures are reported too.
 
     \b
     Example:
@@ -78,6 +78,7 @@ def command(
     """
     from harness.data import lint
     from harness.data.fixing import fix_rows, write_fixed
+    from harness.data.notes.folder import is_notes_folder
     from harness.data.rows.reader import read_cases
     from harness.data.rows.shapes import part_of
     from harness.data.rows.writing import check_free, part_files
@@ -89,8 +90,9 @@ def command(
 
     if (restraint and not fix) or (max_length and not model):
         raise click.UsageError("--restraint needs --fix OUT." if restraint else "--max-length needs --model NAME.")
+    is_data_folder = data.is_dir() and not is_notes_folder(data)
     if fix:
-        check_free(part_files(fix) if data.is_dir() else [fix], [data, *evaluation], overwrite)
+        check_free(part_files(fix) if is_data_folder else [fix], [data, *evaluation], overwrite)
     records, own_vocabularies = _read(data, columns, markers)
     if ungrounded:
         records = [(replace(case, grounded=False), row) for case, row in records]
@@ -122,7 +124,7 @@ def command(
 
             names = {case.id for case in trained}
             added = restraint_examples([case for case, _ in kept if case.id in names], restraint, vocabulary, seed)
-        write_fixed(fix, kept, added, as_folder=data.is_dir())
+        write_fixed(fix, kept, added, as_folder=is_data_folder)
         extra = "" if added is None else f", and {len(added):,} restraint examples"
         say("\n".join([f"Wrote {fix}: {len(kept):,} of {len(records):,} rows{extra}.", *notices]))
     if gate and lint.surely_too_many(*lint.inventing(rows)):
@@ -133,9 +135,16 @@ def _read(
     data: Path, columns: dict[str, str], markers: Sequence[str]
 ) -> tuple[list[tuple["Case", dict[str, Any]]], list[Path]]:
     """The cases with their rows, and the vocabulary files that a recipe names."""
+    from harness.data.notes.folder import is_notes_folder
     from harness.data.rows.reader import read_records
     from harness.data.rows.shapes import chat_row
+    from harness.progress import say
+    from harness.synthesis.requests import make_task
 
+    if is_notes_folder(data):
+        builder, notices = make_task(data)
+        say("\n".join(notices))
+        return [(case, chat_row(case)) for case in builder.cases()], []
     if data.suffix.lower() != ".toml":
         return list(read_records(data, columns, markers)), []
     from harness.data.notes.tasks import is_task, open_task

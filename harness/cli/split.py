@@ -44,7 +44,7 @@ def command(
     markers: tuple[str, ...],
     overwrite: bool,
 ) -> None:
-    """Split DATA, a file of cases, a task or a recipe, into training rows and seen and unseen cases.
+    """Split DATA, a file of cases, a folder of notes, a task or a recipe, into training rows and seen and unseen cases.
 
     It proves that no unseen topic, note or text is in training, and writes an mlx-lm data folder: train.jsonl,
     valid.jsonl, and the cases to answer in test.jsonl.
@@ -54,13 +54,15 @@ def command(
       harness split cases.jsonl --unseen 8 --out data
     """
     from harness.cli.overrides import data_overrides, toml_value
+    from harness.data.notes.folder import is_notes_folder
     from harness.data.rows.writing import check_free, part_files, write_folder
     from harness.data.settings import DataSettings
     from harness.data.splits.split import make_splits
-    from harness.experiment.recipe import recipe_for
+    from harness.experiment.recipe import load_recipe, recipe_for
     from harness.experiment.studies import row_generators
     from harness.progress import say
     from harness.report.split import describe_split
+    from harness.synthesis.requests import make_task
 
     choices = {
         "split.unseen": _unseen(unseen),
@@ -69,18 +71,20 @@ def command(
         "folds": folds,
     }
     given = {key: value for key, value in choices.items() if value is not None}
-    recipe = recipe_for(data, data_overrides(columns, markers) | given)
+    is_notes = is_notes_folder(data)
+    recipe = load_recipe(None, given) if is_notes else recipe_for(data, data_overrides(columns, markers) | given)
     settings = recipe.data or DataSettings()
     names = [f"fold-{number}" for number in range(recipe.folds)] or [""]
     if out:
         named = (*settings.cases, *settings.train, *settings.validation, *settings.eval)
         inputs = [source.path for source in named if source.path]
         check_free([file for name in names for file in part_files(out / name)], inputs, overwrite)
-    splits = make_splits(settings, recipe.split, recipe.seed, recipe.folds, generators=row_generators())
+    builder, notices = make_task(data) if is_notes else (None, [])
+    splits = make_splits(settings, recipe.split, recipe.seed, recipe.folds, (), row_generators(), builder)
     for name, split in zip(names, splits, strict=True):
         if out:
             write_folder(out / name, split.train, split.validation, split.evaluation)
         click.echo("\n".join([name] * bool(name) + describe_split(split)))
-    for notice in dict.fromkeys(notice for split in splits for notice in split.notices):
+    for notice in dict.fromkeys([*notices, *(notice for split in splits for notice in split.notices)]):
         say(notice)
     say(f"Wrote {out}." if out else "Nothing was written: name a folder with --out.")

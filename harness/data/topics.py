@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+ENOUGH_TO_SPLIT = 16
+"""With this many topics, 8 are held out and as many are trained on."""
 INFERRED = " (inferred)"
 """Ends the name of a topic that harness made up from the wording, so that every file and table with it says so."""
 

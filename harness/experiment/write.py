@@ -7,8 +7,7 @@ from typing import Any
 
 from harness.data.case import Case
 from harness.data.notes.retrieval import retrieve
-from harness.data.notes.tasks import Request, load_task, make_case
-from harness.data.notes.vault import read_vault
+from harness.data.notes.tasks import Request, load_task, make_case, read_notes
 from harness.data.score import score_case
 from harness.errors import HarnessError
 from harness.experiment.recipe import ArmSettings, Recipe
@@ -27,7 +26,7 @@ def request_case(task_path: Path, subject: str, names: Sequence[str] = ()) -> Ca
     if not subject.strip():
         raise HarnessError("The request is empty. Say what the report is about.")
     task = load_task(task_path)
-    vault = read_vault(task.vault)
+    vault = read_notes(task)
     for name in names:
         if name not in vault:
             close = difflib.get_close_matches(name, vault, 1)

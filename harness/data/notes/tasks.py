@@ -36,6 +36,8 @@ class Request(Settings):
     notes: Texts = Field(default_factory=list)
     """The ids of its notes. Where there are none, retrieval supplies them."""
     topic: Text | None = None
+    instruction: Text | None = None
+    """Its own wording, in place of the task's."""
     computed: dict[Text, Text] = Field(default_factory=dict)
     reference: Text | None = None
     prohibited: Texts = Field(default_factory=list)
@@ -44,6 +46,10 @@ class Request(Settings):
 
 class Task(Settings):
     vault: Location
+    passages: bool = False
+    """Whether the vault is read as it is and cut into passages, whose ids the requests then name."""
+    generated: bool = False
+    """Whether harness made the references, and no person wrote them."""
     system: Text = ""
     instructions: Texts = Field(min_length=1)
     markers: Texts = Field(default=list(ENGLISH), min_length=2, max_length=2)
@@ -80,13 +86,31 @@ def is_task(path: Path) -> bool:
     return not read_toml(path).keys().isdisjoint(("vault", "instructions", "requests"))
 
 
+def read_notes(task: Task, *, whole: bool = True) -> dict[str, Note]:
+    """The task's notes by id. Of passages, only the files that its requests name are read, unless `whole`.
+
+    A passage has the topic of the first request that names any of its file, so no file is on both sides of a split.
+    """
+    if not task.passages:
+        return read_vault(task.vault)
+    from harness.data.notes.passages import read_passages, stem_of
+
+    named = [(name, request.topic) for request in task.requests for name in request.notes]
+    topics = {stem_of(name): topic for name, topic in reversed(named) if topic}
+    passages, _ = read_passages(task.vault, None if whole else [name for name, _ in named])
+    return {
+        each.id: Note(each.id, topics.get(stem_of(each.id), each.page.file.name), each.body, each.page.file.path)
+        for each in passages
+    }
+
+
 def make_case(task: Task, request: Request, notes: Sequence[Note], phrasing: int = 0) -> Case:
     """The case for a request over these notes. Phrasings are counted from 0, and wrap round."""
     phrasing %= len(task.instructions)
     documents = "\n".join(f"[{note.id}] {defuse(note.body, task.markers)}" for note in notes)
     computed = defuse("\n".join(f"{label}: {value}" for label, value in request.computed.items()), task.markers)
     blocks = [(marker, text) for marker, text in zip(task.markers, (documents, computed), strict=True) if text]
-    instruction = task.instructions[phrasing].replace("{subject}", request.subject)
+    instruction = (request.instruction or task.instructions[phrasing]).replace("{subject}", request.subject)
     prompt = f"{instruction}\n\n" + "\n".join(f"{marker}\n{text}" for marker, text in blocks)
     messages: list[Message] = [{"role": "system", "content": task.system}] if task.system else []
     topic = request.topic or next((note.topic for note in notes if note.topic), None)
@@ -134,7 +158,11 @@ class Builder:
     def with_phrasings(self, cases: Sequence[Case], count: int) -> list[Case]:
         """Each case under `count` phrasings, or under as many as there are."""
         steps = range(1, min(count, len(self.task.instructions)))
-        return [version for case in cases for version in (case, *(self.rephrased(case, step) for step in steps))]
+        versions = []
+        for case in cases:
+            is_fixed = case.request and self.requests[case.request.id].instruction
+            versions += [case, *(self.rephrased(case, step) for step in steps if not is_fixed)]
+        return versions
 
     def _case(self, request: Request, notes: Sequence[Note], phrasing: int) -> Case:
         return replace(make_case(self.task, request, notes, phrasing), origin=self.origins[request.id])
@@ -158,7 +186,7 @@ def open_task(path: Path | str) -> Builder:
     task = load_task(path)
     if not task.requests:
         raise HarnessError(f"{path}: no requests. Add a [[requests]] table with an id, a subject and notes.")
-    notes = read_vault(task.vault)
+    notes = read_notes(task, whole=not all(request.notes for request in task.requests))
     lines = Path(path).read_text("utf-8-sig").split("\n")
     starts = [number for number, line in enumerate(lines, 1) if re.match(r"\s*\[\[\s*requests\s*\]\]", line)]
     problems, spelling = Problems(), Spellings()
@@ -182,7 +210,7 @@ def _request_problems(task: Task, request: Request, notes: Mapping[str, Note]) -
     problems = []
     for name in request.notes:
         if name not in notes:
-            close = difflib.get_close_matches(name, notes, 1)
+            close = difflib.get_close_matches(name, notes, 1) if len(notes) < 5000 else []
             remedy = f"Did you mean {close[0]!r}?" if close else "Add the note, or remove its id."
             problems.append(f"names the note {name!r}, which is not in {task.vault}. {remedy}")
         elif not notes[name].body:

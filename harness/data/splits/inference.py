@@ -10,11 +10,10 @@ from harness.data.case import Case
 from harness.data.splits.holdout import ENOUGH_TOPICS
 from harness.data.splits.leaks import recognisable_texts
 from harness.data.splits.similar import plain
-from harness.data.topics import INFERRED
+from harness.data.topics import ENOUGH_TO_SPLIT, INFERRED
 from harness.files import digest
 
-FEWEST_TOPICS, MOST_TOPICS = 16, 64
-"""Sixteen let 8 be held out with as many to train on."""
+MOST_TOPICS = 64
 CHARACTERS_READ = 8000
 """How much of one body of evidence decides its topic."""
 
@@ -29,7 +28,7 @@ def infer_topics(cases: Sequence[Case]) -> list[Case]:
         return list(cases)
     from harness.data.clustering import cluster
 
-    names = cluster(texts, min(max(FEWEST_TOPICS, round(2 * math.sqrt(len(groups)))), MOST_TOPICS))
+    names = cluster(texts, min(max(ENOUGH_TO_SPLIT, round(2 * math.sqrt(len(groups)))), MOST_TOPICS))
     topics = {index: name + INFERRED for group, name in zip(groups, names, strict=True) for index in group}
     return [replace(case, topic=topics[index]) for index, case in enumerate(cases)]
 

@@ -52,12 +52,14 @@ def make_splits(
     folds: int = 0,
     trained_rows: Sequence[Case] = (),
     generators: Generators = None,
+    builder: Builder | None = None,
 ) -> list[Split]:
     """One split, or one for each fold. Every one has passed `check_holdout`.
 
     `trained_rows` are the rows behind existing adapters. They tell seen from unseen where there is only `eval`.
+    `builder` is a task that has no file.
     """
-    builder = open_task(data.task) if data.task else None
+    builder = open_task(data.task) if data.task else builder
     if split.seen == "phrasings" and not (builder and data.phrasings < len(builder.task.instructions)):
         raise HarnessError('seen = "phrasings" needs a task with a phrasing that training leaves unused. Give a share.')
     cases = builder.cases() if builder else read_sources(data.cases, data.columns, seed, data.markers, generators)
