@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from harness.backends.handle import ModelHandle
-from harness.backends.inference import State
 from harness.backends.protocol import Arrays, Segment
 from harness.files import digest
 
@@ -32,30 +31,25 @@ class FrozenLayers:
         if not self.depth:
             return Segment(tokens)
         hidden = self._rest(tokens, ["hidden"])["hidden"]
-        if self._opening.frozen:
-            hidden = np.concatenate([self._opening.frozen["hidden"], hidden])
+        if self.opening.frozen:
+            hidden = np.concatenate([self.opening.frozen["hidden"], hidden])
         return Segment(tokens, self.depth, {"hidden": hidden})
 
-    def prefill(self, tokens: Sequence[int]) -> State:
-        """The state after `tokens`, which start with the prefix, under the adapter in use at the first call."""
+    def for_prefill(self, tokens: Sequence[int]) -> Segment:
+        """What follows the prefix in `tokens`, with its keys and values."""
         rest = tokens[len(self.prefix) :]
         if not (self.depth and rest):
-            return self.base.model.prefill(Segment(rest), self._opened)
-        frozen = self._rest(tokens, ["hidden", "keys", "values"])
-        return self.base.model.prefill(Segment(rest, self.depth, frozen), self._opened)
+            return Segment(rest)
+        return Segment(rest, self.depth, self._rest(tokens, ["hidden", "keys", "values"]))
 
     @cached_property
-    def _opening(self) -> Segment:
+    def opening(self) -> Segment:
         if not (self.depth and self.prefix):
             return Segment(self.prefix)
         return Segment(self.prefix, self.depth, self._frozen([], self.prefix, None, ["hidden", "keys", "values"]))
 
-    @cached_property
-    def _opened(self) -> State | None:
-        return self.base.model.prefill(self._opening) if self.prefix else None
-
     def _rest(self, tokens: Sequence[int], parts: list[str]) -> Arrays:
-        return self._frozen(self.prefix, tokens[len(self.prefix) :], self._opening.frozen, parts)
+        return self._frozen(self.prefix, tokens[len(self.prefix) :], self.opening.frozen, parts)
 
     def _frozen(self, prefix: list[int], tokens: Sequence[int], before: Arrays | None, parts: list[str]) -> Arrays:
         key = digest(self.base.key, self.depth, prefix, list(tokens), parts)

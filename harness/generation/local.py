@@ -1,20 +1,35 @@
-"""Decode any number of jobs in fixed batches, each of which is kept, so that a resume repeats none."""
+"""Generate with a model in this process, for one arm or for several in the same passes.
 
-from collections.abc import Sequence
+Jobs are sorted by length and decoded in rounds of a few batches each. A round starts and ends with an empty batch
+and is kept when it ends, so a resume repeats at most one, and meets the same kernels as a run that never stopped.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 from harness.backends.examples import encode_prompts
 from harness.backends.frozen import FrozenLayers
 from harness.backends.handle import ModelHandle
-from harness.backends.protocol import Lora
+from harness.backends.inference import Batch, State
+from harness.backends.protocol import Lora, Segment
 from harness.data.case import Case
+from harness.data.rows.reasoning import split_reasoning
 from harness.files import digest
-from harness.generation.decoding import Completion, DecodeJob, decode
+from harness.generation.costs import PassCosts, costs_of
+from harness.generation.decoding import Completion, DecodeJob, Endings, Scheduler, Task
 from harness.generation.protocol import answered
 from harness.generation.settings import GenerateSettings
-from harness.generation.speculation import corpus_of
+from harness.generation.speculation import Ngrams, PromptLookup, corpus_of
 from harness.progress import progress
+from harness.scoring import is_looping
+
+ROUND_BATCHES = 4
+"""A round has at most this many batches' worth of jobs."""
+MOST_ARMS = 5
+"""Arms in the same passes. Each adds its adapter's rank to every adapted product."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +47,7 @@ class LocalGenerator:
     cached: bool = True
     """False neither reads nor writes any cache."""
     batches: list[list[str]] = field(default_factory=list)
-    """The names of the jobs that were decoded together."""
+    """The names of the jobs that were decoded in each round."""
 
     def with_adapter(self, lora: Lora | None, targets: Sequence[str] = ()) -> "LocalGenerator":
         """The same model under another adapter, or under none."""
@@ -51,48 +66,171 @@ class LocalGenerator:
         ]
 
     def decode(self, jobs: Sequence[DecodeJob], steering: object = None) -> list[Completion]:
-        """`steering` is a JSON value that names everything, beyond the prompts, that the jobs' samplers depend on."""
-        base, settings = self.base, self.settings
-        planned = self._plan(jobs)
-        self.batches.extend([jobs[index].name for index in batch] for batch in planned)
-        prompts = [prompt for job in jobs for prompt in job.prompts]
-        everything = digest(self.key, steering, prompts, [job.probabilities for job in jobs])
-        answers: dict[int, Completion] = {}
-        waiting = []
-        for batch in planned:
-            if self.cached and (stored := base.answers.get(digest(everything, batch))):
-                answers |= {index: Completion(**fields) for index, fields in zip(batch, stored, strict=True)}
-            else:
-                waiting.append(batch)
-        if waiting:
-            base.model.use(self.lora)
-            depth = self.lora.first_layer if self.lora else self.depth
-            frozen = FrozenLayers(base, depth, prompts, cache="keep" if self.cached else "off")
-            corpus = corpus_of(map(base.encoder.answer, self.targets)) if settings.drafts else None
-            with progress(f"Generating {self.title}", len(jobs), len(answers)) as update:
-                for batch in waiting:
-                    done = decode(
-                        base.model,
-                        frozen.prefill,
-                        [jobs[index] for index in batch],
-                        base.encoder.stops,
-                        settings.max_tokens,
-                        corpus,
-                        lambda more: update(len(answers) + more, f"{len(jobs)} cases"),  # noqa: B023
+        return decode_together([Request(self, jobs, steering)])[0]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one arm asks of its generator."""
+
+    generator: LocalGenerator
+    jobs: Sequence[DecodeJob]
+    steering: object = None
+    """A JSON value that names everything, beyond the prompts, that the jobs' processors and samplers depend on."""
+
+    @cached_property
+    def key(self) -> str:
+        jobs = [(job.prompts, job.probabilities, job.stop_loops) for job in self.jobs]
+        return digest(self.generator.key, self.steering, jobs)
+
+
+Round = list[tuple[str, int, dict[str, Any]]]
+"""As it is stored: each job's request's key, its index there, and its completion."""
+
+
+def decode_together(requests: Sequence[Request]) -> list[list[Completion]]:
+    """The answers to each request. Those on one model with the same settings share passes, each under its adapter.
+
+    Answers are cached for each request alone, so `LocalGenerator.decode` finds them afterwards, and other requests
+    never change what is stored. Uncached requests are always decoded.
+    """
+    rounds: dict[str, list[Round]] = {}
+    groups: dict[object, list[Request]] = defaultdict(list)
+    for request in {request.key: request for request in requests}.values():
+        generator = request.generator
+        if not request.jobs:
+            rounds[request.key] = []
+        elif generator.cached and (stored := _stored(request)):
+            rounds[request.key] = stored
+        else:
+            alone = not generator.base.model.sliceable and request.key
+            groups[generator.base.key, digest(generator.settings.model_dump()), generator.cached, alone].append(request)
+    for group in groups.values():
+        for start in range(0, len(group), MOST_ARMS):
+            together = group[start : start + MOST_ARMS]
+            rounds |= dict.fromkeys((request.key for request in together), _Group(together).decode())
+    return [_answers(request, rounds[request.key]) for request in requests]
+
+
+def _stored(request: Request) -> list[Round]:
+    """The rounds that the request was decoded in, if all of them were finished."""
+    records = request.generator.base.answers
+    rounds = [records.get(key) for key in (records.get(request.key) or {}).get("rounds", [])]
+    return rounds if all(rounds) else []
+
+
+def _answers(request: Request, rounds: list[Round]) -> list[Completion]:
+    answers: dict[int, Completion] = {}
+    for finished in rounds:
+        own = {index: Completion(**fields) for key, index, fields in finished if key == request.key}
+        if own and (names := [request.jobs[index].name for index in sorted(own)]) not in request.generator.batches:
+            request.generator.batches.append(names)
+        answers |= own
+    return [answers[index] for index in range(len(request.jobs))]
+
+
+class _Group:
+    """Requests that share passes. A job is named by the index of its request, and its own."""
+
+    def __init__(self, requests: Sequence[Request]) -> None:
+        self.requests = requests
+        first = requests[0].generator
+        self.base, self.settings, self.cached = first.base, first.settings, first.cached
+        self.jobs = {(arm, n): job for arm, request in enumerate(requests) for n, job in enumerate(request.jobs)}
+
+    def decode(self) -> list[Round]:
+        records, planned = self.base.answers, self._plan()
+        keys = [digest([request.key for request in self.requests], members) for _, members in planned]
+        costs = costs_of(self.base)
+        if self.cached:
+            begun = records.get(self.requests[0].key)
+            if begun and begun["rounds"] == keys:  # Costs that were measured since would change the schedule.
+                costs = PassCosts(**begun["costs"])
+            for request in self.requests:
+                records.put(request.key, {"rounds": keys, "costs": asdict(costs)})
+        rounds: list[Round] = [(self.cached and records.get(key)) or [] for key in keys]
+        title = ", ".join(request.generator.title for request in self.requests)
+        with progress(f"Generating {title}", len(self.jobs), sum(map(len, rounds))) as update:
+            for number, (slots, members) in enumerate(planned):
+                if not rounds[number]:
+                    rounds[number] = self._round(
+                        slots,
+                        members,
+                        costs,
+                        lambda more: update(sum(map(len, rounds)) + more, f"{len(self.jobs)} answers"),
                     )
                     if self.cached:
-                        base.answers.put(digest(everything, batch), [asdict(answer) for answer in done])
-                    answers |= dict(zip(batch, done, strict=True))
-        return [answers[index] for index in range(len(jobs))]
+                        records.put(keys[number], rounds[number])
+        return rounds
 
-    def _plan(self, jobs: Sequence[DecodeJob]) -> list[list[int]]:
-        """Batches of even size, in the order of the jobs. Nothing is padded, so lengths need not match."""
-        if not jobs:
-            return []
-        longest, twins = (
-            max(len(prompt) for job in jobs for prompt in job.prompts),
-            max(len(job.prompts) for job in jobs),
-        )
-        sequences = self.base.planner.batch_size(self.settings.batch_size * twins, longest, self.settings.max_tokens)
-        count = -(-len(jobs) // max(sequences // twins, 1))
-        return [list(range(len(jobs) * n // count, len(jobs) * (n + 1) // count)) for n in range(count)]
+    def _plan(self) -> list[tuple[int, list[tuple[int, int]]]]:
+        """Each round's slots and jobs. The longest come first: padding stays small, and a lack of memory shows early.
+
+        Jobs with the same prompt lie side by side, and so share their prefill.
+        """
+        prompts = {name: [list(prompt) for prompt in job.prompts] for name, job in self.jobs.items()}
+        waiting = sorted(prompts, key=lambda name: (-len(prompts[name][0]), prompts[name], name))
+        twins, planned = max(map(len, prompts.values())), []
+        while waiting:
+            longest = max(len(prompt) for name in waiting for prompt in prompts[name])
+            fitting = self.base.planner.batch_size(self.settings.batch_size * twins, longest, self.settings.max_tokens)
+            slots = max(fitting, twins)
+            count = -(-len(waiting) // (slots // twins * ROUND_BATCHES))
+            size = -(-len(waiting) // count)
+            members, waiting = waiting[:size], waiting[size:]
+            planned.append((min(slots, sum(len(prompts[name]) for name in members)), members))
+        return planned
+
+    def _round(
+        self, slots: int, members: list[tuple[int, int]], costs: PassCosts, on_progress: Callable[[float], None]
+    ) -> Round:
+        model, encoder, settings = self.base.model, self.base.encoder, self.settings
+        batch = model.batch(slots, [request.generator.lora for request in self.requests])
+        prefill = _Prefiller(batch, self._frozen).prefill
+        tasks = [Task(self.jobs[arm, n], partial(prefill, arm), arm, self._corpora[arm]) for arm, n in members]
+
+        def looping(tokens: Sequence[int]) -> bool:
+            return is_looping(split_reasoning(encoder.decode(tokens))[1])
+
+        endings = Endings(encoder.stops, settings.max_tokens, looping if settings.stop_loops else None)
+        drafter = PromptLookup(costs) if settings.drafts else None
+        answers = Scheduler(batch, slots, tasks, endings, drafter, serial=not model.sliceable).run(on_progress)
+        return [(self.requests[arm].key, n, asdict(answer)) for (arm, n), answer in zip(members, answers, strict=True)]
+
+    @cached_property
+    def _corpora(self) -> list[Ngrams]:
+        targets = [request.generator.targets if self.settings.drafts else () for request in self.requests]
+        return [corpus_of(map(self.base.encoder.answer, own)) for own in targets]
+
+    @cached_property
+    def _frozen(self) -> list[FrozenLayers]:
+        """For each request. Those that would do the same work get the same object."""
+        distinct: dict[object, FrozenLayers] = {}
+        found = []
+        for request in self.requests:
+            generator, prompts = request.generator, [prompt for job in request.jobs for prompt in job.prompts]
+            depth = generator.lora.first_layer if generator.lora else generator.depth
+            frozen = FrozenLayers(self.base, depth, prompts, cache="keep" if self.cached else "off")
+            found.append(distinct.setdefault((frozen.depth, *frozen.prefix), frozen))
+        return found
+
+
+class _Prefiller:
+    """Runs each arm's prefix once, and repeats no work of the prompt before: not its frozen layers, nor the rest."""
+
+    def __init__(self, batch: Batch, frozen: Sequence[FrozenLayers]) -> None:
+        self.batch, self.frozen = batch, frozen
+        self.openings: dict[int, State] = {}
+        self.segments: dict[object, Segment] = {}
+        self.states: dict[object, State] = {}
+
+    def prefill(self, arm: int, tokens: Sequence[int]) -> State:
+        frozen, text = self.frozen[arm], tuple(tokens)
+        if frozen.prefix and arm not in self.openings:
+            self.openings[arm] = self.batch.prefill(frozen.opening, None, arm)
+        if (frozen, text) not in self.segments:
+            self.segments = {(frozen, text): frozen.for_prefill(tokens)}
+        if (arm, text) not in self.states or not frozen.base.model.sliceable:  # A serial batch writes to the state.
+            self.states.clear()
+            self.states[arm, text] = self.batch.prefill(self.segments[frozen, text], self.openings.get(arm), arm)
+        return self.states[arm, text]

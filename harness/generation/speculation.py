@@ -1,8 +1,11 @@
 """Speculative decoding by prompt lookup: guess an answer's next tokens from the text that it copies from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from harness.generation.costs import PassCosts
 
 ORDERS = (12, 6, 4, 3, 2, 1)
 LONGEST_DRAFT = 16
@@ -11,6 +14,8 @@ CORPUS_TOKENS = 50_000
 
 Basis = tuple[int, bool, int]
 """What a guess rests on: the length of the match, whether it is in the case's own text, and its agreement."""
+Record = dict[Basis, list[int]]
+"""How many guesses on each basis were wrong, and how many right."""
 
 
 class Ngrams:
@@ -38,57 +43,73 @@ def corpus_of(answers: Iterable[Sequence[int]]) -> Ngrams:
 
 
 class PromptLookup:
-    """Drafts for one batch. It learns from that batch alone how often each kind of guess is right."""
+    """Drafts for one round. It learns from that round alone how often each kind of guess is right under an adapter."""
 
-    def __init__(self, prompts: Sequence[Sequence[int]], corpus: Ngrams) -> None:
-        self.corpus = corpus
-        self.texts = [list(prompt) for prompt in prompts]
-        self.tables = [Ngrams() for _ in prompts]
-        self.record: dict[Basis, list[int]] = defaultdict(lambda: [0, 0])
-        for table, text in zip(self.tables, self.texts, strict=True):
-            table.add(text)
+    def __init__(self, costs: PassCosts) -> None:
+        self.costs = costs
+        self.sources: dict[int, _Source] = {}
+        self.records: dict[int, Record] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
+
+    def open(self, index: int, prompt: Sequence[int], corpus: Ngrams, adapter: int) -> None:
+        self.sources[index] = _Source(prompt, corpus, self.records[adapter])
+
+    def close(self, index: int) -> None:
+        del self.sources[index]
 
     def follow(self, index: int, answer: Sequence[int], before: int) -> None:
         """Catch up with an answer that was `before` tokens long, and has since grown or been cut back."""
+        source = self.sources[index]
         if len(answer) < before:
-            del self.texts[index][len(answer) - before :]
+            del source.text[len(answer) - before :]
         for token in answer[before:]:
-            self.observe(index, token)
+            source.observe(token)
 
-    def observe(self, index: int, token: int) -> None:
-        text = self.texts[index]
-        if guess := self._guess(index, tuple(text[-ORDERS[0] :])):
-            self.record[guess[1]][guess[0] == token] += 1
-        text.append(token)
-        self.tables[index].add(text, len(text) - 1)
-
-    def propose(self, room: dict[int, int], rows: dict[int, int], cost: Callable[[int], float]) -> dict[int, list[int]]:
+    def propose(self, room: dict[int, int], rows: dict[int, int]) -> dict[int, list[int]]:
         """The drafts that promise the most tokens for the pass's cost.
 
-        `room` is how many tokens each sequence may draft, and `rows` how many rows a token of it takes.
+        `room` is how many tokens each answer may draft, and `rows` how many rows a token of it takes.
         """
-        guesses = [(chance, index, token) for index in room for chance, token in self._chain(index, room[index])]
+        taken = sum(rows.values())
+        longest = min(LONGEST_DRAFT, self.costs.padded // taken - 1) if self.costs.padded else LONGEST_DRAFT
+        guesses = [
+            (chance, index, token)
+            for index in room
+            for chance, token in self.sources[index].chain(min(room[index], longest))
+        ]
         guesses.sort(key=lambda guess: -guess[0])
-        gains = accumulate((chance * rows[index] for chance, index, _ in guesses), initial=float(sum(rows.values())))
-        sizes = accumulate((rows[index] for _, index, _ in guesses), initial=sum(rows.values()))
-        rates = [gain / cost(size) for gain, size in zip(gains, sizes, strict=True)]
+        gains = np.cumsum([taken, *(chance * rows[index] for chance, index, _ in guesses)])
+        sizes = np.cumsum([taken, *(rows[index] for _, index, _ in guesses)])
         drafts: dict[int, list[int]] = {index: [] for index in room}
-        for _, index, token in guesses[: rates.index(max(rates))]:
+        for _, index, token in guesses[: np.argmax(gains / self.costs.of(sizes))]:
             drafts[index].append(token)
         return drafts
 
-    def _chain(self, index: int, room: int) -> Iterable[tuple[float, int]]:
+
+class _Source:
+    """Where one answer's guesses come from: its prompt, itself, and the answers that its adapter was trained on."""
+
+    def __init__(self, prompt: Sequence[int], corpus: Ngrams, record: Record) -> None:
+        self.text, self.own, self.corpus, self.record = list(prompt), Ngrams(), corpus, record
+        self.own.add(self.text)
+
+    def observe(self, token: int) -> None:
+        if guess := self._guess(tuple(self.text[-ORDERS[0] :])):
+            self.record[guess[1]][guess[0] == token] += 1
+        self.text.append(token)
+        self.own.add(self.text, len(self.text) - 1)
+
+    def chain(self, room: int) -> Iterable[tuple[float, int]]:
         """Each next guess, with the chance that all up to it are right."""
-        tail, chance = tuple(self.texts[index][-ORDERS[0] :]), 1.0
-        for _ in range(min(room, LONGEST_DRAFT)):
-            if not (guess := self._guess(index, tail)) or (chance := chance * self._chance(guess[1])) < LEAST_CHANCE:
+        tail, chance = tuple(self.text[-ORDERS[0] :]), 1.0
+        for _ in range(room):
+            if not (guess := self._guess(tail)) or (chance := chance * self._chance(guess[1])) < LEAST_CHANCE:
                 return
             yield chance, guess[0]
             tail = (*tail[1 - ORDERS[0] :], guess[0])
 
-    def _guess(self, index: int, tail: tuple[int, ...]) -> tuple[int, Basis] | None:
+    def _guess(self, tail: tuple[int, ...]) -> tuple[int, Basis] | None:
         options = []
-        for table in (self.tables[index], self.corpus):
+        for table in (self.own, self.corpus):
             for order in ORDERS:
                 if found := table.following.get(tail[-order:]):
                     options.append((found[0], (order, table is not self.corpus, found[1])))

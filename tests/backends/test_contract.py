@@ -134,21 +134,17 @@ def test_new_weights_take_effect_and_are_copied(subject):
     assert model.loss(rows) == after < before
 
 
-def test_frozen_layers_a_shared_prefix_and_rewinding_change_nothing(subject):
+def test_frozen_layers_and_a_shared_prefix_change_nothing(subject):
     model, expected = subject.model, subject.stock.logits(LONG)
     if not model.sliceable:
-        pytest.skip("the plain path freezes no layers and never rewinds")
+        pytest.skip("the plain path freezes no layers")
     opening = model.freeze(LONG[:20], 1)
     rest = model.freeze(LONG[20:140], 1, opening)
     prefix = model.prefill(Segment(LONG[:20], 1, opening))
     state, twin = model.prefill(Segment(LONG[20:140], 1, rest), prefix), model.prefill(Segment([]), prefix)
-    subject.logits(twin, SHORT)
-    subject.logits(state, [*LONG[140:142], *SHORT[:3]])
-    state.rewind(3)
-    assert subject.agrees(subject.logits(state, LONG[142:]), expected[142:])
+    assert subject.agrees(subject.logits(twin, LONG[20:30]), expected[20:30])
+    assert subject.agrees(subject.logits(state, LONG[140:]), expected[140:])
     assert subject.agrees(subject.logits(prefix, LONG[20:24]), expected[20:24])
-    twin.rewind(len(SHORT))
-    assert subject.agrees(subject.logits(twin, LONG[20:24]), expected[20:24])
 
     hidden = {"hidden": np.concatenate([opening["hidden"], rest["hidden"]])}
     loss, grads = model.gradients([Row(Segment(LONG[:140], 1, hidden), SHORT)], 0, False)

@@ -233,8 +233,8 @@ def test_a_damaged_list_of_stages_loses_nothing(cli, recipe, content):
     assert results("run") == expected
 
 
-def test_determinism_is_checked_on_the_batch_that_memory_allowed(cli, recipe, monkeypatch):
-    monkeypatch.setattr("harness.backends.memory.Planner.batch_size", lambda _, wanted, *__: min(wanted, 4))
+def test_determinism_is_checked_on_the_round_that_memory_allowed(cli, recipe, monkeypatch):
+    monkeypatch.setattr("harness.backends.memory.Planner.batch_size", lambda _, wanted, *__: min(wanted, 1))
     cli("run", recipe(), "--out", "run", "--check-determinism")
     run = open_run(Path("run"))
     assert run.determinism["cases"] == 2 * len(run.arms["base"].batches[0]) <= 8

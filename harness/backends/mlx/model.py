@@ -3,7 +3,7 @@
 from mlx import nn
 
 from harness.backends.mlx.inference import MlxInference
-from harness.backends.mlx.packed import fits
+from harness.backends.mlx.layers import fits
 from harness.backends.mlx.training import MlxTraining
 
 

@@ -3,7 +3,7 @@
 from torch import nn
 
 from harness.backends.torch.inference import TorchInference
-from harness.backends.torch.packed import fits
+from harness.backends.torch.layers import fits
 from harness.backends.torch.training import TorchTraining
 
 

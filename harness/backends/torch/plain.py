@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -10,22 +9,14 @@ from transformers import DynamicCache
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 
-@dataclass
-class PlainState:
-    cache: DynamicCache
-
-    def rewind(self, count: int) -> None:
-        self.cache.crop(-count)
-
-
-def last_logits(network: nn.Module, tokens: Sequence[int], count: int, state: PlainState | None = None) -> Tensor:
-    """The logits of the last `count` tokens. With a state, the tokens go on from it and are appended to it."""
+def last_logits(network: nn.Module, tokens: Sequence[int], count: int, cache: DynamicCache | None = None) -> Tensor:
+    """The logits of the last `count` tokens. With a cache, the tokens go on from it and are appended to it."""
     accepted = inspect.signature(network.forward).parameters  # A repository's own code may name these otherwise.
     options = {"logits_to_keep": count} if "logits_to_keep" in accepted else {}
-    if state:
-        options["cache" if "cache" in accepted else "past_key_values"] = state.cache
+    if cache is not None:
+        options["cache" if "cache" in accepted else "past_key_values"] = cache
     ids = torch.tensor([list(tokens)], device=network.device)
-    return network(input_ids=ids, use_cache=state is not None, **options).logits[0, -count:]
+    return network(input_ids=ids, use_cache=cache is not None, **options).logits[0, -count:]
 
 
 def set_checkpointing(network: nn.Module, wanted: bool) -> None:
