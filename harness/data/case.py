@@ -4,14 +4,23 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 Part = Literal["train", "valid", "test"]
+ToolCall = dict[str, Any]
+"""As chat templates take it: {"type": "function", "function": {"name": ..., "arguments": {...}}}, maybe with an id."""
 
 
 class Message(TypedDict):
     role: str
     content: str
+    tool_calls: NotRequired[list[ToolCall]]
+    tool_call_id: NotRequired[str]
+    name: NotRequired[str]
+    """The tool that gave this result."""
+    reasoning_content: NotRequired[str]
+    weight: NotRequired[Literal[0]]
+    """Marks an assistant's turn that is shown and not learned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +97,10 @@ class Case:
     """What was thought before the answer. It is never scored, and never trained on."""
     rejected: str | None = field(default=None, kw_only=True)
     """A worse answer than the target, for preference training."""
+    tools: tuple[dict[str, Any], ...] = field(default=(), kw_only=True)
+    """The schemas of the tools that the model is offered."""
+    tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
+    """The calls with which the target ends."""
     sections: tuple[str, ...] = ()
     markers: tuple[str, ...] = ()
     """The task's block markers, evidence first. Empty means the usual ones."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from harness.data.rows.reader import check_columns
+from harness.data.rows.fields import check_columns
 from harness.errors import HarnessError
 from harness.settings import ONE_OR_MORE, Location, Settings
 

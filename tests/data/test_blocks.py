@@ -69,6 +69,11 @@ def test_a_task_names_its_own_markers():
     assert texts(f"See SOURCES.\nSOURCES\n{NOTE}\nFIGURES\n{VALUES}", ["SOURCES", "FIGURES"]) == [NOTE, VALUES]
 
 
+@pytest.mark.parametrize(("line", "kept"), [("Keep it under 25 °C.", True), ("Keep it under 25 words.", False)])
+def test_a_storage_rule_is_evidence_and_a_length_limit_is_not(line, kept):
+    assert texts(f"[evidence]\n{NOTE}\n\n{line}") == [f"{NOTE}\n\n{line}" if kept else NOTE]
+
+
 def test_the_last_turn_with_evidence_wins_and_the_assistant_never():
     turns = [
         ("system", "Answer from [evidence] Always."),

@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+import shutil
 import unicodedata
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -104,9 +106,11 @@ def test_all_bad_rows_are_listed_at_once():
         ("a.csv", 'source,output\nx,y\n"open,z\nmore,rows\n', "a.csv:3: a quote is out of place"),
         ("a.csv", "source,output,output\nx,y,z\n", "two columns are named output"),
         ("a.csv", "kind,body\nquestion,x\nquestion,y\n", r"no prompt among the columns \(kind, body\)"),
-        ("a.xlsx", "PK", "CSV UTF-8"),
+        ("a.xlsx", "PK", "not a whole spreadsheet"),
+        ("a.parquet", "PAR1", "not a whole Parquet file"),
+        ("a.numbers", "PK", "CSV UTF-8"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_file_gets_a_message_with_its_cause(name, content, message):
     with pytest.raises(HarnessError, match=message):
@@ -118,3 +122,73 @@ def test_a_mistyped_mapping_is_an_error():
         read(jsonl(ROWS), columns={"topik": "id"})
     with pytest.raises(HarnessError, match="no column 'group' to read as topic"):
         read(jsonl(ROWS), columns={"topic": "group"})
+
+
+def test_one_line_says_which_fields_were_taken(capsys):
+    row = {"user_input": "How many?", "retrieved_contexts": ["40 pots"], "response": "<think>9</think>40"}
+    read(jsonl([row | {"plant": "North"}, row | {"plant": "", "reference": "40"}]), columns={"topic": "plant"})
+    assert capsys.readouterr().err == (
+        "rows.jsonl: prompt = user_input, evidence = retrieved_contexts, answer = response, reference = reference, "
+        "topic = plant. The reasoning of 2 rows is neither scored nor trained on.\n"
+    )
+
+
+def test_a_row_that_lacks_the_models_field_is_not_given_the_gold_text():
+    row = {"prompt": "40 pots", "completion": "40"}
+    with pytest.raises(HarnessError, match=r"^rows.jsonl:2: `completion` would be the answer here"):
+        read(jsonl([row | {"output": "41"}, row]))
+
+
+def test_rows_beside_an_adapter_of_the_first_format_read_as_they_did():
+    carried = {"answer": "7", "context": "It made 7 lids."}
+    row = {"id": "1", "messages": [{"role": "user", "content": "40 pots"}], "reference": "40", "output": None}
+    (case,) = read(jsonl([row | carried]), "mine.trained-on.jsonl")
+    assert (case.evidence, case.output, case.target, case.extra) == ("40 pots", None, "40", carried)
+
+
+def test_parquet_gives_the_same_cases():
+    import pyarrow.parquet
+
+    rows = [row | {"day": date(2024, 5, 1), "reference": None} for row in ROWS]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), "a.parquet")
+    assert list(read_cases("a.parquet")) == read(jsonl(row | {"day": "2024-05-01"} for row in ROWS))
+
+
+def test_a_spreadsheet_gives_the_same_cases_and_its_own_line_numbers():
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Rows")
+    for cells in (["Kiln cases"], [], ROWS[0], *((row | {"id": int(row["id"])}).values() for row in ROWS)):
+        sheet.append(list(cells))
+    book.save("a.xlsx")
+    cases = list(read_cases("a.xlsx"))
+    assert cases == read(jsonl(ROWS))
+    assert [case.origin for case in cases] == ["a.xlsx:4", "a.xlsx:5"]
+    book.copy_worksheet(book["Rows"])
+    book.save("a.xlsx")
+    with pytest.raises(HarnessError, match="both hold rows"):
+        list(read_cases("a.xlsx"))
+
+
+def test_a_data_set_of_the_hub_is_read_from_its_cache(monkeypatch):
+    import datasets
+
+    cache = Path("hub").resolve()
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", cache)
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    Path("kilns").mkdir()
+    for split, row in zip(("train", "validation"), ROWS, strict=True):
+        Path("kilns", f"{split}.jsonl").write_text(jsonl([row]), "utf-8")
+    datasets.load_dataset("kilns")
+    shutil.rmtree("kilns")
+    (cache / "kilns").rename(cache / "potter___kilns")
+    cases = list(read_cases("potter/kilns"))
+    assert [(case.part, case.evidence) for case in cases] == [
+        ("train", ROWS[0]["source"]),
+        ("valid", ROWS[1]["source"]),
+    ]
+    with pytest.raises(HarnessError, match="does not load as a data set"):
+        list(read_cases("potter/glazes"))
+    for mistyped in ("hub/kilns", "potter/kilns.jsonl"):
+        with pytest.raises(HarnessError, match="no such file"):
+            list(read_cases(mistyped))

@@ -35,7 +35,9 @@ _DIRECTIVE = re.compile(
       | answer[ ](?:in|with|the|only|using|briefly|concisely|from)\b
       | (?:use|return|output|include|give|report|state|quote|rely[ ]on)[ ](?:only|no|nothing)\b
           .{{0,40}}\b(?:evidence|notes|numbers?|figures?|facts|information|above|sources|documents|values|{_ANSWER})\b
-      | (?:keep|limit|base|format|end|begin|start|make)[ ](?:it|(?:your|the)[ ]{_ANSWER})\b
+      | (?:keep|limit|base|format|end|begin|start|make)[ ]
+          (?:it\b(?!.*\d(?!.*\b(?:word|sentence|bullet|line|paragraph|character|point|token|page)s?\b))
+            |(?:your|the)[ ]{_ANSWER}\b)
       | (?:do[ ]not|don['’]t|never)[ ](?:invent|make[ ]up|fabricate|guess|speculate|cite|write|mention|state)\b
       | (?:using|based[ ](?:only[ ])?on|from|given)[ ](?:only[ ])?the[ ](?:above|evidence|notes)\b
       | your[ ](?:{_ANSWER}|task)\b

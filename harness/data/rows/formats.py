@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from harness.data.problems import Problems
-from harness.data.rows.shapes import field_name
+from harness.data.rows.fields import field_name
 from harness.wording import counted
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
@@ -26,7 +26,7 @@ def _finite(text: str) -> float | None:
     return number if math.isfinite(number := float(text)) else None
 
 
-_JSON = json.JSONDecoder(parse_constant=_finite, parse_float=_finite, strict=False)
+JSON = json.JSONDecoder(parse_constant=_finite, parse_float=_finite, strict=False)
 
 
 def read_rows(file: IO[str], name: str, columns: Collection[str], problems: Problems) -> Rows:
@@ -43,7 +43,7 @@ def read_rows(file: IO[str], name: str, columns: Collection[str], problems: Prob
     if not first:
         return iter(())
     if suffix in ("csv", "tsv") or not (first.startswith(("[", "{")) or suffix in ("jsonl", "ndjson", "json")):
-        return _table(lines, name, {field_name(column) for column in columns}, problems)
+        return _table(lines, name, columns, problems)
     values = _document("".join(lines), name, problems) if first == "{" or first[:1] == "[" else None
     return _objects(values or _json_lines(lines, name, problems), name, problems)
 
@@ -72,7 +72,7 @@ def _json_lines(lines: Iterable[str], name: str, problems: Problems) -> Iterator
     for number, line in enumerate(lines, 1):
         if text := line.lstrip("\ufeff").strip():
             try:
-                yield number, text, _JSON.decode(text.removesuffix(","))
+                yield number, text, JSON.decode(text.removesuffix(","))
             except (ValueError, RecursionError) as error:
                 problems.add(f"{name}:{number}", _broken(error, "Keep each row on one line, as one JSON object."))
 
@@ -91,7 +91,7 @@ def _document(text: str, name: str, problems: Problems) -> Iterator[tuple[int, s
         if at == len(text) and not is_array:
             return
         try:
-            value, end = _JSON.raw_decode(text, at)
+            value, end = JSON.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
             problems.add(f"{name}:{getattr(error, 'lineno', number)}", _broken(error, "Mend the JSON there."))
             return
@@ -120,7 +120,7 @@ def _table(lines: Iterator[str], name: str, known: Collection[str], problems: Pr
 
     def merit(choice: tuple[int, str]) -> tuple[int, int, int]:
         cells = next(csv.reader([head[choice[0]].strip()], delimiter=choice[1], skipinitialspace=True), [])
-        return max(1, len({field_name(cell) for cell in cells}.intersection(known))), -choice[0], len(cells)
+        return known_columns(cells, known), -choice[0], len(cells)
 
     choices = [(index, delimiter) for index, line in enumerate(head) if line.strip() for delimiter in ",;\t|"]
     if not choices:
@@ -128,30 +128,43 @@ def _table(lines: Iterator[str], name: str, known: Collection[str], problems: Pr
     skipped, delimiter = max(choices, key=merit)
     spaced = f"{delimiter} " in head[skipped]
     reader = csv.reader(chain(head[skipped:], lines), delimiter=delimiter, skipinitialspace=spaced, strict=True)
-    header: list[str] = []
-    while True:
-        number = skipped + reader.line_num + 1
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            problems.add(f"{name}:{number}", 'a quote is out of place. Put the cell in quotes, and write " as "".')
-            if not header:
+
+    def records() -> Iterator[tuple[int, list[str]]]:
+        while True:
+            number = skipped + reader.line_num + 1
+            try:
+                yield number, next(reader)
+            except StopIteration:
                 return
+            except csv.Error:
+                problems.add(f"{name}:{number}", 'a quote is out of place. Put the cell in quotes, and write " as "".')
+                if number == skipped + 1:
+                    return
+
+    yield from table_rows(records(), name, problems, f", in quotes where it holds {delimiter!r} or a line break")
+
+
+def known_columns(cells: Iterable[str], known: Collection[str]) -> int:
+    """How much a line looks like the header. One known name is no sign, since a title may be such a word."""
+    return max(1, len({field_name(cell) for cell in cells if len(cell) < 200} & set(map(field_name, known))))
+
+
+def table_rows(records: Iterator[tuple[int, list[str]]], name: str, problems: Problems, advice: str = "") -> Rows:
+    """The rows of a table whose first record is its header."""
+    number, cells = next(records, (0, [""]))
+    header = [cell.strip() for cell in cells]
+    if twice := sorted({column for column in header if column and header.count(column) > 1}):
+        problems.add(f"{name}:{number}", f"two columns are named {twice[0]}. Rename one.")
+        return
+    named = max(index for index, column in enumerate(header, 1) if column or index == 1)
+    for number, cells in records:
+        if not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header:
             continue
-        if not header:
-            header = [cell.strip() for cell in cells]
-            if twice := sorted({column for column in header if column and header.count(column) > 1}):
-                problems.add(f"{name}:{number}", f"two columns are named {twice[0]}. Rename one.")
-                return
-        elif any(cell.strip() for cell in cells) and [cell.strip() for cell in cells] != header:
-            named = max(index for index, column in enumerate(header, 1) if column or index == 1)
-            if len(cells) < named or any(cell.strip() for cell in cells[named:]):
-                problems.add(
-                    f"{name}:{number}",
-                    f"the row has {counted(len(cells), 'cell')} and the header {named}. Give one cell for each column, "
-                    f"in quotes where it holds {delimiter!r} or a line break.",
-                )
-            else:
-                yield number, {column: cell for column, cell in zip(header, cells, strict=False) if column}
+        if len(cells) < named or any(cell.strip() for cell in cells[named:]):
+            problems.add(
+                f"{name}:{number}",
+                f"the row has {counted(len(cells), 'cell')} and the header {named}. "
+                f"Give one cell for each column{advice}.",
+            )
+        else:
+            yield number, {column: cell for column, cell in zip(header, cells, strict=False) if column}

@@ -1,20 +1,23 @@
 """The one reader: every command gets its cases from here."""
 
-import difflib
 import io
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, NamedTuple
 
 from harness.data.case import Case, Part
 from harness.data.problems import Problems
-from harness.data.rows.formats import read_rows
-from harness.data.rows.shapes import FIELDS, SYNONYMS, RowError, case_from_row
+from harness.data.rows import tables
+from harness.data.rows.fields import ROLES, Fields, RowError, check_columns
+from harness.data.rows.formats import Rows, read_rows
+from harness.data.rows.shapes import PARTS, case_from_fields, is_generated
 from harness.data.topics import Spellings
 from harness.errors import HarnessError
+from harness.progress import say
+from harness.runs import is_run
+from harness.wording import counted
 
 STDIN = "<stdin>"
 FOLDER_PARTS: tuple[Part, ...] = ("train", "test", "valid")
@@ -23,9 +26,10 @@ FOLDER_PARTS: tuple[Part, ...] = ("train", "test", "valid")
 def read_cases(
     path: Path | str, columns: Mapping[str, str] | None = None, markers: Sequence[str] = ()
 ) -> Iterator[Case]:
-    """Stream the cases of a file, of an mlx-lm data folder, or of standard input ("-").
+    """Stream the cases of a file, an mlx-lm data folder, a data set of the hub, or standard input ("-").
 
-    No case follows a bad row: the rest is only checked, and then one error lists every bad row.
+    No case follows a bad row: the rest is only checked, and then one error lists every bad row. Otherwise one line on
+    standard error says which fields were taken for what.
     """
     return (case for case, _ in read_records(path, columns, markers))
 
@@ -34,12 +38,21 @@ def read_records(
     path: Path | str, columns: Mapping[str, str] | None = None, markers: Sequence[str] = ()
 ) -> Iterator[tuple[Case, dict[str, Any]]]:
     """As `read_cases`, with each case's row as it stood in the file."""
-    check_columns(columns or {})
-    problems, spelling = Problems(), Spellings()
+    path, columns = Path(path), columns or {}
+    check_columns(columns)
+    problems, spelling, taken = Problems(), Spellings(), _Taken()
+    stored = _is_stored(path) and set(columns) <= {"id", "topic"}
     earlier_ids: set[str] = set()
-    for file, part in _files(Path(path)):
+    for name, part, rows in _inputs(path, [*ROLES, *columns.values()], problems):
         lines: dict[str, int] = {}
-        for line, case, row in _read_file(file, part or "row", columns or {}, markers, problems):
+        for position, (line, row) in enumerate(rows, 1):
+            try:
+                fields = Fields(row, columns, stored or is_generated(row, columns))
+                case = case_from_fields(fields, f"{name}:{line}", markers, f"{part or 'row'}-{position}")
+            except RowError as error:
+                problems.add(f"{name}:{line}", error.problem)
+                continue
+            taken.add(fields, case)
             if lines.setdefault(case.id, line) != line:
                 problems.add(case.origin, f"the id {case.id!r} is on line {lines[case.id]} too. Give each row its own.")
             if case.topic and spelling(case.topic) != case.topic:
@@ -50,51 +63,101 @@ def read_records(
             if not problems:
                 yield case, row
         earlier_ids.update(lines)
+        taken.check(problems)
     problems.raise_any()
-    if not earlier_ids:
-        raise HarnessError(f"{STDIN if str(path) == '-' else path}: no rows. Give JSONL, a JSON array, CSV or TSV.")
-
-
-def check_columns(columns: Mapping[str, str]) -> None:
-    for name in columns:
-        if name not in FIELDS:
-            close = difflib.get_close_matches(name, FIELDS, 1)
-            remedy = f"Did you mean '{close[0]}'?" if close else f"The fields are {', '.join(FIELDS)}."
-            raise HarnessError(f"'{name}' is not a field; the field comes first, as in topic=category. {remedy}")
-
-
-def _files(path: Path) -> list[tuple[Path, Part | None]]:
-    if not path.is_dir():
-        return [(path, None)]
-    files = [(path / f"{part}.jsonl", part) for part in FOLDER_PARTS]
-    if not any(file.is_file() for file, _ in files):
-        raise HarnessError(f"{path}: a folder with no train.jsonl, valid.jsonl or test.jsonl. Name a file in it.")
-    return [(file, part) for file, part in files if file.is_file()]
-
-
-def _read_file(
-    path: Path, prefix: str, columns: Mapping[str, str], markers: Sequence[str], problems: Problems
-) -> Iterator[tuple[int, Case, dict[str, Any]]]:
     name = STDIN if str(path) == "-" else str(path)
-    with _open(path) as file:
-        rows = read_rows(file, name, [*FIELDS, *SYNONYMS, *columns.values()], problems)
-        for position, (line, row) in enumerate(rows, 1):
-            try:
-                yield line, case_from_row(row, f"{name}:{line}", columns, markers, f"{prefix}-{position}"), row
-            except RowError as error:
-                problems.add(f"{name}:{line}", error.problem)
+    if not earlier_ids:
+        raise HarnessError(f"{name}: no rows. Give JSONL, a JSON array, CSV, TSV, Parquet or a spreadsheet.")
+    if not stored:
+        say(f"{name}: {taken}")
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[IO[str]]:
-    is_stdin = str(path) == "-"
+class _Taken:
+    """Which columns the rows gave for what."""
+
+    def __init__(self) -> None:
+        purposes = ("prompt", "evidence", "answer", "reference", "topic")
+        self._columns: dict[str, dict[str, None]] = {purpose: {} for purpose in purposes}
+        self._places: dict[tuple[str, str], list[str]] = {}
+        self._reasoned = 0
+
+    def add(self, fields: Fields, case: Case) -> None:
+        self._reasoned += bool(case.reasoning)
+        for purpose, columns in fields.taken.items():
+            self._columns[purpose].update(dict.fromkeys(columns))
+            if purpose in ("answer", "reference"):
+                self._places.setdefault((purpose, columns[0]), []).append(case.origin)
+
+    def check(self, problems: Problems) -> None:
+        """Refuse the rows of one file whose gold text would be scored, because they lack the model's field."""
+        for (purpose, column), places in self._places.items():
+            for place in places if purpose == "answer" and ("reference", column) in self._places else ():
+                problems.add(
+                    place,
+                    f"`{column}` would be the answer here, and is the reference in other rows. Give this row the "
+                    f"model's answer too (null for none), or take it for all with --column output={column}.",
+                )
+        self._places.clear()
+
+    def __str__(self) -> str:
+        parts = [f"{purpose} = {' + '.join(columns) or 'none'}" for purpose, columns in self._columns.items()]
+        reasoned = f" The reasoning of {counted(self._reasoned, 'row')} is neither scored nor trained on."
+        return f"{', '.join(parts)}.{reasoned if self._reasoned else ''}"
+
+
+def _is_stored(path: Path) -> bool:
+    """Whether harness wrote this file, as a run's answers or rows, or as the rows beside an adapter."""
+    in_run = is_run(path.parent) or (path.parent.name == "data" and is_run(path.parent.parent))
+    if not (path.suffix == ".jsonl" and path.is_file() and (in_run or path.name.endswith(".trained-on.jsonl"))):
+        return False
+    with path.open("rb") as file:
+        return file.read(7) == b'{"id": ' and b', "messages": [' in file.readline()
+
+
+class _Input(NamedTuple):
+    name: str
+    part: Part | None
+    rows: Rows
+
+
+def _inputs(path: Path, known: Collection[str], problems: Problems) -> list[_Input]:
+    if tables.is_hub_name(path):
+        return _hub_splits(path.as_posix())
+    if not path.is_dir():
+        return [_Input(STDIN if str(path) == "-" else str(path), None, _rows(path, known, problems))]
+    files = {part: file for part in FOLDER_PARTS if (file := path / f"{part}.jsonl").is_file()}
+    if not files:
+        raise HarnessError(f"{path}: a folder with no train.jsonl, valid.jsonl or test.jsonl. Name a file in it.")
+    return [_Input(str(file), part, _rows(file, known, problems)) for part, file in files.items()]
+
+
+def _hub_splits(name: str) -> list[_Input]:
+    """A data set with one split is rows to be split, whatever that split is called."""
+    splits = tables.read_hub(name)
+    if len(splits) == 1:
+        return [_Input(name, None, rows) for rows in splits.values()]
+    if len({PARTS.get(split) for split in splits} - {None}) < len(splits):
+        raise HarnessError(
+            f"{name}: its splits ({', '.join(splits)}) are not train, validation and test. "
+            "Download the Parquet files that you mean, and name those."
+        )
+    return [_Input(f"{name}/{split}", PARTS[split], rows) for split, rows in splits.items()]
+
+
+def _rows(path: Path, known: Collection[str], problems: Problems) -> Rows:
+    is_stdin, suffix = str(path) == "-", path.suffix.lower()
     if not is_stdin and not path.exists():
         raise HarnessError(f"{path}: no such file. Check the path.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".numbers", ".parquet", ".arrow", ".gz", ".zip"):
+    if suffix in (".numbers", ".arrow", ".gz", ".zip"):
         raise HarnessError(f"{path}: {path.suffix} files are not read. Export it as JSONL, or as 'CSV UTF-8'.")
-    binary = sys.stdin.buffer if is_stdin else path.open("rb")
-    file = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape", newline="")
-    try:
-        yield file
-    finally:
-        file.detach() if is_stdin else file.close()
+    if suffix == ".parquet":
+        yield from tables.read_parquet(path)
+    elif suffix in tables.SPREADSHEETS:
+        yield from tables.read_spreadsheet(path, known, problems)
+    else:
+        binary = sys.stdin.buffer if is_stdin else path.open("rb")
+        file = io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape", newline="")
+        try:
+            yield from read_rows(file, STDIN if is_stdin else str(path), known, problems)
+        finally:
+            file.detach() if is_stdin else file.close()

@@ -1,0 +1,80 @@
+"""Rows from Parquet files, spreadsheets and the hub's data sets, each through its library."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.data.problems import Problems
+from harness.data.rows.formats import HEADER_WITHIN, JSON, Rows, known_columns, table_rows
+from harness.errors import HarnessError
+
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?::[\w.-]+)?", re.ASCII)
+_FILE_SUFFIX = re.compile(r"\.[a-z]{2,7}$", re.IGNORECASE)
+
+
+def read_parquet(path: Path) -> Rows:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            yield from numbered(row for batch in file.iter_batches(256) for row in batch.to_pylist())
+    except (pyarrow.ArrowException, OSError) as error:
+        raise HarnessError(f"{path}: not a whole Parquet file ({error}). Export it again.") from None
+
+
+def numbered(rows: Iterable[Mapping[str, Any]]) -> Rows:
+    """Arrow's rows as JSON would hold them: dates and decimals become text, and NaN becomes null."""
+    return ((number, JSON.decode(json.dumps(row, default=str))) for number, row in enumerate(rows, 1))
+
+
+def read_spreadsheet(path: Path, columns: Collection[str], problems: Problems) -> Rows:
+    """The rows of the sheet whose header shows the most of the known `columns`. Titles may stand above it."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    except (CalamineError, OSError) as error:
+        raise HarnessError(f"{path}: not a whole spreadsheet ({error}). Save it again, without a password.") from None
+    headers = [
+        (known_columns(map(_cell, cells), columns), -at, name)
+        for name, sheet in sheets.items()
+        for at, cells in enumerate(sheet[:HEADER_WITHIN])
+        if any(map(_cell, cells))
+    ]
+    if not headers:
+        return iter(())
+    merit, above, chosen = max(headers)
+    if rival := next((name for count, _, name in headers if count == merit and name != chosen), None):
+        raise HarnessError(f"{path}: the sheets '{rival}' and '{chosen}' both hold rows. Save each as its own file.")
+    lines = ((number, [_cell(cell) for cell in cells]) for number, cells in enumerate(sheets[chosen], 1))
+    return table_rows((line for line in lines if line[0] > -above), str(path), problems)
+
+
+def _cell(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def is_hub_name(path: Path) -> bool:
+    """Whether this is OWNER/NAME or OWNER/NAME:CONFIG, and not a mistyped path on this machine."""
+    name = path.as_posix()
+    return bool(_HUB_NAME.fullmatch(name)) and not _FILE_SUFFIX.search(name) and not path.parent.exists()
+
+
+def read_hub(name: str) -> dict[str, Rows]:
+    """The rows of each split of a data set, from the hub or from its cache."""
+    import datasets
+
+    repository, _, config = name.partition(":")
+    try:
+        splits = datasets.load_dataset(repository, config or None)
+    except Exception as error:
+        raise HarnessError(
+            f"{name}: is no file, and does not load as a data set of the hub ({' '.join(str(error).split())[:400]}). "
+            "Check its spelling. Name a configuration as OWNER/NAME:CONFIG; for a gated set, run `hf auth login`."
+        ) from None
+    return {str(split): numbered(rows) for split, rows in splits.items()}
