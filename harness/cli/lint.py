@@ -79,6 +79,7 @@ def command(
     from harness.data import lint
     from harness.data.fixing import fix_rows, write_fixed
     from harness.data.notes.folder import is_notes_folder
+    from harness.data.rows.conversations import each_turn
     from harness.data.rows.reader import read_cases
     from harness.data.rows.shapes import part_of
     from harness.data.rows.writing import check_free, part_files
@@ -107,11 +108,14 @@ def command(
     remarks = [*duplicates(cases), *overlaps(trained, held_out)]
     remarks += _too_long(cases, model, max_length) if model else []
     vocabulary = load_vocabulary([*own_vocabularies, *vocabularies])
-    linted = {case.id: lint.lint_case(case, vocabulary) for case in (everything if as_json else cases)}
-    rows = [linted[case.id] for case in cases]
+    linted = {
+        case.id: [lint.lint_case(turn, vocabulary) for turn in each_turn([case])]
+        for case in (everything if as_json else cases)
+    }
+    rows = [row for case in cases for row in linted[case.id]]
     removed = lint.removals(rows, unsupported, vocabulary)
     if as_json:
-        for line in json_lines(list(linted.values()), remarks):
+        for line in json_lines([row for turns in linted.values() for row in turns], remarks):
             click.echo(line.encode())
         say("\n".join([*lint.advice(rows), conclusion(rows, removed)]))
     else:
@@ -174,7 +178,10 @@ def _prompt_columns(columns: dict[str, str]) -> dict[str, str]:
     """Evaluation files often have no answers, so their columns are not required."""
     from harness.data.rows.shapes import ANSWER_FIELDS
 
-    return {name: column for name, column in columns.items() if name not in ANSWER_FIELDS}
+    unused = [column for name, column in columns.items() if name in (*ANSWER_FIELDS, "ignore")]
+    return {name: column for name, column in columns.items() if name not in ANSWER_FIELDS} | {
+        "ignore": ",".join(unused)
+    }
 
 
 def _check_fields(cases: Sequence["Case"], names: Sequence[str]) -> None:

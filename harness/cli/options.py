@@ -9,7 +9,10 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str
     pairs = [value.partition("=") for value in values]
     if not all(field.strip() and column.strip() for field, _, column in pairs):
         raise click.BadParameter("write FIELD=COLUMN, as in topic=category.")
-    return {field.strip().lower(): column.strip() for field, _, column in pairs}
+    columns: dict[str, str] = {}
+    for field, column in ((field.strip().lower(), column.strip()) for field, _, column in pairs):
+        columns[field] = f"{columns[field]},{column}" if field == "ignore" and field in columns else column
+    return columns
 
 
 CASES = click.Path(allow_dash=True, path_type=Path)
@@ -21,7 +24,7 @@ column_option = click.option(
     multiple=True,
     metavar="FIELD=COLUMN",
     callback=_pairs,
-    help="Read a field from a column of another name, as in topic=category. Repeatable.",
+    help="Read a field from a column, as in topic=category; ignore=COLUMN leaves one unused. Repeatable.",
 )
 marker_option = click.option(
     "--marker",

@@ -132,6 +132,11 @@ class Case:
         return self.output if self.reference is None else self.reference
 
     @property
+    def has_target(self) -> bool:
+        """Whether there is anything to teach: some text, or a call to a tool."""
+        return bool((self.target or "").strip() or self.tool_calls)
+
+    @property
     def place(self) -> str:
         """How a message names the row."""
         return self.origin or self.id

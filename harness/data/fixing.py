@@ -10,6 +10,7 @@ from typing import Any
 from harness.data.case import Case
 from harness.data.lint import Linted, describe_removals, losses
 from harness.data.problems import about
+from harness.data.rows.conversations import each_turn
 from harness.data.rows.shapes import chat_row
 from harness.data.rows.writing import part_files
 from harness.data.splits.duplicates import Remark
@@ -37,7 +38,12 @@ def fix_rows(
     removals = {removal.case.id: removal for removal in removed if removal.case.id not in gone}
     kept = []
     for case, row in records:
-        if case.id not in removals:
+        *earlier, _ = each_turn([case])
+        if faulty := [turn.id for turn in earlier if turn.id in removals]:
+            why = "it is an earlier turn, so its whole conversation goes"
+            removals |= {name: replace(removals[name], trimmed=None, why_dropped=why) for name in faulty}
+            removals.pop(case.id, None)
+        elif case.id not in removals:
             kept += [] if case.id in gone else [(case, row)]
         elif trimmed := removals[case.id].trimmed:
             if (rewritten := _retargeted(row, case.target or "", trimmed.target or "")) != row:

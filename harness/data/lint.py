@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.data.case import Case
 from harness.data.problems import about, name_places
+from harness.data.rows.conversations import each_turn
 from harness.data.rows.shapes import field_value
 from harness.data.trimming import Removal, score_target, trim
 from harness.errors import HarnessError
@@ -56,11 +57,13 @@ class Linted:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.case.target or "").strip()
+        return not self.case.has_target
 
 
 def lint_case(case: Case, vocabulary: Vocabulary | None = None) -> Linted:
-    return Linted(case, score_target(case, vocabulary))
+    score = score_target(case, vocabulary)
+    only_calls = case.tool_calls and not (case.target or "").strip()
+    return Linted(case, replace(score, checks=()) if only_calls else score)
 
 
 def inventing(rows: Iterable[Linted]) -> tuple[int, int]:
@@ -139,6 +142,7 @@ class Screened(NamedTuple):
 
 def screen(cases: Sequence[Case], data: "DataSettings", vocabulary: Vocabulary | None = None) -> Screened:
     """The check before training, which does as `data.unsupported` says. Raises where training should stop."""
+    cases = each_turn(cases)
     rows = [lint_case(case, vocabulary) for case in cases]
     if data.unsupported == "stop" and surely_too_many(*inventing(rows)):
         raise HarnessError(_case_against(rows))

@@ -1,11 +1,13 @@
 """The [data] and [split] tables of a recipe."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, WrapValidator, field_validator, model_validator
 
 from harness.data.rows.fields import check_columns
+from harness.data.rows.tables import is_hub_name
 from harness.errors import HarnessError
 from harness.settings import ONE_OR_MORE, Location, Settings
 
@@ -18,6 +20,11 @@ def _known_fields(columns: dict[str, str]) -> dict[str, str]:
     return columns
 
 
+def _keep_hub_name(value: Any, resolve: Callable[[Any], Path]) -> Path:
+    path = resolve(value)
+    return Path(value) if not path.parent.exists() and is_hub_name(Path(value)) else path
+
+
 Columns = Annotated[dict[str, str], AfterValidator(_known_fields)]
 Count = Annotated[int, Field(ge=1)]
 Unsupported = Literal["trim", "stop", "drop", "keep"]
@@ -26,7 +33,9 @@ Unsupported = Literal["trim", "stop", "drop", "keep"]
 class Source(Settings):
     """Rows from a file or folder, or from a generator. A bare string is a path."""
 
-    path: Location | None = Field(default=None, description="A file of rows, or an mlx-lm data folder.")
+    path: Annotated[Location, WrapValidator(_keep_hub_name)] | None = Field(
+        default=None, description="A file of rows, an mlx-lm data folder, or the hub's OWNER/NAME."
+    )
     generate: str | None = Field(default=None, description="The name of a generator of rows, in place of a path.")
     rows: Count | None = Field(default=None, description="How many rows to generate, or to sample from the file.")
     grounded: bool = Field(default=True, description="false declares calculations or knowledge questions.")

@@ -47,7 +47,7 @@ def test_fix_copies_the_clean_rows_as_they_were_and_says_what_went(lint):
     assert "4 rows, at a.jsonl:1-4" in said
     assert "No row is left of the kind 'summary'" in said
     lint("--fix", "b.csv")
-    assert [case.id for case in read_cases("b.csv", {"source": "text"})] == list("456789")
+    assert [case.id for case in read_cases("b.csv", {"source": "text", "output": "gold"})] == list("456789")
 
 
 @pytest.mark.parametrize("shape", ["output", "messages"])

@@ -1,10 +1,14 @@
 import json
+from pathlib import Path
 
 import pytest
 
+from harness.data.lint import screen
 from harness.data.rows.conversations import each_turn
 from harness.data.rows.shapes import case_from_row, chat_row
 from harness.data.score import score_case
+from harness.data.settings import DataSettings
+from harness.files import write_rows
 
 POTS, LIDS = "The kiln fired 40 pots.", "The shop made 7 lids."
 CALL = {"type": "function", "function": {"name": "count", "arguments": {"of": "pots"}}}
@@ -86,3 +90,17 @@ def test_a_tool_call_is_a_target_and_its_result_is_evidence(row):
     assert (answer.tool_calls, answer.messages[1]["tool_calls"]) == ((), [CALL])
     assert not score_case(answer).findings
     assert case_from_row(chat_row(call)) == call
+
+
+def test_lint_reads_every_turn_and_fix_keeps_conversations_whole(cli):
+    rows = [chat(POTS, "The kiln fired 99 pots.", LIDS, LIDS), chat(LIDS, LIDS, POTS, POTS, id="d"), OPENAI]
+    write_rows(Path("rows.jsonl"), rows)
+    lines = map(json.loads, cli("lint", "rows.jsonl", "--json", "--fix", "clean.jsonl").stdout.splitlines())
+    found = {line["id"]: bool(line["findings"]) for line in lines}
+    assert found == {"c#1": True, "c": False, "d#1": False, "d": False, "row-3#1": False, "row-3": False}
+    assert list(map(json.loads, Path("clean.jsonl").read_text().splitlines())) == rows[1:]
+
+
+def test_every_turn_reaches_training():
+    kept = screen([case_from_row(OPENAI)], DataSettings(cases=["rows.jsonl"]))[0]
+    assert [(case.target, case.tool_calls) for case in kept] == [("", (CALL,)), (POTS, ())]

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harness.data.case import Message
+from harness.scoring import header_end
 
 ENGLISH = ("[evidence]", "[computed]")
 KOREAN = ("[근거]", "[계산 결과]")
@@ -26,7 +27,7 @@ _TALKS_ABOUT = re.compile(
       |[이가도](?![가-힣])|[ ]?(?:블록|및[ ]|또는[ ]|밖의|외의|안의))""",
     re.VERBOSE,
 )
-_DOCUMENT = re.compile(r"\[[^\[\]\n]{1,80}\]")
+_BRACKETED = re.compile(r"\[[^\[\]\n]{1,80}\]")
 _ANSWER = r"(?:answers?|responses?|reports?|summary|reply|output)"
 _DIRECTIVE = re.compile(
     rf"""[\s#*>(-]*+(?:(?:please|now|finally|also|then|important|note|again)\b[\s,:*]*+)*+(?:
@@ -99,7 +100,7 @@ def join_blocks(documents: str, others: Iterable[tuple[str, str]]) -> str:
     parts = [documents]
     for marker, text in others:
         if text:
-            parts += [marker if _DOCUMENT.fullmatch(marker) else ENGLISH[1], text]
+            parts += [marker if _BRACKETED.fullmatch(marker) else ENGLISH[1], text]
     return "\n".join(parts)
 
 
@@ -180,7 +181,7 @@ def _before_closing(body: str, role: int, markers: tuple[str, ...]) -> int:
 
     def directs(line: str) -> bool:
         line = unicodedata.normalize("NFC", line[:400].strip())
-        if _DOCUMENT.match(line) and not pattern.match(line):
+        if header_end(line) and not pattern.match(line):
             return False
         return bool(_DIRECTIVE.match(line) or (pattern.search(line) and _ORDERS.search(line)))
 
@@ -190,7 +191,7 @@ def _before_closing(body: str, role: int, markers: tuple[str, ...]) -> int:
     for index in reversed(range(len(lines))):
         line = lines[index]
         opens = body.count("\n", lines[index - 1].end() if index else 0, line.start()) > 1
-        if (_DOCUMENT.match(line[0]) and not pattern.match(line[0])) or (index == 0 and not opens):
+        if (header_end(line[0]) and not pattern.match(line[0])) or (index == 0 and not opens):
             break
         is_prose = role > 0 and opens and index > 0 and not re.search(r"[:：=|]|^\s*[-*•]", line[0])
         if (directs(line[0]) and (opens or only_items)) or (is_prose and not re.search(r"\d", line[0])):

@@ -8,11 +8,11 @@ from typing import Any
 from harness.data.case import Message
 from harness.data.rows.blocks import ENGLISH, Block, defuse, join_blocks, parse_blocks
 from harness.data.rows.fields import RowError, as_label, first_of, is_blank, texts_in
+from harness.scoring import header_end, read_documents
 
 _ID_KEYS = ("id", "doc_id", "document_id", "chunk_id", "source_id")
 _TEXT_KEYS = ("text", "content", "contents", "page_content", "passage", "passage_text", "snippet", "body", "sentences")
 _RETRIEVAL_KEY = re.compile(r"score|distance|similarity|rank|embedding|vector|metadata|^type$|^is_|(?:^|_)idx?$")
-_OWN_ID = re.compile(r"^\s*\[([^\[\]\n]{1,80})\](?!\()", re.MULTILINE)
 _EXAMPLE = re.compile(r"\bexamples?\b|예시|예제", re.IGNORECASE)
 
 
@@ -31,7 +31,8 @@ def write_documents(value: Any, prompt: str, markers: Sequence[str]) -> tuple[st
         text = json.dumps(value, ensure_ascii=False, indent=1) if isinstance(value, dict) else str(value)
         return text, text.strip() in prompt
     items = [(number, *_passage(item)) for number, item in enumerate(value, 1) if not is_blank(item)]
-    labelled = all(name or _OWN_ID.match(text) for _, name, _, text in items)
+    headers = [name or text.lstrip()[: header_end(text.lstrip().partition("\n")[0])] for _, name, _, text in items]
+    labelled = all(headers) and len(set(headers)) == len(headers)
     documents = []
     for number, name, heading, text in items:
         label = "" if labelled and not name else f"[{name or number}] "
@@ -40,9 +41,13 @@ def write_documents(value: Any, prompt: str, markers: Sequence[str]) -> tuple[st
     shown = all(start >= 0 for start, _ in spans)
     if shown and spans:
         as_shown = prompt[prompt.rfind("\n", 0, min(spans)[0]) + 1 : max(end for _, end in spans)]
-        if _OWN_ID.match(as_shown):
+        if _has_header(as_shown):
             return as_shown, True
     return "\n\n".join(documents), shown
+
+
+def _has_header(text: str) -> bool:
+    return bool(header_end(text.lstrip().partition("\n")[0]))
 
 
 def _transposed(table: dict[str, Any]) -> list[Any]:
@@ -108,12 +113,16 @@ def _earlier_blocks(messages: Sequence[Message], markers: Sequence[str], last: S
     """
     if any(_EXAMPLE.search(turn["content"]) for turn in messages if turn["role"] == "system"):
         return
-    request, ids = _request(messages[last[0].message], last), set(_OWN_ID.findall(last[0].text))
+    request, ids = _request(messages[last[0].message], last), _ids(last[0].text)
     for turn in messages[: last[0].message]:
         if turn["role"] == "user" and (blocks := parse_blocks([turn], markers)):
             asked = _request(turn, blocks)
-            if asked != request and not _EXAMPLE.search(asked) and ids.isdisjoint(_OWN_ID.findall(blocks[0].text)):
+            if asked != request and not _EXAMPLE.search(asked) and ids.isdisjoint(_ids(blocks[0].text)):
                 yield from (block.text for block in blocks)
+
+
+def _ids(text: str) -> set[str]:
+    return {document.id for document in read_documents(text, ()) if document.id}
 
 
 def _request(turn: Message, blocks: Sequence[Block]) -> str:

@@ -44,7 +44,7 @@ def with_text(case: Case, region: Region, text: str) -> tuple[Message, ...]:
     messages = list(case.messages)
     turn = messages[region.message]
     content = turn["content"][: region.start] + text + turn["content"][region.end :]
-    messages[region.message] = Message(role=turn["role"], content=content)
+    messages[region.message] = turn | {"content": content}
     return tuple(messages)
 
 

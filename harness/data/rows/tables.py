@@ -36,8 +36,9 @@ def read_spreadsheet(path: Path, columns: Collection[str], problems: Problems) -
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        with CalamineWorkbook.from_path(path) as book:
+            opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+            sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in opened}
     except (CalamineError, OSError) as error:
         raise HarnessError(f"{path}: not a whole spreadsheet ({error}). Save it again, without a password.") from None
     headers = [
