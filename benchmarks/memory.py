@@ -29,7 +29,7 @@ def compare(base):
     model.use(initial_lora(model, TrainSettings(layers=LAYERS), 0))
 
     def train(tokens, checkpointing):
-        model.gradients([Row(Segment([7] * tokens), [7] * (tokens // 4))], 0, checkpointing)
+        model.gradients([Row(Segment([7] * tokens), [7] * (tokens // 4))], [[1.0] * (tokens // 4)], 0, checkpointing)
         return plan.training_peak(tokens, LAYERS, checkpointing)
 
     def generate(sequences, tokens):

@@ -26,14 +26,23 @@ class FrozenLayers:
         worthwhile = base.model.sliceable and len(prompts) > 1 and len(shared) >= SHORTEST_PREFIX
         self.prefix: list[int] = shared if worthwhile else []
 
-    def for_training(self, tokens: Sequence[int]) -> Segment:
-        """`tokens` go on from one of the prompts."""
+    def for_training(self, sequences: Sequence[Sequence[int]]) -> list[Segment]:
+        """The sequences go on from one of the prompts. What they all start with is run once."""
         if not self.depth:
-            return Segment(tokens)
-        hidden = self._rest(tokens, ["hidden"])["hidden"]
-        if self.opening.frozen:
-            hidden = np.concatenate([self.opening.frozen["hidden"], hidden])
-        return Segment(tokens, self.depth, {"hidden": hidden})
+            return [Segment(tokens) for tokens in sequences]
+        fork = len(os.path.commonprefix([list(tokens) for tokens in sequences]))  # type: ignore[type-var]  # noqa: RUF071
+        stem, forked = list(sequences[0][:fork]), any(len(tokens) > fork for tokens in sequences)
+        parts = ["hidden", "keys", "values"] if forked else ["hidden"]
+        pieces = [piece for piece in (self.opening.frozen, self._rest(stem, parts)) if piece]
+        before = {part: np.concatenate([piece[part] for piece in pieces], axis=-2) for part in parts}
+        tails = [
+            [self._frozen(stem, tokens[fork:], before, ["hidden"])["hidden"]] if len(tokens) > fork else []
+            for tokens in sequences
+        ]
+        return [
+            Segment(tokens, self.depth, {"hidden": np.concatenate([before["hidden"], *tail])})
+            for tokens, tail in zip(sequences, tails, strict=True)
+        ]
 
     def for_prefill(self, tokens: Sequence[int]) -> Segment:
         """What follows the prefix in `tokens`, with its keys and values."""

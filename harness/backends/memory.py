@@ -1,6 +1,8 @@
 """Estimate peak memory from a model's configuration, before loading it, and fit the work to the machine."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
+from functools import partial
 
 from harness.backends.hub import Checkpoint
 from harness.backends.protocol import Precision
@@ -11,8 +13,15 @@ OVERHEAD = 900 << 20
 HEADROOM = 0.85
 """The share of the available memory that a plan fills by choice."""
 LOSS_ROWS = 128
+ATTENTION_BLOCK = 256
+"""The most queries that attend at a time under gradients."""
 PACKED_TOKENS = 2048
 """The most tokens that short rows are packed to in one training pass."""
+
+
+def context_of(checkpoint: Checkpoint) -> int:
+    config = checkpoint.config | checkpoint.config.get("text_config", {})
+    return config.get("max_position_embeddings") or 1 << 20
 
 
 @dataclass(frozen=True)
@@ -57,15 +66,17 @@ class Planner:
         ends = vocabulary * width * (1 if config.get("tie_word_embeddings", True) else 2)
         size = 4 if expand else 4.5 / 8 if precision == "4bit" else 2
         weights = int(count * size + ends * (max(size, 2) if backend == "torch" else size))  # NF4 skips embeddings.
-        context = config.get("max_position_embeddings") or 1 << 20
-        shape = (layers, width, inner, heads, kv_width, vocabulary, context)
+        shape = (layers, width, inner, heads, kv_width, vocabulary, context_of(checkpoint))
         return cls(checkpoint.name, *shape, weights, 4 if expand else 2, available)
 
     def training_peak(self, tokens: int, layers: int, checkpointing: bool) -> int:
         """For a pass of `tokens` through `layers` adapted layers."""
-        wide = self.inner * (5 * self.number + 4) + self.width * (10 * self.number + 8)
-        layer = tokens * (wide + self.heads * tokens * self.number)
-        kept = layers * tokens * self.width * self.number + 2 * layer if checkpointing else (layers + 0.5) * layer
+        # What a layer keeps for the backward pass, and what one layer at a time needs on top of that.
+        layer = tokens * (self.inner * (5 * self.number + 4) + self.width * (10 * self.number + 8))
+        scores = 4 * self.heads * tokens * ATTENTION_BLOCK * 4
+        kept = scores + (
+            layers * tokens * self.width * self.number + 2 * layer if checkpointing else (layers + 0.5) * layer
+        )
         return int(OVERHEAD + self.weights + kept + 4 * LOSS_ROWS * self.vocabulary * 4)
 
     def generation_peak(self, sequences: int, prompt: int, answer: int) -> int:
@@ -88,6 +99,12 @@ class Planner:
         remedy = "Shorten the longest rows, lower train.layers, allow gradient checkpointing, or name a smaller model"
         self._require(plan.peak, f"Training on rows of {longest:,} tokens with", remedy)
         return plan
+
+    def longest_row(self, layers: int, checkpointing: bool | None) -> int:
+        """The most tokens that the model and the memory allow in a training row."""
+        self.require_weights()
+        peak = partial(self.training_peak, layers=layers, checkpointing=checkpointing is not False)
+        return bisect_right(range(1, self.context + 1), self.available, key=peak)
 
     def batch_size(self, wanted: int, prompt: int, answer: int) -> int:
         self.require_weights()

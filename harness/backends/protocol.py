@@ -1,7 +1,7 @@
 """What a backend provides. Arrays cross this boundary as numpy, so everything above it is written once."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -11,6 +11,8 @@ from harness.files import digest
 
 Arrays = dict[str, np.ndarray]
 Precision = Literal["4bit", "full"]
+Weights = Sequence[np.ndarray] | Callable[[list[np.ndarray]], Sequence[np.ndarray]]
+"""For each row, a weight for each label; or a function that gives them from the labels' log-probabilities."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,15 @@ class Network(Protocol):
 
 
 class TrainingModel(Network, Protocol):
-    def loss(self, rows: Sequence[Row]) -> float:
-        """The cross-entropy summed over all labels, without dropout. Of `frozen`, only `hidden` is read."""
+    """What rows of a pass start with is computed once, but under dropout. Of `frozen`, only `hidden` is read."""
 
-    def gradients(self, rows: Sequence[Row], seed: int, checkpointing: bool) -> tuple[float, Arrays]:
-        """The summed cross-entropy and its float32 gradient for each weight of the adapter. `seed` drives dropout."""
+    def log_probs(self, rows: Sequence[Row]) -> list[np.ndarray]:
+        """For each row, the float32 log-probability of each label, without dropout."""
+
+    def gradients(
+        self, rows: Sequence[Row], weights: Weights, seed: int, checkpointing: bool
+    ) -> tuple[list[np.ndarray], Arrays]:
+        """The log-probabilities, and for the adapter the float32 gradient of the weighted sum of their negatives.
+
+        `seed` drives dropout.
+        """

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 )
 @click.option("--model", metavar="NAME", help="Look for rows too long for this model, with its tokenizer.")
 @click.option(
-    "--max-length", type=click.IntRange(min=1), metavar="N", help="The limit in tokens.  [default: training's]"
+    "--max-length", type=click.IntRange(min=1), metavar="N", help="The limit in tokens.  [default: the model's]"
 )
 @click.option("--examples", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="Rows to show.")
 @click.option("--fix", type=click.Path(path_type=Path), metavar="OUT", help="Write a copy without what is faulty.")
@@ -195,10 +195,11 @@ def _check_fields(cases: Sequence["Case"], names: Sequence[str]) -> None:
 
 def _too_long(cases: Sequence["Case"], model: str, max_length: int | None) -> list["Remark"]:
     from harness.backends.examples import too_long
+    from harness.backends.hub import locate
+    from harness.backends.memory import context_of
     from harness.data.splits.duplicates import Remark
-    from harness.training.settings import TrainSettings
 
-    limit = max_length or TrainSettings.model_fields["max_length"].default
+    limit = max_length or context_of(locate(model))
     return [
         Remark(case, "too-long", f"has {length:,} tokens, over {limit:,}")
         for case, length in too_long(cases, model, limit)

@@ -73,11 +73,11 @@ def _model(recipe: Recipe, model: str, backend: Backend) -> Iterator[Check]:
         return
     yield Check("model", f"{base.name}: {'cached' if base.checkpoint.has_weights() else 'its weights are not cached'}")
     arms = [arm for arm in recipe.arms.values() if (arm.model or recipe.model) == model]
-    longest, answer = min(recipe.train.max_length, base.planner.context), recipe.generate.max_tokens
+    longest, answer = min(recipe.train.max_length or 2048, base.planner.context), recipe.generate.max_tokens
     try:
         peaks = [
             base.planner.training(
-                min(train.max_length, base.planner.context),
+                min(train.max_length or longest, base.planner.context),
                 train.rows_per_step,
                 base.layers - train.first_layer(base.layers),
                 train.gradient_checkpointing,

@@ -13,12 +13,13 @@ from typing import Any
 from harness.adapters import Adapter, read_adapter, write_adapter, write_card
 from harness.adapters.store import RECORD
 from harness.backends.handle import ModelHandle
+from harness.backends.protocol import Lora
 from harness.data.case import Case
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_to_row
 from harness.errors import HarnessError
 from harness.files import digest, exclusive, write_rows
-from harness.training.loop import Trainer
+from harness.training.loop import Curves, Trainer
 from harness.training.settings import TrainSettings
 
 ADAPTER_FILES = ("*adapter*.safetensors", "adapter_config.json", RECORD, "README.md", ".DS_Store", ".*.partial")
@@ -64,14 +65,29 @@ class TrainJob:
     def trainer(self) -> Trainer:
         return Trainer(self.base, self.settings, self.train, self.validation)
 
-    def key(self, seed: int, parent: TrainedAdapter | None) -> str:
+    def key(self, seed: int, parent: TrainedAdapter | None, until: int | None = None) -> str:
+        """`until` is the step at which training stops, where that is before the end of its schedule."""
         inherited = parent and parent.adapter.lora.digest()
-        return digest(self.base.weights_key, self.settings.deciding(), _content(self.train), seed, inherited)
+        key = digest(self.base.weights_key, self.settings.deciding(self.train), _content(self.train), seed, inherited)
+        return digest(key, until) if until is not None and until < self.settings.total_steps(len(self.train)) else key
 
-    def place(self, wanted: Path, seed: int, parent: TrainedAdapter | None = None) -> Path:
+    def fit(
+        self, folder: Path, seed: int, parent: TrainedAdapter | None, *, shared: bool = False, until: int | None = None
+    ) -> tuple[Lora, Curves]:
+        """The weights as of the step `until`. Checkpoints lie beside `folder` until `run` or `discard` is done."""
+        checkpoint = folder.with_name(f".{self.key(seed, parent)}.checkpoint")
+        start = parent.adapter.lora if parent else None
+        return self.trainer.fit(folder.name, seed, checkpoint, start, shared=shared, until=until)
+
+    def discard(self, folder: Path, seed: int, parent: TrainedAdapter | None) -> None:
+        """Delete the checkpoints that `fit` kept beside `folder`."""
+        for leftover in folder.parent.glob(f"*.{self.key(seed, parent)}.checkpoint*"):
+            leftover.unlink(missing_ok=True)
+
+    def place(self, wanted: Path, seed: int, parent: TrainedAdapter | None = None, until: int | None = None) -> Path:
         """The first of NAME, NAME-2, ... that holds this very adapter, or else the first that is free."""
         siblings = [folder for folder in wanted.parent.glob("*") if folder.name.startswith(wanted.name)]
-        key = self.key(seed, parent)
+        key = self.key(seed, parent, until)
         found = next((folder for folder in sorted(siblings) if holds(folder, key)), None)
         return found or next(folder for folder in _numbered(wanted) if not folder.exists())
 
@@ -83,37 +99,41 @@ class TrainJob:
         *,
         shared: bool = False,
         overwrite: bool = False,
+        until: int | None = None,
     ) -> TrainedAdapter:
-        """The adapter in `folder`, trained now unless it is already there."""
-        key = self.key(seed, parent)
+        """The adapter in `folder`, as of the step `until` or else the last, trained now unless it is already there."""
+        key = self.key(seed, parent, until)
         rows = [*self.train, *(parent.rows if parent else ())]
         complete = parent.complete if parent else True
         busy = f"{folder} is being trained by another process (a recipe's `name` sets that folder)"
         with exclusive(folder.with_name(f".{folder.name}.lock"), busy):
             if not holds(folder, key):
                 _require_free(folder, overwrite)
-                checkpoint = folder.with_name(f".{key}.checkpoint")
-                lora, curves = self.trainer.fit(
-                    folder.name, seed, checkpoint, parent.adapter.lora if parent else None, shared=shared
-                )
+                lora, curves = self.fit(folder, seed, parent, shared=shared, until=until)
                 partial = folder.with_name(f".{folder.name}.partial")
                 shutil.rmtree(partial, ignore_errors=True)
                 record = self._record(key, seed, parent) | {"rows_hash": _content(rows), "holdout_verified": complete}
+                if len(curves.losses) < self.trainer.steps:
+                    record["stopped_at"] = len(curves.losses)
                 write_adapter(partial, lora, self.base, record | asdict(curves))
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
             # Every time: an earlier process may have been killed here, and topics are no part of the key.
             write_rows(rows_file(folder), numbered_rows(rows))
             write_card(folder)
-            for pattern in (f"*.{key}.checkpoint*", f".{glob.escape(rows_file(folder).name)}.*.partial"):
-                for leftover in folder.parent.glob(pattern):
-                    leftover.unlink(missing_ok=True)
+            self.discard(folder, seed, parent)
+            for leftover in folder.parent.glob(f".{glob.escape(rows_file(folder).name)}.*.partial"):
+                leftover.unlink(missing_ok=True)
         return TrainedAdapter(read_adapter(folder), rows, complete)
 
     def _record(self, key: str, seed: int, parent: TrainedAdapter | None) -> dict[str, Any]:
+        objective = self.trainer.objective
+        settings = self.settings.model_dump(
+            exclude_none=True, exclude=None if objective == "dpo" else {"beta", "likelihood"}
+        )
         return {
             "key": key,
-            "recipe": self.settings.model_dump(exclude_none=True) | {"steps": self.trainer.steps, "seed": seed},
+            "recipe": settings | {"steps": self.trainer.steps, "objective": objective, "seed": seed},
             "data_hash": _content(self.train),
             "parent": parent and parent.adapter.folder.name,
             "machine": self.base.machine,
@@ -149,7 +169,7 @@ def _require_free(folder: Path, overwrite: bool) -> None:
 
 
 def _content(cases: Sequence[Case]) -> str:
-    return digest([(case.messages, case.target) for case in cases])
+    return digest([(case.messages, case.target, *[case.rejected] * (case.rejected is not None)) for case in cases])
 
 
 def _numbered(folder: Path) -> Iterator[Path]:

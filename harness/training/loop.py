@@ -1,6 +1,8 @@
 """The training loop. Data order and dropout are functions of the seed and the step, so a resume is exact."""
 
+import glob
 import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
@@ -8,25 +10,45 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.backends.examples import Example, encode, refuse_overlong
-from harness.backends.frozen import FrozenLayers
+from harness.backends.examples import encode, refuse_overlong
 from harness.backends.handle import ModelHandle
 from harness.backends.model import Model
-from harness.backends.protocol import Arrays, Lora, Row, layer_of
+from harness.backends.protocol import Arrays, Lora, layer_of
 from harness.cache import read_arrays, write_arrays
 from harness.data.case import Case
 from harness.errors import HarnessError
 from harness.progress import progress, say
+from harness.training.objectives import OBJECTIVES, Term, cross_entropy
 from harness.training.optimizer import Adam
+from harness.training.passes import Passes, tokens_of
 from harness.training.settings import TrainSettings
+
+TIMED_STEPS = 3
 
 
 @dataclass
 class Curves:
-    """Mean loss by token, as (steps done, loss)."""
+    """(steps done, loss). `losses` are the objective's; `validation` is always the mean cross-entropy by token."""
 
     losses: list[tuple[int, float]] = field(default_factory=list)
     validation: list[tuple[int, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds a step, with its share of the validations. Later epochs reuse frozen layers and references."""
+
+    first_epoch: float
+    later: float
+    epoch: int
+    """Steps in an epoch."""
+
+    def seconds(self, steps: int) -> float:
+        return min(steps, self.epoch) * self.first_epoch + max(steps - self.epoch, 0) * self.later
+
+    def steps_within(self, seconds: float) -> int:
+        left = seconds - self.seconds(self.epoch)
+        return max(int(self.epoch + left / (self.later if left > 0 else self.first_epoch)), 0)
 
 
 def batches(rows: int, size: int, seed: int) -> Iterator[list[int]]:
@@ -36,97 +58,141 @@ def batches(rows: int, size: int, seed: int) -> Iterator[list[int]]:
         yield from (order[start : start + size] for start in range(0, rows, size))
 
 
+def length_limit(base: ModelHandle, settings: TrainSettings) -> int:
+    """The most tokens that a row may have: the least of `max_length`, the model's context and what fits in memory."""
+    layers = base.layers - settings.first_layer(base.layers)
+    fitting = base.planner.longest_row(layers, settings.gradient_checkpointing)
+    return min(settings.max_length or fitting, fitting)
+
+
+def row_length(base: ModelHandle, settings: TrainSettings, case: Case) -> int:
+    """What counts against `length_limit`: the prompt and the target, and under DPO the rejected answer too."""
+    return tokens_of(make_term(base, settings, case, settings.objective_for([case])), settings.dropout)
+
+
+def make_term(base: ModelHandle, settings: TrainSettings, case: Case, objective: str) -> Term:
+    target = encode(base.encoder, case)
+    rejected = None if case.rejected is None else replace(target, answer=base.encoder.answer(case.rejected))
+    try:
+        return OBJECTIVES[objective](target, None if rejected == target else rejected, settings)
+    except HarnessError as error:
+        raise HarnessError(f"{case.place}: {error}") from None
+
+
 class Trainer:
     """Making one checks the rows and the memory, and loads no weights."""
 
     def __init__(
         self, base: ModelHandle, settings: TrainSettings, train: Sequence[Case], validation: Sequence[Case]
     ) -> None:
-        self.base, self.settings = base, settings
+        self.base, self.settings, self.objective = base, settings, settings.objective_for(train)
         sample = np.random.default_rng(0).permutation(len(validation))[: settings.validation_rows]
-        cases = [*train, *(validation[index] for index in sorted(sample))]
-        examples = [encode(base.encoder, case) for case in cases]
-        lengths = [len(example) for example in examples]
+        validation = [validation[index] for index in sorted(sample)]
+        self.train = [make_term(base, settings, case, self.objective) for case in train]
+        self.validation = [cross_entropy(encode(base.encoder, case), None, settings) for case in validation]
+        cases = [*train, *validation]
+        lengths = [tokens_of(term, settings.dropout) for term in self.train + self.validation]
         refuse_overlong(cases, lengths, base.planner.context, "That is the model's limit: shorten or remove them")
-        refuse_overlong(cases, lengths, settings.max_length, "Raise train.max_length, or shorten or remove them")
-        self.train, self.validation = examples[: len(train)], examples[len(train) :]
-        self.steps = settings.total_steps(len(train))
+        if settings.max_length:
+            refuse_overlong(cases, lengths, settings.max_length, "Raise train.max_length, or shorten or remove them")
+        self.steps, self.epoch = settings.total_steps(len(train)), math.ceil(len(train) / settings.rows_per_step)
         self.depth = settings.first_layer(base.layers)
         self.plan = base.planner.training(
             max(lengths), settings.rows_per_step, base.layers - self.depth, settings.gradient_checkpointing
         )
 
     def fit(
-        self, title: str, seed: int, checkpoint: Path, parent: Lora | None = None, *, shared: bool = False
+        self,
+        title: str,
+        seed: int,
+        checkpoint: Path,
+        parent: Lora | None = None,
+        *,
+        shared: bool = False,
+        until: int | None = None,
     ) -> tuple[Lora, Curves]:
-        """Train from the checkpoint, if there is one. `shared` says that other adapters will see these rows too."""
-        settings, model = self.settings, self.base.model
-        lora = initial_lora(model, settings, seed, parent)
+        """Train from the checkpoint, if there is one. `shared` says that other adapters will see these rows too.
+
+        With `until`, stop after that step of the whole schedule, and keep it beside the checkpoint: asking for it
+        again trains nothing, and going on from it ends with the same bytes as never having stopped.
+        """
+        settings, end = self.settings, self.steps if until is None else min(until, self.steps)
+        lora = initial_lora(self.base.model, settings, seed, parent)
         adam = Adam(lora.weights, settings, self.steps)
-        curves = _restore(checkpoint, adam)
-        seen = self.steps * settings.rows_per_step
-        if seen < len(self.train):
+        curves = _restore(checkpoint, adam, end)
+        if (seen := self.steps * settings.rows_per_step) < len(self.train):
             say(f"{self.steps} steps cover {seen:,} of {len(self.train):,} rows: less than one epoch (see epochs).")
-        reused = shared or self.steps > math.ceil(len(self.train) / settings.rows_per_step)
-        prompts = [example.prompt for example in self.train + self.validation]
-        frozen = FrozenLayers(self.base, self.depth, prompts, "keep" if reused else "read")
-        frozen_validation = FrozenLayers(self.base, self.depth, prompts, "keep")
+        passes = self._passes(lora, parent, keep=shared or self.steps > self.epoch)
 
         def validate(step: int) -> None:
             if self.validation:
-                total = sum(model.loss(rows) for rows in self._passes(self.validation, frozen_validation))
-                curves.validation.append((step, _mean_loss(total, self.validation, step)))
+                curves.validation.append((step, _finite(passes.validation_loss(self.validation), step)))
 
         start = len(curves.losses)
-        order = islice(batches(len(self.train), settings.rows_per_step, seed), start, self.steps)
-        model.use(replace(lora, weights=adam.weights))
-        with progress(f"Training {title}", self.steps, start) as update:
-            if not start:
+        order = islice(batches(len(self.train), settings.rows_per_step, seed), start, end)
+        passes.use(adam.weights)
+        with progress(f"Training {title}", end, start) as update:
+            if not start and not curves.validation:
                 validate(0)
             for step, batch in enumerate(order, start + 1):
-                examples = [self.train[index] for index in batch]
-                total, gradient = self._gradient(examples, frozen, adam, [seed, step])
-                curves.losses.append(
-                    (step, _mean_loss(total if np.isfinite(gradient).all() else math.nan, examples, step))
-                )
-                adam.update(gradient, step - 1)
-                model.use(replace(lora, weights=adam.weights))
+                curves.losses.append((step, self._step(passes, adam, batch, seed, step)))
                 if step % settings.validate_every == 0 or step == self.steps:
                     validate(step)
-                if step % settings.checkpoint_every == 0:
+                if step == end and until is not None:
+                    _save(_kept(checkpoint, step), adam, curves)
+                elif step % settings.checkpoint_every == 0:
                     _save(checkpoint, adam, curves)
                 update(step, f"loss {curves.losses[-1][1]:.3f}")
         return replace(lora, weights=adam.weights), curves
 
-    def _gradient(
-        self, examples: list[Example], frozen: FrozenLayers, adam: Adam, seed: list[int]
-    ) -> tuple[float, np.ndarray]:
-        """The summed loss, and the gradient of its mean over every answer token of the update."""
-        total, gradient = 0.0, np.zeros_like(adam.vector)
-        random = np.random.default_rng(seed)
-        for rows in self._passes(examples, frozen):
-            loss, grads = self.base.model.gradients(rows, int(random.integers(1 << 31)), self.plan.checkpointing)
-            total += loss
-            gradient += adam.flatten(grads)
-        return total, gradient / sum(len(example.answer) for example in examples)
+    def time_steps(self, parent: Lora | None = None) -> Timing:
+        """Time a few real steps on an adapter that is thrown away, and scale them to the mean row by their tokens."""
+        settings = self.settings
+        lora = initial_lora(self.base.model, settings, 0, parent)
+        adam, passes = Adam(lora.weights, settings, self.steps), self._passes(lora, parent, keep=True)
+        sizes = np.array([tokens_of(term, settings.dropout) for term in self.train])
+        warm_up, *sample = islice(batches(len(self.train), settings.rows_per_step, 0), TIMED_STEPS + 1)
+        passes.use(adam.weights)
+        self._step(passes, adam, warm_up, 0, 1)
 
-    def _passes(self, examples: Sequence[Example], frozen: FrozenLayers) -> Iterator[list[Row]]:
-        rows: list[Row] = []
-        for example in examples:
-            if rows and sum(len(row.segment.tokens) for row in rows) + len(example) > self.plan.tokens:
-                yield rows
-                rows = []
-            rows.append(Row(frozen.for_training(example.inputs), example.answer))
-        yield rows
+        def seconds() -> float:
+            started = time.perf_counter()
+            for batch in sample:
+                self._step(passes, adam, batch, 0, 1)
+            return (time.perf_counter() - started) * sizes.sum() / self.epoch / sum(sizes[own].sum() for own in sample)
+
+        first = seconds()
+        later = min(seconds(), first) if self.depth or any(term.extra for term in self.train) else first
+        started, some = time.perf_counter(), self.validation[:2]
+        if some:
+            passes.validation_loss(some)
+        validations = (self.steps // settings.validate_every + 2) * len(self.validation) / max(len(some), 1)
+        share = (time.perf_counter() - started) * validations / self.steps
+        return Timing(float(first + share), float(later + share), self.epoch)
+
+    def _passes(self, lora: Lora, parent: Lora | None, keep: bool) -> Passes:
+        prompts = [term.sequences[0].prompt for term in self.train + self.validation]
+        return Passes(self.base, lora, parent, self.plan, prompts, keep)
+
+    def _step(self, passes: Passes, adam: Adam, batch: list[int], seed: int, step: int) -> float:
+        gradient = passes.gradient([self.train[index] for index in batch], [seed, step])
+        loss = _finite(gradient.loss / gradient.count if np.isfinite(gradient.vector).all() else math.nan, step)
+        adam.update(gradient.vector / gradient.count, step - 1)
+        passes.use(adam.weights)
+        return loss
 
 
-def _mean_loss(total: float, examples: Sequence[Example], step: int) -> float:
-    if not math.isfinite(total):
+def _finite(loss: float, step: int) -> float:
+    if not math.isfinite(loss):
         raise HarnessError(
             f"The loss or its gradient is not finite at step {step}, so training stopped and no adapter was written. "
             "Lower train.learning_rate or train.scale, or set train.clip."
         )
-    return total / sum(len(example.answer) for example in examples)
+    return loss
+
+
+def _kept(checkpoint: Path, step: int) -> Path:
+    return checkpoint.with_name(f"{checkpoint.name}.step-{step}")
 
 
 def _save(path: Path, adam: Adam, curves: Curves) -> None:
@@ -134,15 +200,25 @@ def _save(path: Path, adam: Adam, curves: Curves) -> None:
     write_arrays(path, arrays | {name: np.array(curve) for name, curve in vars(curves).items()}, durable=True)
 
 
-def _restore(path: Path, adam: Adam) -> Curves:
-    arrays = read_arrays(path) or {}
-    if set(arrays) != {"vector", "mean", "square", "losses", "validation"}:
-        if path.exists():
-            say(f"{path} is damaged, so training starts again from step 0.")
+def _restore(checkpoint: Path, adam: Adam, end: int) -> Curves:
+    """Go on from the latest state that is not past the step `end`: the running checkpoint, or one that was kept."""
+    kept = [path.name.rpartition("-")[2] for path in checkpoint.parent.glob(f"{glob.escape(checkpoint.name)}.step-*")]
+    steps = sorted((int(step) for step in kept if step.isdecimal() and int(step) <= end), reverse=True)
+    states = [_read(checkpoint), next(filter(None, (_read(_kept(checkpoint, step)) for step in steps)), None)]
+    usable = [state for state in states if state and len(state["losses"]) <= end]
+    if not (arrays := max(usable, key=lambda state: len(state["losses"]), default=None)):
         return Curves()
     adam.vector, adam.m, adam.v = arrays["vector"], arrays["mean"], arrays["square"]
     say(f"Going on from step {len(arrays['losses'])}.")
     return Curves(*([(int(step), loss) for step, loss in arrays[name].tolist()] for name in ("losses", "validation")))
+
+
+def _read(path: Path) -> Arrays | None:
+    if set(arrays := read_arrays(path) or {}) == {"vector", "mean", "square", "losses", "validation"}:
+        return arrays
+    if path.exists():
+        say(f"{path} is damaged, so its steps are trained again.")
+    return None
 
 
 def initial_lora(model: Model, settings: TrainSettings, seed: int, parent: Lora | None = None) -> Lora:

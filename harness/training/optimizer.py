@@ -19,15 +19,16 @@ def learning_rate(settings: TrainSettings, step: int, total: int) -> float:
     return settings.learning_rate * share
 
 
+def flatten(arrays: Arrays) -> np.ndarray:
+    return np.concatenate([arrays[name].ravel() for name in sorted(arrays)], dtype=np.float32)
+
+
 class Adam:
     def __init__(self, weights: Arrays, settings: TrainSettings, total: int) -> None:
         self.settings, self.total = settings, total
         self.shapes = {name: weights[name].shape for name in sorted(weights)}
-        self.vector = self.flatten(weights)
+        self.vector = flatten(weights)
         self.m, self.v = np.zeros_like(self.vector), np.zeros_like(self.vector)
-
-    def flatten(self, arrays: Arrays) -> np.ndarray:
-        return np.concatenate([arrays[name].ravel() for name in self.shapes], dtype=np.float32)
 
     @property
     def weights(self) -> Arrays:

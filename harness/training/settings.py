@@ -1,10 +1,12 @@
 """A recipe's [train] table. The defaults are mlx-lm's way of training, at a size that suits a 16 GB Mac."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from harness.data.case import Case
 from harness.settings import Settings
 
 PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
@@ -23,7 +25,9 @@ class TrainSettings(Settings):
     )
     alpha: float | None = Field(default=None, gt=0, description="The same as in PEFT: scale is alpha / rank.")
     dropout: float = Field(default=0.0, ge=0, lt=1, description="Dropout on the adapter's input.")
-    steps: int | None = Field(default=None, ge=1, description=f"Optimizer updates; {STEPS} unless epochs is set.")
+    steps: int | None = Field(
+        default=None, ge=1, description=f"Optimizer updates; unless epochs is set, one epoch and at least {STEPS}."
+    )
     epochs: float | None = Field(default=None, gt=0, description="Passes over the data, in place of steps.")
     batch_size: int = Field(default=1, ge=1, description="Rows in a batch.")
     accumulation: int = Field(default=1, ge=1, description="Batches in an update, averaged by token.")
@@ -35,7 +39,14 @@ class TrainSettings(Settings):
     bias_correction: bool = Field(default=False, description="Adam's bias correction: off in mlx-lm, on in torch.")
     weight_decay: float = Field(default=0.0, ge=0, description="Decoupled weight decay, which makes it AdamW.")
     clip: float | None = Field(default=None, gt=0, description="The largest gradient norm.")
-    max_length: int = Field(default=2048, ge=2, description="The most tokens in a row; a longer one is an error.")
+    objective: Literal["cross_entropy", "dpo", "corrections"] | None = Field(
+        default=None, description="The loss; unset, dpo where rows have a rejected answer, else cross_entropy."
+    )
+    beta: float = Field(default=0.1, gt=0, description="DPO's beta: the higher, the nearer it stays to its start.")
+    likelihood: float = Field(default=1.0, ge=0, description="The weight of the target's cross-entropy beside DPO.")
+    max_length: int | None = Field(
+        default=None, ge=2, description="The most tokens in a row; unset, what the model and the memory allow."
+    )
     gradient_checkpointing: bool | None = Field(
         default=None, description="Recompute to save memory; unset, only if needed."
     )
@@ -61,12 +72,21 @@ class TrainSettings(Settings):
         return self.batch_size * self.accumulation
 
     def total_steps(self, rows: int) -> int:
-        return math.ceil(self.epochs * math.ceil(rows / self.rows_per_step)) if self.epochs else self.steps or STEPS
+        epoch = math.ceil(rows / self.rows_per_step)
+        return math.ceil(self.epochs * epoch) if self.epochs else self.steps or max(STEPS, epoch)
+
+    def objective_for(self, cases: Sequence[Case]) -> str:
+        return self.objective or ("dpo" if any(case.rejected is not None for case in cases) else "cross_entropy")
 
     def first_layer(self, depth: int) -> int:
         return 0 if self.layers == "all" else max(depth - self.layers, 0)
 
-    def deciding(self) -> dict[str, object]:
-        """The settings that the trained weights depend on."""
+    def deciding(self, cases: Sequence[Case]) -> dict[str, object]:
+        """The settings that the weights trained on these cases depend on. One that has no effect is left out."""
         aside = {"max_length", "gradient_checkpointing", "validate_every", "validation_rows", "checkpoint_every"}
-        return self.model_dump(exclude=aside)
+        found = self.model_dump(exclude=aside | {"objective", "beta", "likelihood"})
+        if not self.epochs and (steps := self.total_steps(len(cases))) != STEPS:
+            found["steps"] = steps
+        if (objective := self.objective_for(cases)) != "cross_entropy":
+            found["objective"] = objective
+        return found | ({"beta": self.beta, "likelihood": self.likelihood} if objective == "dpo" else {})

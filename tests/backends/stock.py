@@ -48,6 +48,16 @@ def distance(found, expected):
     return np.linalg.norm(np.subtract(found, expected)) / np.linalg.norm(expected)
 
 
+def summed_loss(model, rows):
+    return -sum(found.sum() for found in model.log_probs(rows))
+
+
+def gradients(model, rows, seed=0, checkpointing=False):
+    """The summed cross-entropy, and its gradient."""
+    log_probs, grads = model.gradients(rows, [np.ones(len(row.labels)) for row in rows], seed, checkpointing)
+    return -sum(found.sum() for found in log_probs), grads
+
+
 class StockMlx:
     def __init__(self, folder, adapter=None, quantize=False, expand=False):
         select("mlx")

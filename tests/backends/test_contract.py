@@ -8,9 +8,10 @@ import pytest
 from harness.backends import select
 from harness.backends.handle import ModelHandle
 from harness.backends.model import Model
+from harness.backends.prefix_tree import PrefixTree
 from harness.backends.protocol import Lora, Row, Segment
 from harness.backends.tiny import make_tiny_model
-from tests.backends.stock import BACKENDS, STOCK, distance, random_lora, tiny_model
+from tests.backends.stock import BACKENDS, STOCK, distance, gradients, random_lora, summed_loss, tiny_model
 
 SLIDING = {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -105,33 +106,33 @@ def test_loss_and_gradients_are_the_stock_ones_after_a_validation_pass(subject):
     parts = [subject.stock.gradients(row.segment.tokens, row.labels) for row in ROWS]
     loss = sum(part[0] for part in parts)
     grads = {name: sum(part[1][name] for part in parts) for name in parts[0][1]}
-    assert subject.agrees(subject.model.loss(ROWS), loss)
+    assert subject.agrees(summed_loss(subject.model, ROWS), loss)
     for checkpointing in (False, True):
-        found_loss, found = subject.model.gradients(ROWS, 0, checkpointing)
+        found_loss, found = gradients(subject.model, ROWS, 0, checkpointing)
         assert subject.agrees(found_loss, loss)
         assert subject.agrees_on_gradients(found, grads)
 
 
 def test_dropout_follows_the_seed_and_stays_out_of_validation(subject):
     model, rows = subject.model, ROWS[:1]
-    without = model.loss(rows)
+    without = summed_loss(model, rows)
     model.use(replace(subject.lora, dropout=0.5))
-    first, again, other = (model.gradients(rows, seed, False) for seed in (1, 1, 2))
+    first, again, other = (gradients(model, rows, seed, False) for seed in (1, 1, 2))
     assert first[0] == again[0] != other[0]
     assert all(np.array_equal(first[1][name], again[1][name]) for name in first[1])
-    assert subject.agrees_on_gradients(model.gradients(rows, 1, True)[1], first[1])
-    assert model.loss(rows) == without
+    assert subject.agrees_on_gradients(gradients(model, rows, 1, True)[1], first[1])
+    assert summed_loss(model, rows) == without
 
 
 def test_new_weights_take_effect_and_are_copied(subject):
     model, rows = subject.model, ROWS[:1]
-    before, grads = model.gradients(rows, 0, False)
+    before, grads = gradients(model, rows, 0, False)
     stepped = {name: weight - 2e-4 * grads[name] for name, weight in subject.lora.weights.items()}
     model.use(replace(subject.lora, weights=stepped))
-    after = model.loss(rows)
+    after = summed_loss(model, rows)
     for weight in stepped.values():
         weight[:] = 0
-    assert model.loss(rows) == after < before
+    assert summed_loss(model, rows) == after < before
 
 
 def test_frozen_layers_and_a_shared_prefix_change_nothing(subject):
@@ -147,7 +148,7 @@ def test_frozen_layers_and_a_shared_prefix_change_nothing(subject):
     assert subject.agrees(subject.logits(prefix, LONG[20:24]), expected[20:24])
 
     hidden = {"hidden": np.concatenate([opening["hidden"], rest["hidden"]])}
-    loss, grads = model.gradients([Row(Segment(LONG[:140], 1, hidden), SHORT)], 0, False)
+    loss, grads = gradients(model, [Row(Segment(LONG[:140], 1, hidden), SHORT)], 0, False)
     stock_loss, stock_slopes = subject.stock.gradients(LONG[:140], SHORT)
     assert subject.agrees(loss, stock_loss)
     assert subject.agrees_on_gradients(grads, stock_slopes)
@@ -160,3 +161,23 @@ def test_a_state_grows_past_its_first_allocation(backend, tmp_path):
         state = base.model.prefill(Segment([]))
         found = [base.model.advance([state], [tokens[start : start + 100]]) for start in range(0, 600, 100)]
     assert distance(np.concatenate(found), STOCK[backend](folder).logits(tokens)) < 2e-4
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_rows_that_start_alike_are_computed_once_and_weighted_each_on_its_own(subject, known):
+    stem, answer = LONG[:70], LONG[70:80]
+    texts = [
+        (stem, answer),
+        (stem, answer[:4] + SHORT[:3]),
+        (stem[:30] + SHORT, answer),
+        (stem, answer),
+        (stem, answer[:2]),
+    ]
+    rows = [Row(Segment(prompt + labels[:-1]), labels) for prompt, labels in texts]
+    assert len(PrefixTree(rows).positions) == 79 + 3 + 23 + 9
+    parts, factors = [subject.stock.gradients(row.segment.tokens, row.labels) for row in rows], [1, -0.5, 2, 0.25, 3]
+    weights = [np.full(len(row.labels), factor) for row, factor in zip(rows, factors, strict=True)]
+    log_probs, found = subject.model.gradients(rows, weights if known else lambda _: weights, 0, False)
+    assert subject.agrees([-own.sum() for own in log_probs], [loss for loss, _ in parts])
+    expected = {name: sum(k * part[1][name] for k, part in zip(factors, parts, strict=True)) for name in found}
+    assert subject.agrees_on_gradients(found, expected)

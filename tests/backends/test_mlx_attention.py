@@ -21,7 +21,7 @@ def test_the_attention_that_metal_uses_gives_the_same_logits_and_gradients(tiny_
             model.prefill(Segment(tokens[200:]), model.prefill(Segment(tokens[:200]))),
             model.prefill(Segment([4])),
         ]
-        grads = model.gradients([Row(Segment(tokens), tokens[:300])], 0, False)[1]
+        grads = model.gradients([Row(Segment(tokens), tokens[:300])], [np.ones(300)], 0, False)[1]
         return [model.advance(states, [[1, 2, 3], [5]]), *grads.values()]
 
     expected = compute()

@@ -51,7 +51,7 @@ def test_training_after_generation_leaves_the_packed_weights_alone(folder):
         before = weight.data.clone()
         base.model.advance([base.model.prefill(Segment(TOKENS))], [[5]])
         base.model.use(random_lora(base.model))
-        grads = base.model.gradients([Row(Segment(TOKENS), TOKENS[:4])], 0, False)[1]
+        grads = base.model.gradients([Row(Segment(TOKENS), TOKENS[:4])], [np.ones(4)], 0, False)[1]
     assert weight.data.equal(before)
     assert all(np.abs(grad).max() > 0 for grad in grads.values())
 

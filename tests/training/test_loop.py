@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from harness.backends.examples import encode
 from harness.data.rows.shapes import case_from_row
 from harness.errors import HarnessError
-from harness.training.loop import Trainer, initial_lora
+from harness.training.loop import Trainer, initial_lora, length_limit
 from harness.training.optimizer import Adam
 from harness.training.settings import TrainSettings
 
@@ -100,3 +101,39 @@ def test_bare_module_names_adapt_exactly_those_modules(tiny_base):
     assert lora.modules == ["model.layers.2.mlp.up_proj", "model.layers.2.self_attn.q_proj"]
     with pytest.raises(HarnessError, match="Choose from down_proj"):
         initial_lora(tiny_base.model, TrainSettings(modules=["query"]), 0)
+
+
+def test_stopping_on_the_way_keeps_that_step_and_changes_nothing(tiny_base, cases, calls):
+    settings = TrainSettings(steps=9, layers=1, schedule="cosine", checkpoint_every=4, validate_every=3)
+    trainer = Trainer(tiny_base, settings, cases[:5], cases[5:])
+
+    def fit(checkpoint, until=None):
+        lora, curves = trainer.fit("test", 0, Path(checkpoint), until=until)
+        return lora.digest(), curves
+
+    whole, second, updates = fit("whole"), fit("second", 2), calls(Adam, "update")
+    stops = [fit("parts", until) for until in (3, 5, None)]
+    assert (stops[2], [len(curves.losses) for _, curves in stops]) == (whole, [3, 5, 9])
+    assert (fit("parts", 3), fit("parts", 5), len(updates)) == (stops[0], stops[1], 9)
+    assert fit("parts", 2) == second
+
+
+def test_timing_leaves_the_adapter_as_it_would_be(tiny_base, cases, fit):
+    expected = fit("a")[0].digest()
+    timing = Trainer(tiny_base, TrainSettings(steps=6, layers=2), cases[:5], cases[5:]).time_steps()
+    assert 0 < timing.later <= timing.first_epoch
+    assert [timing.steps_within(timing.seconds(steps) + 1e-6) for steps in (2, 5, 40)] == [2, 5, 40]
+    assert fit("b")[0].digest() == expected
+
+
+def test_the_default_is_at_least_one_epoch():
+    assert [TrainSettings(batch_size=2).total_steps(rows) for rows in (30, 3501)] == [120, 1751]
+
+
+def test_the_length_limit_is_the_longest_row_that_trains(tiny_base):
+    assert [length_limit(tiny_base, TrainSettings(max_length=n)) for n in (50, None, 10**6)] == [50, 32768, 32768]
+    tiny_base.planner = replace(tiny_base.planner, available=tiny_base.planner.training_peak(700, 3, True))
+    assert length_limit(tiny_base, TrainSettings()) == 700
+    assert tiny_base.planner.training(700, 1, 3, None).checkpointing
+    with pytest.raises(HarnessError, match="needs about"):
+        tiny_base.planner.training(701, 1, 3, None)

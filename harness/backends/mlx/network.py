@@ -8,6 +8,7 @@ from mlx import nn
 from mlx.utils import tree_unflatten
 from mlx_lm.tuner.lora import LoRALinear
 
+from harness.backends.mlx.backprop import compiled
 from harness.backends.protocol import Lora, Segment
 
 ALLOCATOR_CACHE = 256 << 20
@@ -26,6 +27,7 @@ class MlxNetwork:
         }
         self._adapted: dict[str, LoRALinear] = {}
         self._weights: dict[str, mx.array] = {}
+        self._lora: Lora | None = None
         self._old_cache_limit = mx.set_cache_limit(ALLOCATOR_CACHE)
         self._old_wired_limit = _wire(mx.get_active_memory())
 
@@ -40,7 +42,7 @@ class MlxNetwork:
         if names != list(self._adapted):
             self._adapted = {name: LoRALinear.from_base(self._linears[name]) for name in names}
             self.network.update_modules(tree_unflatten(list((self._linears | self._adapted).items())))
-        self._weights = {}
+        self._lora, self._weights = lora, {}
         if lora:
             self._weights = {name: mx.array(weight) for name, weight in lora.weights.items()}
             for module in self._adapted.values():
@@ -48,7 +50,9 @@ class MlxNetwork:
         self._set(self._weights)
 
     def close(self) -> None:
-        del self.network, self._linears, self._adapted, self._weights
+        for name in ("network", "_linears", "_adapted", "_weights", "_forms", "_trunk"):
+            vars(self).pop(name, None)
+        compiled.cache_clear()
         mx.clear_cache()
         mx.set_cache_limit(self._old_cache_limit)
         _wire(self._old_wired_limit)

@@ -1,56 +1,197 @@
-"""Training on an mlx-lm network: the loss and its gradients."""
+"""Training on an mlx-lm network: the labels' log-probabilities, and the gradient of a weighted sum of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from typing import Any
 
 import mlx.core as mx
 import numpy as np
 from mlx import nn
 
-from harness.backends.mlx.loss import head_loss
+from harness.backends.memory import LOSS_ROWS
+from harness.backends.mlx.backprop import LINEARS, Form, Layer, Tensors, compiled
 from harness.backends.mlx.network import MlxNetwork
-from harness.backends.mlx.packed import Packing, run_layer
-from harness.backends.protocol import Arrays, Row, layer_of
+from harness.backends.prefix_tree import PrefixTree
+from harness.backends.protocol import Arrays, Row, Weights, layer_of
 
 
 class MlxTraining(MlxNetwork):
-    def loss(self, rows: Sequence[Row]) -> float:
-        return self._objective(self._weights, rows, None, checkpointing=False)[1].item()
-
-    def gradients(self, rows: Sequence[Row], seed: int, checkpointing: bool) -> tuple[float, Arrays]:
-        for module in self._adapted.values():
-            module.dropout.train()
-        try:
-            (_, total), grads = mx.value_and_grad(self._objective)(self._weights, rows, seed, checkpointing)
-            mx.eval(total, grads)
-        finally:
-            self._set(self._weights)
-            for module in self._adapted.values():
-                module.dropout.eval()
-        count = sum(len(row.labels) for row in rows)
-        return total.item(), {name: np.asarray(grad) * np.float32(count) for name, grad in grads.items()}
-
-    def _objective(
-        self, weights: dict[str, mx.array], rows: Sequence[Row], seed: int | None, checkpointing: bool
-    ) -> tuple[mx.array, mx.array]:
-        """A scalar whose gradient is the mean loss's, and the summed loss. Validation has no seed."""
-        labels = mx.array([label for row in rows for label in row.labels])
+    def log_probs(self, rows: Sequence[Row]) -> list[np.ndarray]:
         if not self.sliceable:
-            mx.random.seed(seed or 0)
-            self._set(weights)
-            logits = [self.network(mx.array([row.segment.tokens]))[0, -len(row.labels) :] for row in rows]
-            total = nn.losses.cross_entropy(mx.concatenate(logits).astype(mx.float32), labels, reduction="sum")
-            return total / len(labels), total
-        lengths, starts = [len(row.segment.tokens) for row in rows], [0] * len(rows)
-        whole, answers = Packing(lengths, starts), Packing(lengths, starts, [len(row.labels) for row in rows])
-        x = mx.concatenate([self._enter(row.segment) for row in rows])
-        for index in range(rows[0].segment.depth, self.layers):
+            return [np.asarray(self._plain(row, self._weights, None, False)[1]) for row in rows]
+        tree = PrefixTree(rows)
+        x = self._input(tree)
+        for layer, inputs, lora in self._layers(tree, None):
+            (x,) = compiled(layer)[0](inputs, lora, x)[-1]
+        return tree.by_row(np.asarray(score_labels(self._head, x, tree.labels)[0]))
 
-            def step(own: dict[str, mx.array], x: mx.array, index: int = index) -> mx.array:
-                mx.random.seed((seed or 0) + index)  # A checkpoint runs this again, and must drop the same inputs.
-                self._set(own)
-                return run_layer(self.network.layers[index], x, answers if index == self.layers - 1 else whole)
+    def gradients(
+        self, rows: Sequence[Row], weights: Weights, seed: int, checkpointing: bool
+    ) -> tuple[list[np.ndarray], Arrays]:
+        if not self.sliceable:
+            return self._plain_gradients(rows, weights, seed, checkpointing)
+        assert self._lora
+        tree = PrefixTree(rows, share=not self._lora.dropout)
+        x, tape = self._input(tree), []
+        for layer, inputs, lora in self._layers(tree, seed):
+            *states, (x,) = compiled(layer)[0](inputs, lora, x)
+            tape.append((layer, inputs, lora, states[:1] if checkpointing else states))
+            mx.async_eval(x)  # The device works while the next layer's graph is built.
+        log_probs, jacobian = score_labels(self._head, x, tree.labels)
+        mx.async_eval(log_probs, jacobian)
+        grad, unit = _cotangent(jacobian, tree.weights(weights, lambda: log_probs))
+        grads: Tensors = {}
+        for index in reversed(range(self._lora.first_layer, self.layers)):
+            layer, inputs, lora, states = tape.pop()
+            forward, backward = compiled(layer)
+            if checkpointing:
+                states = forward(inputs, lora, mx.depends(states[0][0], grad))[:-1]
+            below, own = backward(inputs, lora, states, grad, index == self._lora.first_layer)
+            del states
+            mx.async_eval(below, own)
+            grads |= {f"model.layers.{index}.{name}": value for name, value in own.items()}
+            grad = below[0] if below else grad
+        mx.eval(grads)
+        return tree.by_row(np.asarray(log_probs)), {name: np.asarray(value) * unit for name, value in grads.items()}
 
-            own = {name: weight for name, weight in weights.items() if layer_of(name)[0] == index}
-            x = (mx.checkpoint(step) if checkpointing else step)(own, x)
-        total, grad = head_loss(self._head, mx.stop_gradient(x), labels, seed is not None)
-        return (x.astype(mx.float32) * mx.stop_gradient(grad)).sum(), total
+    def _input(self, tree: PrefixTree) -> mx.array:
+        return mx.concatenate([self._enter(segment) for segment in tree.segments])
+
+    def _layers(self, tree: PrefixTree, seed: int | None) -> Iterator[tuple[Layer, dict[str, Any], Tensors]]:
+        """For each layer that is not frozen: what is fixed, its other inputs, and its adapter. No seed, no dropout."""
+        scale, dropout = (self._lora.scale, self._lora.dropout * (seed is not None)) if self._lora else (0.0, 0.0)
+        shared = {"positions": mx.array(tree.positions), "labelled": mx.array(tree.labelled)}
+        for index in range(tree.segments[0].depth, self.layers):
+            form, weights = self._forms[index]
+            stem = f"model.layers.{index}."
+            adapted = [name for name in LINEARS if f"{stem}{name}.lora_a" in self._weights]
+            lora = {key: self._weights[stem + key] for name in adapted for key in (f"{name}.lora_a", f"{name}.lora_b")}
+            inputs = shared | {"weights": weights, "adapted": adapted, "key": mx.random.key((seed or 0) + index)}
+            yield Layer(form, tuple(tree.branches), index == self.layers - 1, scale, dropout), inputs, lora
+
+    @cached_property
+    def _forms(self) -> list[tuple[Form, dict[str, Tensors]]]:
+        """Each layer's form, and the weights of its parts."""
+        forms: dict[str, Form] = {}
+        found = []
+        for index, layer in enumerate(self.network.layers):
+            parts = {name: part for name, part in layer.named_modules() if isinstance(part, nn.RMSNorm)}
+            parts |= {name: self._linears[f"model.layers.{index}.{name}"] for name in LINEARS}
+            form = forms.setdefault(repr(parts), Form(parts, layer.self_attn))
+            found.append((form, {name: part.parameters() for name, part in parts.items()}))
+        return found
+
+    def _plain_gradients(
+        self, rows: Sequence[Row], weights: Weights, seed: int, checkpointing: bool
+    ) -> tuple[list[np.ndarray], Arrays]:
+        """One row at a time, so weights that depend on the log-probabilities cost a forward pass of their own."""
+        if callable(weights):
+            weights = weights(
+                [
+                    np.asarray(self._plain(row, self._weights, seed + n * self.layers, False)[1])
+                    for n, row in enumerate(rows)
+                ]
+            )
+        found, total = [], dict.fromkeys(self._weights, np.float32(0))
+        for n, (row, own) in enumerate(zip(rows, weights, strict=True)):
+
+            def surrogate(lora: Tensors, row: Row = row, own: np.ndarray = own, n: int = n) -> tuple[Any, ...]:
+                hidden, log_probs, jacobian = self._plain(row, lora, seed + n * self.layers, checkpointing)
+                grad, unit = _cotangent(jacobian, own)
+                return (hidden * mx.stop_gradient(grad)).sum(), log_probs, unit
+
+            (_, log_probs, unit), grads = mx.value_and_grad(surrogate)(self._weights)
+            mx.eval(log_probs, grads)
+            found.append(np.asarray(log_probs))
+            total = {name: total[name] + np.asarray(grad) * unit for name, grad in grads.items()}
+        return found, total  # type: ignore[return-value]
+
+    def _plain(
+        self, row: Row, lora: Tensors, seed: int | None, checkpointing: bool
+    ) -> tuple[mx.array, mx.array, mx.array]:
+        """Through the network's own forward pass: the hidden states that predict the labels, and `score_labels`."""
+        trunk, first = self._trunk, self._lora.first_layer if self._lora else self.layers
+        with ExitStack() as stack:
+            for index, layer in list(enumerate(self.network.layers))[first:] if seed is not None else ():
+                own = {name: weight for name, weight in lora.items() if layer_of(name)[0] == index}
+                stack.enter_context(_calling(layer, self._learning(layer, own, (seed or 0) + index, checkpointing)))
+            hidden = trunk(mx.array([row.segment.tokens]))[0, -len(row.labels) :]
+
+        def head(x: mx.array) -> mx.array:
+            """Whatever the network does after its trunk: a tied head, a scale, a soft cap."""
+            with _calling(trunk, lambda *_, **__: x[None]):
+                return self.network(mx.zeros((1, len(x)), mx.int32))[0]
+
+        return hidden, *score_labels(head, mx.stop_gradient(hidden), row.labels)
+
+    def _learning(self, layer: nn.Module, lora: Tensors, seed: int, checkpointing: bool) -> Callable[..., Any]:
+        """A layer's call in training mode, which turns on dropout and gives recurrent layers a gradient."""
+        call = type(layer).__call__
+
+        def learn(x: mx.array, *args: Any, **options: Any) -> Any:
+            def run(lora: Tensors, x: mx.array) -> Any:
+                mx.random.seed(seed)  # A checkpoint runs this again later, and must drop the same inputs.
+                self._set(lora)
+                try:
+                    return call(layer.train(), x, *args, **options)
+                finally:
+                    layer.eval()
+                    self._set({name: self._weights[name] for name in lora})
+
+            return (mx.checkpoint(run) if checkpointing else run)(lora, x)
+
+        return learn
+
+    @cached_property
+    def _trunk(self) -> nn.Module:
+        """The module that holds the layers, and turns tokens into the head's input."""
+        first = self.network.layers[0]
+        return next(
+            module
+            for module in self.network.modules()
+            if any(isinstance(child, list) and child and child[0] is first for child in module.values())
+        )
+
+
+def score_labels(
+    head: Callable[[mx.array], mx.array], hidden: mx.array, labels: Sequence[int]
+) -> tuple[mx.array, mx.array]:
+    """Each label's log-probability, and the gradient of its negative for its row of `hidden` (computed only if used).
+
+    A few rows go through the head at a time, so that the full logits never exist.
+    """
+    log_probs: list[mx.array] = []
+    grads: list[mx.array] = []
+    for start in range(0, len(labels), LOSS_ROWS):
+        rows, wanted = hidden[start : start + LOSS_ROWS], mx.array(labels[start : start + LOSS_ROWS])[:, None]
+        rows = mx.depends(rows, log_probs[-1:])  # Keeps the chunks from being scheduled side by side.
+        logits = head(rows)
+        wide = logits.astype(mx.float32)
+        total = mx.logsumexp(wide, axis=1, keepdims=True)
+        log_probs.append((mx.take_along_axis(wide, wanted, axis=1) - total)[:, 0])
+        grads += mx.vjp(head, [rows], [_error(logits, total, wanted, mx.arange(logits.shape[1]))])[1]
+    return mx.concatenate(log_probs), mx.concatenate(grads)
+
+
+@partial(mx.compile, shapeless=True)
+def _error(logits: mx.array, total: mx.array, wanted: mx.array, tokens: mx.array) -> mx.array:
+    return (mx.exp(logits.astype(mx.float32) - total) - (tokens == wanted)).astype(logits.dtype)
+
+
+def _cotangent(jacobian: mx.array, weights: np.ndarray) -> tuple[mx.array, np.float32]:
+    """The weighted gradient, divided by a unit that keeps half precision in the range that it has under mlx-lm."""
+    unit = np.float32(np.abs(weights).sum() or 1)
+    return (jacobian * mx.array(weights / unit, mx.float32)[:, None]).astype(jacobian.dtype), unit
+
+
+@contextmanager
+def _calling(module: nn.Module, call: Callable[..., Any]) -> Iterator[None]:
+    """Calls to this one module go to `call` instead."""
+    kind = type(module)
+    wrapped = type(kind.__name__, (kind,), {"__call__": staticmethod(call)})
+    object.__setattr__(module, "__class__", wrapped)
+    try:
+        yield
+    finally:
+        object.__setattr__(module, "__class__", kind)

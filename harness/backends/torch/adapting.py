@@ -14,7 +14,7 @@ class Adapted:
     """Weights and gradients cross to and from the device in one copy each."""
 
     def __init__(self, network: nn.Module, lora: Lora) -> None:
-        self.network, self.form = network, form_of(lora)
+        self.network, self.form, self.dropout = network, form_of(lora), lora.dropout
         rank = lora.weights[f"{lora.modules[0]}.lora_a"].shape[1]
         pattern = "|".join(lora.modules).replace(".", r"\.")
         config = LoraConfig(r=rank, lora_alpha=lora.scale * rank, lora_dropout=lora.dropout, target_modules=pattern)

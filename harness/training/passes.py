@@ -1,0 +1,121 @@
+"""Run the terms of a loss through a model, in passes that fit the memory plan."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from harness.backends.frozen import FrozenLayers
+from harness.backends.handle import ModelHandle
+from harness.backends.memory import TrainingPlan
+from harness.backends.protocol import Arrays, Lora, Row
+from harness.files import digest
+from harness.training.objectives import LogProbs, Term
+from harness.training.optimizer import flatten
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """Sums over terms, so those of several passes or machines add up. A step descends `vector / count`."""
+
+    vector: np.ndarray
+    loss: float
+    count: float
+
+    def __add__(self, other: "Gradient") -> "Gradient":
+        return Gradient(self.vector + other.vector, self.loss + other.loss, self.count + other.count)
+
+
+def tokens_of(term: Term, dropout: float, beside: Term | None = None) -> int:
+    """The most tokens that a term adds to a pass. A prompt is held once, but under dropout each row has its own."""
+    prompt = term.sequences[0].prompt
+    if dropout:
+        return sum(map(len, term.sequences))
+    held = len(os.path.commonprefix([prompt[:-1], beside.sequences[0].prompt[:-1]])) if beside else 0  # type: ignore[type-var]  # noqa: RUF071
+    return len(prompt) - held + sum(len(sequence) - len(prompt) for sequence in term.sequences)
+
+
+class Passes:
+    """`start` is the adapter before training: the parent, or one that changes nothing. `keep` caches frozen layers."""
+
+    def __init__(
+        self,
+        base: ModelHandle,
+        start: Lora,
+        parent: Lora | None,
+        plan: TrainingPlan,
+        prompts: Sequence[Sequence[int]],
+        keep: bool,
+    ) -> None:
+        self.base, self.start, self.lora, self.plan = base, start, start, plan
+        self.frozen = FrozenLayers(base, start.first_layer, prompts, "keep" if keep else "read")
+        self.frozen_validation = self.frozen if keep else FrozenLayers(base, start.first_layer, prompts, "keep")
+        self._reference = digest(base.key, start.first_layer, self.frozen.prefix, parent and parent.digest())
+        self._references: dict[str, LogProbs] = {}
+
+    def use(self, weights: Arrays) -> None:
+        self.lora = replace(self.start, weights=weights)
+        self.base.model.use(self.lora)
+
+    def gradient(self, terms: Sequence[Term], seed: list[int]) -> Gradient:
+        random = np.random.default_rng(seed)
+        parts = (self._gradient(group, int(random.integers(1 << 31))) for group in self._groups(terms))
+        return sum(parts, next(parts))
+
+    def validation_loss(self, terms: Sequence[Term]) -> float:
+        total = 0.0
+        for group in self._groups(terms):
+            rows = [row for term in group for row in _rows(term, self.frozen_validation)]
+            total += _evaluate(group, [()] * len(group), self.base.model.log_probs(rows))[0]
+        return total / sum(term.count for term in terms)
+
+    def _gradient(self, terms: list[Term], seed: int) -> Gradient:
+        rows = [_rows(term, self.frozen) for term in terms]
+        references = [self._reference_of(own) if term.extra else () for term, own in zip(terms, rows, strict=True)]
+        evaluate = partial(_evaluate, terms, references)
+        linear = not any(term.extra for term in terms)  # Then the backend need not wait for the log-probabilities.
+        log_probs, grads = self.base.model.gradients(
+            [row for own in rows for row in own],
+            [own for term in terms for own in term.weights] if linear else lambda found: evaluate(found)[1],
+            seed,
+            self.plan.checkpointing,
+        )
+        return Gradient(flatten(grads), evaluate(log_probs)[0], sum(term.count for term in terms))
+
+    def _reference_of(self, rows: list[Row]) -> LogProbs:
+        """Under the starting adapter. A term is scored alone, so that the result does not depend on its batch."""
+        key = digest(self._reference, [(list(row.segment.tokens), list(row.labels)) for row in rows])
+        if key not in self._references:
+            if not (arrays := self.base.frozen.get(key)):
+                self.base.model.use(self.start)
+                arrays = {str(index): found for index, found in enumerate(self.base.model.log_probs(rows))}
+                self.base.model.use(self.lora)
+                self.base.frozen.put(key, arrays)
+            self._references[key] = list(arrays.values())
+        return self._references[key]
+
+    def _groups(self, terms: Sequence[Term]) -> Iterator[list[Term]]:
+        group, tokens, dropout = [terms[0]], tokens_of(terms[0], self.start.dropout), self.start.dropout
+        for term in terms[1:]:
+            if (tokens := tokens + tokens_of(term, dropout, group[0])) > self.plan.tokens:
+                yield group
+                group, tokens = [], tokens_of(term, dropout)
+            group.append(term)
+        yield group
+
+
+def _rows(term: Term, frozen: FrozenLayers) -> list[Row]:
+    segments = frozen.for_training([sequence.inputs for sequence in term.sequences])
+    return [Row(segment, sequence.answer) for segment, sequence in zip(segments, term.sequences, strict=True)]
+
+
+def _evaluate(terms: list[Term], references: Sequence[LogProbs], log_probs: LogProbs) -> tuple[float, list[np.ndarray]]:
+    """The summed loss of the terms, and the weights of all their rows."""
+    rest = iter(log_probs)
+    found = [
+        term.evaluate(list(islice(rest, len(term.sequences))), own) for term, own in zip(terms, references, strict=True)
+    ]
+    return sum(loss for loss, _ in found), [own for _, weights in found for own in weights]
