@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from harness.backends.protocol import Arrays
@@ -60,6 +60,23 @@ def make_tiny_model(
     weights = {name: weight.astype(config["dtype"]) for name, weight in _weights(config, seed).items()}
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
     _write_tokenizer(folder)
+    return folder
+
+
+def make_loud_model(folder: Path) -> Path:
+    """A float16 model with the heads of Qwen2.5-7B (128 wide, seven to a key) and keys and queries as large as its.
+
+    Their biases add about 1,000 to every attention score. That is harmless in float32, and ruins half precision.
+    """
+    shape: dict[str, Any] = {"num_attention_heads": 7, "num_key_value_heads": 1, "head_dim": 128}
+    make_tiny_model(folder, "llama", layers=2, dtype="float16", rope_theta=1e6, attention_bias=True, **shape)
+    file = folder / "model.safetensors"
+    weights = load_file(file)
+    for name in [name for name in weights if "self_attn" in name]:
+        bias = weights[name.replace("weight", "bias")] = np.zeros(len(weights[name]), np.float16)
+        if size := {"q_proj": 69, "k_proj": 175}.get(name.split(".")[-2]):
+            weights[name][63::64], bias[63::128] = 0, size  # The pair of dimensions that RoPE turns the slowest.
+    save_file(weights, file, {"format": "pt"})
     return folder
 
 

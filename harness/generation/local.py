@@ -108,8 +108,26 @@ def decode_together(requests: Sequence[Request]) -> list[list[Completion]]:
     for group in groups.values():
         for start in range(0, len(group), MOST_ARMS):
             together = group[start : start + MOST_ARMS]
-            rounds |= dict.fromkeys((request.key for request in together), _Group(together).decode())
+            decoded = _Group(together, cached=together[0].generator.cached).decode()
+            rounds |= {request.key: decoded for request in together}
     return [_answers(request, rounds[request.key]) for request in requests]
+
+
+def repeat_first_rounds(requests: Sequence[Request]) -> list[dict[str, bool]]:
+    """Decode again the first round of requests that are stored, in the same company and without any cache.
+
+    For each request: by the name of each job that was repeated, whether its answer is the stored one.
+    """
+    groups: dict[str, dict[str, Request]] = defaultdict(dict)
+    for request in requests:
+        if _stored(request):
+            groups[request.generator.base.answers.get(request.key)["rounds"][0]].setdefault(request.key, request)
+    same: dict[str, dict[str, bool]] = defaultdict(dict)
+    for group in groups.values():
+        stored = {key: _answers(request, _stored(request)) for key, request in group.items()}
+        for key, index, fields in _Group(list(group.values()), cached=False).repeat():
+            same[key][group[key].jobs[index].name] = fields["tokens"] == stored[key][index].tokens
+    return [same[request.key] for request in requests]
 
 
 def _stored(request: Request) -> list[Round]:
@@ -132,10 +150,9 @@ def _answers(request: Request, rounds: list[Round]) -> list[Completion]:
 class _Group:
     """Requests that share passes. A job is named by the index of its request, and its own."""
 
-    def __init__(self, requests: Sequence[Request]) -> None:
-        self.requests = requests
-        first = requests[0].generator
-        self.base, self.settings, self.cached = first.base, first.settings, first.cached
+    def __init__(self, requests: Sequence[Request], *, cached: bool) -> None:
+        self.requests, self.cached = requests, cached
+        self.base, self.settings = requests[0].generator.base, requests[0].generator.settings
         self.jobs = {(arm, n): job for arm, request in enumerate(requests) for n, job in enumerate(request.jobs)}
 
     def decode(self) -> list[Round]:
@@ -162,6 +179,13 @@ class _Group:
                     if self.cached:
                         records.put(keys[number], rounds[number])
         return rounds
+
+    def repeat(self) -> Round:
+        """The first round of requests that are stored, on the costs that they were decoded with."""
+        costs = PassCosts(**self.base.answers.get(self.requests[0].key)["costs"])
+        slots, members = self._plan()[0]
+        with progress("Generating again", len(members)) as update:
+            return self._round(slots, members, costs, lambda done: update(done, f"{len(members)} answers"))
 
     def _plan(self) -> list[tuple[int, list[tuple[int, int]]]]:
         """Each round's slots and jobs. The longest come first: padding stays small, and a lack of memory shows early.

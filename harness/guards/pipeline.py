@@ -7,7 +7,7 @@ from harness.backends.examples import encode_prompts
 from harness.data.case import Case, Message
 from harness.errors import HarnessError
 from harness.generation.decoding import DecodeJob
-from harness.generation.local import LocalGenerator
+from harness.generation.local import LocalGenerator, Request
 from harness.generation.protocol import Generator, answered
 from harness.guards.protocol import Draft, Guard, TokenGuard
 from harness.guards.settings import GuardSettings
@@ -48,6 +48,15 @@ def answer_cases(
     return [_delivered(draft, active) for draft in drafts]
 
 
+def request_of(
+    generator: LocalGenerator, cases: Sequence[Case], system: str | None, guards: GuardSettings, vocabulary: Vocabulary
+) -> Request:
+    """What `answer_cases` would ask of the generator, so that several arms can be decoded together beforehand."""
+    active = guards.active
+    verifiers = [Verifier(_shown(case, system, active), vocabulary) for case in cases]
+    return _request(generator, verifiers, [guard for guard in active if isinstance(guard, TokenGuard)])
+
+
 def _shown(case: Case, system: str | None, guards: Sequence[Guard]) -> Case:
     case = replace(case, messages=with_system(case.messages, system))
     for guard in guards if case.grounded else ():
@@ -68,7 +77,20 @@ def _generate(
 def _decode(
     generator: LocalGenerator, cases: Sequence[Case], verifiers: Sequence[Verifier], guards: Sequence[TokenGuard]
 ) -> list[Draft]:
-    spelling, jobs, drafts = TokenText(generator.base.encoder), [], []
+    spelling, request, drafts = TokenText(generator.base.encoder), _request(generator, verifiers, guards), []
+    for case, verifier, completion in zip(
+        cases, verifiers, generator.decode(request.jobs, request.steering), strict=True
+    ):
+        written = spelling.encoder.decode(completion.tokens)
+        draft = replace(_draft(case, verifier, answered(case, written, completion.finish_reason)), written=written)
+        for guard in guards if case.grounded else ():
+            draft = replace(draft, trace=guard.record(draft, completion, spelling))
+        drafts.append(draft)
+    return drafts
+
+
+def _request(generator: LocalGenerator, verifiers: Sequence[Verifier], guards: Sequence[TokenGuard]) -> Request:
+    spelling, jobs = TokenText(generator.base.encoder), []
     prompts = encode_prompts(generator.base, [verifier.case for verifier in verifiers])
     for verifier, prompt in zip(verifiers, prompts, strict=True):
         job = DecodeJob([prompt], name=verifier.case.id)
@@ -76,13 +98,7 @@ def _decode(
             job = guard.steer(job, verifier, generator, spelling)
         jobs.append(job)
     keys = {guard.name: key for guard in guards if (key := guard.cache_key(verifiers)) is not None}
-    for case, verifier, completion in zip(cases, verifiers, generator.decode(jobs, keys or None), strict=True):
-        written = spelling.encoder.decode(completion.tokens)
-        draft = replace(_draft(case, verifier, answered(case, written, completion.finish_reason)), written=written)
-        for guard in guards if case.grounded else ():
-            draft = replace(draft, trace=guard.record(draft, completion, spelling))
-        drafts.append(draft)
-    return drafts
+    return Request(generator, jobs, keys or None)
 
 
 def _draft(case: Case, verifier: Verifier, answer: Case) -> Draft:

@@ -15,7 +15,7 @@ from harness.errors import HarnessError
 from harness.generation import costs, local
 from harness.generation.costs import ROWS, PassCosts
 from harness.generation.decoding import Backtrack, DecodeJob, Scheduler
-from harness.generation.local import LocalGenerator, Request, decode_together
+from harness.generation.local import LocalGenerator, Request, decode_together, repeat_first_rounds
 from harness.generation.settings import GenerateSettings
 from harness.generation.speculation import Ngrams, PromptLookup
 from tests.backends.stock import BACKENDS, random_lora
@@ -157,6 +157,17 @@ def test_a_new_arm_leaves_the_stored_answers_of_the_others_alone(tiny_base, jobs
     assert not passes
     assert decode_together([Request(one, jobs) for one in first])[:2] == expected
     assert {adapter for layout, _ in passes for adapter in layout.adapters} == {0}
+
+
+def test_a_repeat_makes_the_same_passes_and_notices_another_answer(tiny_base, jobs, passes):
+    named = [replace(job, name=str(index)) for index, job in enumerate(jobs[:3])]
+    requests = [Request(generator(tiny_base, lora), named) for lora in (None, random_lora(tiny_base.model))]
+    decode_together(requests)
+    first = passes.copy()
+    assert repeat_first_rounds(requests) == [{"0": True, "1": True, "2": True}] * 2
+    assert passes == first * 2
+    astray = replace(requests[0], jobs=[replace(named[0], sampler=hesitant(0)), *named[1:]])
+    assert repeat_first_rounds([astray]) == [{"0": False, "1": True, "2": True}]
 
 
 def test_costs_are_measured_once(tiny_base):
