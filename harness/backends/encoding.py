@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from harness.backends.hub import Checkpoint
+from harness.backends.template import ChatTemplate, Tools
+from harness.data.case import ToolCall
 from harness.errors import HarnessError
 
-PROBE = "Probe7351"
 PRIVATE_PLANE = 0xF0000
-TEMPLATE_OPTIONS: dict[str, Any] = {
-    "enable_thinking": False,
-    "date_string": "26 Jul 2024",  # Llama 3.2 would put today's date into every prompt.
-}
 Messages = Sequence[Any]
 
 
@@ -45,16 +41,31 @@ class Encoder:
         }
         self._control_text = re.compile("|".join(map(re.escape, self._controls.values())) or "(?!)")
         self._unmask = {PRIVATE_PLANE + ord(text[0]): text[0] for text in self._controls.values()}
-        self.stop = self._end_of_turn()
-        stops = (self.stop, self.tokenizer.eos_token_id, *_declared_stops(checkpoint))
-        self.stops = frozenset(stop for stop in stops if stop is not None)
+        self._template = ChatTemplate(self.tokenizer, self.name)
+        self.template = self._template.source
+        """The chat template that gives these very prompts with no options: thinking is off, and the date is fixed."""
+        declared = [stop for stop in (self.tokenizer.eos_token_id, *_declared_stops(checkpoint)) if stop is not None]
+        closing = [token for token in self._plain(self._template.closing) if token in self._controls]
+        if not closing and not declared:
+            raise HarnessError(f"{self.name}: its tokenizer has no token that ends an answer. Set its eos_token.")
+        # A base model ships a template, but never stops where that does: it has not learned the token, and an adapter
+        # cannot teach it one whose output row is untrained.
+        self.stop = declared[0] if declared and set(declared).isdisjoint(closing) else closing[0]
+        self.stops = frozenset((*closing[:1], *declared))
 
-    def prompt(self, messages: Messages) -> list[int]:
-        masked = [{"role": turn["role"], "content": self._mask(turn["content"])} for turn in messages]
-        if not self._takes_system and masked[0]["role"] == "system" and len(masked) > 1:
-            system, first, *rest = masked
-            masked = [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
-        return self._encode(self._render(masked, add_generation_prompt=True))
+    def prompt(self, messages: Messages, tools: Tools = ()) -> list[int]:
+        return self._encode(self._template.render(self._turns(messages), self._mask(list(tools)), prompt=True))
+
+    def answer_with_tools(self, messages: Messages, tools: Tools, text: str, calls: Sequence[ToolCall]) -> list[int]:
+        """An answer where tools are offered or called, as the template writes it after `prompt(messages, tools)`."""
+        answer = {"role": "assistant", "content": text} | ({"tool_calls": list(calls)} if calls else {})
+        written = self._template.target(self._turns(messages), self._mask(list(tools)), self._mask(answer))
+        closing = self._template.closing
+        if closing and written.endswith(closing):
+            return [*self._encode(written.removesuffix(closing)), self.stop]
+        tokens = self._encode(written.rstrip())
+        end = next((at for at, token in enumerate(tokens) if token in self.stops), None)
+        return [*tokens, self.stop] if end is None else tokens[: end + 1]
 
     def answer(self, text: str) -> list[int]:
         return [*self._encode(self._mask(text)), self.stop]
@@ -63,17 +74,16 @@ class Encoder:
         """The text, less a last character that the length limit cut in two."""
         return self.tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False).rstrip("\ufffd")
 
-    def _render(self, messages: Messages, **options: bool) -> str:
-        from jinja2 import TemplateError
+    def _turns(self, messages: Messages) -> list[dict[str, Any]]:
+        return [{key: self._mask(value) for key, value in turn.items() if key != "weight"} for turn in messages]
 
-        try:
-            return self.tokenizer.apply_chat_template(messages, tokenize=False, **TEMPLATE_OPTIONS, **options)
-        except TemplateError as error:
-            raise HarnessError(f"The chat template of {self.name} refuses these turns: {error}") from None
-
-    def _mask(self, text: str) -> str:
-        """Mark control tokens in a user's text by moving their first character, so that offsets stay."""
-        return self._control_text.sub(lambda found: chr(PRIVATE_PLANE + ord(found[0][0])) + found[0][1:], text)
+    def _mask(self, value: Any) -> Any:
+        """Mark control tokens in a user's texts by moving their first character, so that offsets stay."""
+        if isinstance(value, str):
+            return self._control_text.sub(lambda found: chr(PRIVATE_PLANE + ord(found[0][0])) + found[0][1:], value)
+        if isinstance(value, dict):
+            return {self._mask(key): self._mask(item) for key, item in value.items()}
+        return [self._mask(item) for item in value] if isinstance(value, list) else value
 
     def _encode(self, masked: str) -> list[int]:
         text = masked.translate(self._unmask)
@@ -92,22 +102,6 @@ class Encoder:
 
     def _plain(self, text: str) -> list[int]:
         return self.tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids
-
-    @cached_property
-    def _takes_system(self) -> bool:
-        try:
-            return PROBE in self._render([{"role": "system", "content": PROBE}, {"role": "user", "content": "?"}])
-        except HarnessError:
-            return False
-
-    def _end_of_turn(self) -> int:
-        """The token with which the template closes an answer."""
-        rendered = self._render([{"role": "user", "content": "?"}, {"role": "assistant", "content": PROBE}])
-        after = self._plain(rendered.rpartition(PROBE)[2]) if PROBE in rendered else []
-        stop = next((token for token in after if token in self._controls), self.tokenizer.eos_token_id)
-        if stop is None:
-            raise HarnessError(f"{self.name}: its tokenizer has no token that ends an answer. Set its eos_token.")
-        return stop
 
 
 def _declared_stops(checkpoint: Checkpoint) -> list[int | None]:

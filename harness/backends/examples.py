@@ -1,6 +1,7 @@
 """Cases as tokens. Loss falls on the answer and its one stop token, and a case that is too long is never cut."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from harness.backends.encoding import Encoder
@@ -13,8 +14,14 @@ SHOWN = 20
 
 
 def encode_prompt(encoder: Encoder, case: Case) -> list[int]:
+    with _naming(case):
+        return encoder.prompt(case.messages, case.tools)
+
+
+@contextmanager
+def _naming(case: Case) -> Iterator[None]:
     try:
-        return encoder.prompt(case.messages)
+        yield
     except HarnessError as error:
         raise HarnessError(f"{case.place}: {error}") from None
 
@@ -47,7 +54,11 @@ class Example:
 
 
 def encode(encoder: Encoder, case: Case) -> Example:
-    return Example(encode_prompt(encoder, case), encoder.answer(case.target or ""))
+    prompt, text = encode_prompt(encoder, case), case.target or ""
+    if not (case.tools or case.tool_calls):
+        return Example(prompt, encoder.answer(text))
+    with _naming(case):
+        return Example(prompt, encoder.answer_with_tools(case.messages, case.tools, text, case.tool_calls))
 
 
 def too_long(cases: Sequence[Case], model: str, max_length: int) -> list[tuple[Case, int]]:

@@ -39,3 +39,9 @@ def split_reasoning(text: str) -> tuple[str | None, str]:
             return "\n\n".join(filter(None, map(str.strip, thoughts))) or None, text[at:]
         while text[at : at + 1].isspace():
             at += 1
+
+
+def close_reasoning(prompt: str) -> str:
+    """What ends the block of reasoning that a prompt has just opened; empty where it has opened none."""
+    closing = next((closing for opening, closing in _BLOCKS.items() if prompt.rstrip().endswith(opening)), "")
+    return f"\n{closing}\n\n" if closing and prompt.endswith("\n") else closing
