@@ -13,27 +13,18 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.files import digest
-from harness.scoring.languages.ko import grammar as korean
+from harness.scoring.languages import ENGLISH, LANGUAGES, language_of_word
+from harness.scoring.languages.base import Language
 
-_LANGUAGES = Path(__file__).parent / "languages"
-_FUNCTION_CUES = frozenset(
-    (
-        "stop",
-        "negation",
-        "hedge",
-        "break",
-        "and",
-        "versus",
-        "than",
-        "respectively",
-        "preposition",
-        "article",
-        "auxiliary",
-    )
-)
+_FUNCTION_CUES = frozenset((
+    "stop", "negation", "hedge", "break", "and", "versus", "than", "respectively", "preposition", "article", "auxiliary"
+))  # fmt: skip
 _FIXED_KEYS = ("directions", "cues", "bounds", "bounds_after")
 _UNIT_KEY = re.compile(r"(\d+(?:\.\d+)?(?:e-?\d\d?)?) (\S+)")
-WORD = re.compile(r"[A-Za-zÀ-ɏ][A-Za-zÀ-ɏ\d&]*+(?:'[a-z]{1,2}\b)?(?:-\d++[A-Za-z]?)?|[가-힣]++")
+_OTHER_SCRIPTS = [f"[{language.letters}]++" for language in LANGUAGES if not language.run.match("a")]
+WORD = re.compile(
+    "|".join([rf"[{ENGLISH.letters}][{ENGLISH.letters}\d&]*+(?:'[a-z]{{1,2}}\b)?(?:-\d++[A-Za-z]?)?", *_OTHER_SCRIPTS])
+)
 
 Tables = dict[str, dict[str, list[str]]]
 
@@ -69,21 +60,13 @@ class _Entry:
 
 
 def stem(word: str) -> str:
-    """A lower-case noun in the singular, or a Korean word without its particles."""
-    if korean.is_hangul(word):
-        return korean.stem(word)
-    word = word.lower().removesuffix("'s")
-    if len(word) < 4 or not word.endswith("s") or word.endswith(("ss", "us", "is")):
-        return word
-    if word.endswith("ies"):
-        return word[:-3] + "y"
-    return word[:-2] if word.endswith(("sses", "ches", "shes", "xes")) else word[:-1]
+    """A word in lower case, without its plural or its particles."""
+    return language_of_word(word).stem(word.lower())
 
 
-def _root(word: str) -> str:
-    """A stem without its verb ending, so that 'enrolled' meets 'enrolment'."""
-    root = re.sub(r"(?<=[a-z]{4})(?:ment|ing|ed|ean|e|(?<=ia)n)$", "", word).replace("iz", "is")
-    return root[:-1] if len(root) > 4 and root[-1] == root[-2] else root
+def agglutinates(word: str) -> bool:
+    """Whether a word is of a language that writes particles, units and compounds against a word."""
+    return language_of_word(word).agglutinates
 
 
 class Vocabulary:
@@ -123,7 +106,7 @@ class Vocabulary:
         for key, names in tables["units"].items():
             size, base = key.split()
             self.units |= dict.fromkeys(map(plain_unit, names), Unit(base, Decimal(size)))
-        self.units |= {name.replace(" ", ""): unit for name, unit in self.units.items() if korean.is_hangul(name)}
+        self.units |= {name.replace(" ", ""): unit for name, unit in self.units.items() if agglutinates(name)}
         self.counters = {name: kind for kind, names in tables["counters"].items() for name in names}
         self.counters |= {
             self._named(name)[-1]: kind for name, kind in self.counters.items() if WORD.match(name) and name.isascii()
@@ -137,7 +120,7 @@ class Vocabulary:
             stems = [stem(word) for word in words]
             self.openers.update("".join(stems[:count]) for count in range(1, len(stems)))
             key = "=" + "".join(stems)
-            if korean.is_hangul(glued := "".join(words)):  # Written as one word, its end may look like a particle.
+            if agglutinates(glued := "".join(words)):  # Written as one word, its end may look like a particle.
                 self._entries.setdefault("=" + stem(glued), self._entries.setdefault(key, _Entry()))
         else:
             key = phrase.lower()
@@ -149,35 +132,33 @@ class Vocabulary:
 
     def _matches(self, text: str, key: str) -> Iterator[_Entry]:
         keys = [text, f"={key}", f"={text}"]
-        if korean.is_hangul(text):
+        if agglutinates(text):
             keys += [key, *(text[:length] + "*" for length in range(min(len(text), 6), 0, -1))]
         return (self._entries[key] for key in keys if key in self._entries)
 
     def _word(self, text: str) -> Word:
         text = text.lower()
-        key, hangul = stem(text), korean.is_hangul(text)
+        language = language_of_word(text)
+        key = language.stem(text)
         entries = list(self._matches(text, key))
-        cues = {cue for entry in entries for cue in entry.cues} | (korean.roles(text) if hangul else set())
-        if hangul and key.endswith(("율", "률")):
-            cues.add("proportion")
+        own = language.cues(text, key)
+        cues = frozenset(own.difference(["metric"]).union(*[entry.cues for entry in entries]))
         sense = next((entry.sense for entry in entries if entry.sense), None)
         named = next((entry for entry in entries if entry.name), None)
         if named and named.name:
-            return Word(text, key, _name_terms(named.name), named.metric, named.sense, frozenset(cues), named.name)
-        if hangul and not sense and (compound := self._compound(text)):
+            return Word(text, key, _name_terms(named.name), named.metric, named.sense, cues, named.name)
+        if language.agglutinates and not sense and (compound := self._compound(text, language)):
             return replace(compound, key=key, cues=compound.cues | cues)
-        if hangul and not sense and (root := korean.verb_root(text)) and (noun := self._word(root)).terms:
-            return replace(noun, text=text, metric=False, cues=frozenset(cues))
-        grammar = hangul and (korean.PARTICLES.fullmatch(text) or korean.is_predicate(text) or len(key) < 2)
-        silent = sense or grammar or not cues.isdisjoint(_FUNCTION_CUES)
-        metric = hangul and not silent and len(key) > 2 and key.endswith(("율", "률", "량", "액", "비"))
-        return Word(text, key, () if silent else (_root(key),), metric, sense, frozenset(cues))
+        if not sense and (root := language.verb_root(text)) and (noun := self._word(root)).terms:
+            return replace(noun, text=text, metric=False, cues=cues)
+        term = "" if sense or not cues.isdisjoint(_FUNCTION_CUES) else language.term(text, key)
+        return Word(text, key, (term,) if term else (), bool(term) and "metric" in own, sense, cues)
 
-    def _compound(self, text: str) -> Word | None:
-        """A Korean subject written together with its direction or state, such as 매출증가 or 영업적자."""
+    def _compound(self, text: str, language: Language) -> Word | None:
+        """A subject written together with its direction or state, such as 매출증가 or 영업적자."""
         for at in range(2, min(len(text) - 1, 9)):
             entry = self._entries.get(text[at : at + 2] + "*")
-            if entry and entry.sense and not korean.is_predicate(text[: at + 1]):
+            if entry and entry.sense and language.term(text[: at + 1], text[: at + 1]):
                 head = self._word(text[:at])
                 return Word(text, "", head.terms, head.metric, entry.sense, frozenset(entry.cues))
         return None
@@ -187,16 +168,9 @@ class Vocabulary:
         entry = self._entries.get("=" + key)
         if entry is None:
             return None
-        cues = entry.cues | (last.cues if entry.metric else korean.roles(last.text) | (last.cues & {"loss", "profit"}))
-        return Word(
-            key,
-            key,
-            _name_terms(entry.name) if entry.name else (),
-            entry.metric,
-            entry.sense,
-            frozenset(cues),
-            entry.name or "",
-        )
+        own = language_of_word(last.text).cues(last.text, "") | (last.cues & {"loss", "profit"})
+        cues = frozenset(entry.cues | (last.cues if entry.metric else own))
+        return Word(key, key, _name_terms(entry.name or ""), entry.metric, entry.sense, cues, entry.name or "")
 
     def unit(self, name: str) -> Unit | None:
         """Symbols are told apart by case (mM, mm); words are not."""
@@ -210,7 +184,7 @@ def plain_unit(name: str) -> str:
 
 @cache
 def _name_terms(name: str) -> tuple[str, ...]:
-    return tuple(_root(stem(word)) for word in WORD.findall(name) if word != "of")
+    return tuple(ENGLISH.term(word, stem(word)) for word in WORD.findall(name) if word != "of")
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -260,8 +234,9 @@ def _merge(tables: Tables, added: Tables) -> None:
 
 def _built_in_tables() -> Tables:
     tables: Tables = {}
-    for path in sorted(_LANGUAGES.glob("*/lexicon.toml")):
-        _merge(tables, _read(path))
+    for language in LANGUAGES:
+        for path in language.folder.glob("lexicon.toml"):
+            _merge(tables, _read(path))
     return tables
 
 

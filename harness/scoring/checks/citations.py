@@ -6,8 +6,11 @@ from harness.scoring.findings import Check, Kind
 from harness.scoring.languages import language_of
 from harness.scoring.match.evidence import STEM, Evidence
 from harness.scoring.parse.citations import Citation
+from harness.scoring.parse.dates import Date
 from harness.scoring.parse.facts import Fact, Sentence, amounts
 from harness.scoring.parse.passage import Passage
+
+_MOST_DATES = 500
 
 
 def check_citations(
@@ -30,6 +33,7 @@ def check_citations(
                 stated.append(fact)
                 _point_at(check, fact, cited, evidence)
         fault = _misplaced(stated, cited, evidence) if inside else _unfounded(passage, sentence, terms, cited, evidence)
+        fault = fault or _misdated(passage, sentence, start, end, cited, evidence)
         for citation in group:
             if citation.document and fault and len(cited) == len(group):
                 found.append(_check(passage, citation, "citation", *fault, evidence))
@@ -103,6 +107,23 @@ def _misplaced(stated: list[Fact], cited: list[str], evidence: Evidence) -> tupl
         if holders and not any(name in holders or evidence.holds(name, fact.quantity) for name in allowed):
             holder = _holder(stated, {term[:STEM] for term in fact.terms}, evidence) or holders[0]
             return f"{fact.quantity.text} is in [{holder}], not in the cited [{', '.join(cited)}]", holder
+    return None
+
+
+def _misdated(
+    passage: Passage, sentence: Sentence, start: int, end: int, cited: list[str], evidence: Evidence
+) -> tuple[str, str | None] | None:
+    """Why the cited documents do not hold a month of some year, and which does."""
+    tokens = (token for clause in sentence.clauses for token in clause.tokens)
+    for token in tokens if cited and len(evidence.dates) <= _MOST_DATES else ():
+        date = token.mention
+        if isinstance(date, Date) and date.year and date.month and start <= date.start < end:
+            fitting = [evidence.layout.at(each.start) for each in evidence.dates if not each.differs(date)]
+            source = evidence.find_date(date)
+            holder = source and evidence.layout.at(source.start)
+            if holder and not {holder, *fitting}.intersection((None, *cited)):
+                text = passage.plain.text[date.start : date.end]
+                return f"{text} is in [{holder}], not in the cited [{', '.join(cited)}]", holder
     return None
 
 

@@ -4,6 +4,7 @@ import pkgutil
 import re
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 from importlib import import_module
 
 from harness.scoring.languages.base import Language
@@ -13,9 +14,9 @@ LANGUAGES: tuple[Language, ...] = tuple(
 )
 LETTERS = "".join(language.letters for language in LANGUAGES)
 """The inside of a character class for a letter of any of them."""
+ENGLISH = next(language for language in LANGUAGES if language.code == "en")
 
 _SAMPLE = 4000
-_RUNS = {language: re.compile(f"[{language.letters}]+") for language in LANGUAGES}
 _UNREAD_LETTERS = re.compile(rf"[^\W\d_{LETTERS}]{{2,}}")
 _SCRIPTS = {"CJK": "Chinese or Japanese", "HIRAGANA": "Japanese", "KATAKANA": "Japanese", "LATIN": "Vietnamese"}
 _UNREAD_WORDS = {
@@ -32,9 +33,30 @@ _UNREAD_WORDS = {
 _UNREAD = {name: frozenset(words.split()) for name, words in _UNREAD_WORDS.items()}
 
 
-def any_of(field: str) -> str:
-    """One pattern for what any language has in this field."""
-    return f"(?:{'|'.join(filter(None, (getattr(language, field) for language in LANGUAGES))) or '(?!)'})"
+def patterns(key: str) -> list[str]:
+    """What the languages' `patterns.toml` files have under a key."""
+    return [pattern for language in LANGUAGES for pattern in language.patterns.get(key, ())]
+
+
+def any_of(key: str) -> str:
+    """Those patterns as one."""
+    return f"(?:{'|'.join(patterns(key)) or '(?!)'})"
+
+
+def languages_in(text: str) -> list[Language]:
+    """The languages whose letters a text has. Every text counts as having English ones."""
+    plain = text.isascii()
+    return [each for each in LANGUAGES if each.run.match("a") or (not plain and each.run.search(text))]
+
+
+@lru_cache(maxsize=4096)
+def _by_letter(letter: str) -> Language:
+    return next((language for language in (ENGLISH, *LANGUAGES) if language.run.match(letter)), ENGLISH)
+
+
+def language_of_word(word: str) -> Language:
+    """The language whose grammar applies to a word, by its first letter. English takes all in the Latin script."""
+    return _by_letter(word[:1])
 
 
 def language_of(text: str) -> str:
@@ -43,8 +65,8 @@ def language_of(text: str) -> str:
     words = sample.lower().split()
 
     def share(language: Language) -> tuple[int, int, bool]:
-        letters = sum(map(len, _RUNS[language].findall(sample))) * language.weight
-        return letters, sum(word in language.common for word in words), language.code == "en"
+        letters = sum(map(len, language.run.findall(sample))) * language.weight
+        return letters, sum(word in language.common for word in words), language is ENGLISH
 
     return max(LANGUAGES, key=share).code
 

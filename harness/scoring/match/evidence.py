@@ -22,7 +22,7 @@ from harness.scoring.parse.identifiers import Identifier, loose_codes, read_code
 from harness.scoring.parse.passage import read_passage
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.roles import ORDINAL
-from harness.scoring.parse.text import blank, fold
+from harness.scoring.parse.text import fold
 from harness.scoring.vocabulary import Vocabulary, built_in
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ class Evidence:
 
     def supporters(self, stated: Quantity, terms: frozenset[str] = frozenset()) -> list[Fact]:
         """The facts that support a quantity. `terms`, the words around it, choose what a bound is a bound on."""
-        found = self._values.equal_to(stated)
+        found = self._values.equal_to(stated, terms)
         if not found and stated.bound:
             found = self._bounded(stated, terms)
         return found or self._hints.equal_to(stated)
@@ -188,8 +188,7 @@ class Evidence:
 
     @cached_property
     def _possible_calendar(self) -> Calendar:
-        rest = blank(self.plain.text, [(date.start, date.end) for date in self.dates])
-        return Calendar([*self.dates, *possible_dates(rest)])
+        return Calendar([*self.dates, *possible_dates(self.plain.text, self.dates)])
 
     @cached_property
     def digit_runs(self) -> frozenset[str]:

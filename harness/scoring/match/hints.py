@@ -7,6 +7,7 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import groupby, pairwise
 
+from harness.scoring.languages import LANGUAGES
 from harness.scoring.parse.facts import Sentence
 from harness.scoring.parse.numerals import ONE, ORDINALS, ROMAN
 from harness.scoring.parse.quantities import scan
@@ -17,21 +18,7 @@ from harness.scoring.parse.text import LIST_MARK
 from harness.scoring.parse.words import matches_at, starts_of, word_set, word_starts
 from harness.scoring.vocabulary import Vocabulary
 
-_HINTS = {
-    "half": (50, "%"), "halved": (50, "%"), "절반": (50, "%"), "a quarter": (25, "%"), "a third": (33, "%"),
-    "a fifth": (20, "%"), "twice": (2, ""), "double": (2, ""), "doubled": (2, ""), "tripled": (3, ""), "both": (2, ""),
-    "couple": (2, ""), "pair": (2, ""), "once": (1, ""), "single": (1, ""), "no": (0, ""), "none": (0, ""),
-    "없": (0, ""), "하나": (1, ""), "혼자": (1, ""), "둘": (2, ""), "셋": (3, ""), "넷": (4, ""), "하루": (1, "day"),
-    "보름": (15, "day"), "일주일": (1, "week"),
-    "반년": (6, "month"), "a minute": (1, "minute"), "an hour": (1, "hour"), "a percentage point": (1, "pp"),
-    "a quarter of a percentage point": (25, "bp"), "a quarter point": (25, "bp"), "half a point": (50, "bp"),
-    "a day": (1, "day"), "a week": (1, "week"), "a month": (1, "month"), "a year": (1, "year"),
-    "a decade": (10, "year"), "a century": (100, "year"), "centenary": (100, "year"), "centennial": (100, "year"),
-    "a fortnight": (2, "week"), "a year and a half": (18, "month"), "an hour and a half": (90, "minute"),
-    "a cup": (1, "cup"), "a teaspoon": (1, "tsp"), "a tablespoon": (1, "tbsp"), "a pound": (1, "lb"),
-    "a mile": (1, "mile"), "an inch": (1, "inch"), "a foot": (1, "foot"), "a dollar": (1, "dollar"),
-    "noon": (12, ""), "midnight": (12, ""),
-} | {word: (number, "") for word, number in ORDINALS.items()}  # fmt: skip
+_HINTS = {word: value for language in LANGUAGES for word, value in language.number_like.items()}
 _HINT = re.compile(
     rf"(?<![a-z가-힣])(?:(?:{'|'.join(sorted(_HINTS, key=len, reverse=True))})(?![a-z])"
     r"|[a-z]{1,20}+ (?-i:I{1,3}|IV|V)(?=[ab]?\b))",

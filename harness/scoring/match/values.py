@@ -41,8 +41,8 @@ class Values:
             low, high = max(low, middle - MOST), min(high, middle + MOST)
         return self._groups[low:high]
 
-    def equal_to(self, stated: Quantity) -> list[Fact]:
-        """The facts that `stated` restates."""
+    def equal_to(self, stated: Quantity, terms: frozenset[str] = frozenset()) -> list[Fact]:
+        """The facts that `stated` restates. A percentage restates a proportion so called, or with `terms`."""
         if not self._sizes:
             return []
         number = float(stated.number)
@@ -58,7 +58,8 @@ class Values:
             if equals(source, stated):
                 found += group[:MOST]
             elif number < 100 and _proportion(source, stated):
-                found += [fact for fact in group[:MOST] if stated.unit != "%" or "proportion" in fact.clause.cues]
+                shares = (fact for fact in group[:MOST] if "proportion" in fact.clause.cues or fact.terms & terms)
+                found += shares if stated.unit == "%" else group[:MOST]
         return found
 
     def closest(self, stated: Quantity) -> list[Fact]:

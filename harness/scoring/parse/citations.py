@@ -158,7 +158,9 @@ def _cites(match: re.Match[str], kind: str, names: list[str], known: Documents, 
         return (
             coded and all(like) and not any(name.lower() in known.lowered for name in names if not known.resolve(name))
         )
-    if coded or all(known.nearest(name, 0.8) or AUTHOR_YEAR.fullmatch(name) for name in names):
+    if coded or all(
+        shape(name) in known.shapes or known.nearest(name, 0.8) or AUTHOR_YEAR.fullmatch(name) for name in names
+    ):
         return True
     if _ASIDE.fullmatch(content) or _MEASURE.search(content) or not before.rpartition("\n")[2].strip(" #*->"):
         return False

@@ -4,78 +4,46 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.scoring.parse.numerals import ORDINALS, read_digits, read_english
-from harness.scoring.parse.words import matches_at, starts_of, word_set, word_starts
+from harness.scoring.languages import LANGUAGES, any_of, languages_in
+from harness.scoring.languages.base import DAY, HOUR, MONTH, YEAR
+from harness.scoring.languages.en import MONTHS
+from harness.scoring.parse.numerals import ORDINALS
+from harness.scoring.parse.text import blank
+from harness.scoring.parse.words import starts_of
 
-_NAMES = "January February March April May June July August September October November December"
-_MONTHS = {name[:3].lower(): number for number, name in enumerate(_NAMES.split(), 1)}
-_MONTH = (
-    rf"(?:{_NAMES.replace(' ', '|')}|{_NAMES.upper().replace(' ', '|')}|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?"
-    r"|Oct|Nov|Dec)(?![A-Za-z])\.?)"
+_ANY_LANGUAGE = (
+    rf"(?P<y>{YEAR}|(?<=')[0-9]{{2}})(?:[-/]|\. ?)(?P<m>{MONTH})(?:[-/]|\. ?)(?P<d>{DAY})(?![0-9])",
+    rf"(?P<m>{DAY})[-/.](?P<d>{DAY})[-/.](?P<y>{YEAR})(?![0-9])(?P<either>)",
+    rf"(?P<y>{YEAR})/(?P<to>{YEAR}|[0-9]{{2}})(?![0-9/])",
+    rf"(?P<y>{YEAR})-(?P<m>0[1-9]|1[0-2])(?![0-9-])",
+    rf"(?P<h>{HOUR}):(?P<n>[0-5][0-9])(?::[0-5][0-9])?(?![0-9:])",
+    rf"(?P<h>{HOUR}):(?P<n>0|[0-5][0-9](?=-))(?![0-9:.])",
 )
-_YEAR = r"(?:1[5-9]|20)[0-9]{2}"
-_DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
-_NUMBERED = r"(?:1[0-2]|0?[1-9])"
-_NO_MORE = r"(?![0-9%]|[.,:][0-9])"
-_TH = r"(?:st|nd|rd|th)?"
-_FISCAL = r"(?:fiscal (?:year )?|FY ?)?"
-_FORMS = [
-    rf"(?P<y>{_YEAR})(?:[-/]|\. ?)(?P<m>{_NUMBERED})(?:[-/]|\. ?)(?P<d>{_DAY})(?![0-9])",
-    rf"(?P<m>{_DAY})[-/.](?P<d>{_DAY})[-/.](?P<y>{_YEAR})(?![0-9])(?P<either>)",
-    rf"(?:(?P<y>[12][0-9]{{3}}|[0-9]{{2}})년도?에? ?)?(?P<m>{_NUMBERED}) ?월(?: ?(?P<d>{_DAY}) ?일)?",
-    rf"(?:(?P<y>{_YEAR})년도? ?)?(?P<q>[1-4])(?:/4)? ?분기",
-    rf"(?P<y>{_YEAR})[ -]?Q(?P<q>[1-4])(?![0-9])",
-    rf"(?P<y>{_YEAR})-(?P<m>0[1-9]|1[0-2])(?![0-9-])",
-    r"(?P<y>(?<=')[0-9]0(?=s\b)|[0-9]0(?=년대))(?P<decade>s|년대)",
-    r"(?P<y>(?<=')[0-9]{2})년",
-    r"(?P<y>[12][0-9]{3}) ?(?:년도?|年|회계연도)(?!간| ?동안)(?P<decade>대)?",
-    rf"(?P<d>{_DAY}){_TH}(?: of |[ -])(?P<m>{_MONTH})(?![a-z])(?:,?[ -](?P<y>{_YEAR}){_NO_MORE})?",
-    rf"(?P<m>{_MONTH}) (?:the )?(?P<d>{_DAY}){_TH}{_NO_MORE}(?![a-z])(?: ?,? (?P<y>{_YEAR}){_NO_MORE})?",
-    rf"(?P<m>{_MONTH})(?![A-Za-z])(?:,? (?:of )?(?P<y>{_YEAR}){_NO_MORE})?",
-    rf"[Qq](?P<q>[1-4])(?![0-9A-Za-z])(?:,? (?:of )?{_FISCAL}(?P<y>{_YEAR}){_NO_MORE})?",
-    rf"(?P<q>[1-4])Q ?(?P<y>{_YEAR}|[0-9]{{2}})?(?![0-9A-Za-z])",
-    rf"(?:(?P<y>{_YEAR}) )?(?P<q>[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth|1st|2nd|3rd|4th)[ -][Qq]uarter"
-    rf"(?:,? (?:of )?{_FISCAL}(?P<y2>{_YEAR}){_NO_MORE})?",
-    rf"(?:(?P<y>{_YEAR})년도? ?)?(?P<s>[상하])반기",
-    rf"(?:H|(?=[FfSs]))(?P<s>[12]|(?:[Ff]irst|[Ss]econd)(?=[ -]half of))(?:[ -]half of)? {_FISCAL}"
-    rf"(?P<y>{_YEAR}){_NO_MORE}",
-    rf"FY ?'?(?P<y>{_YEAR}|[0-9]{{2}})(?![0-9])",
-    r"(?P<h>[01]?[0-9]|2[0-4])(?:[:.](?P<n>[0-5][0-9]))?(?::[0-5][0-9])? ?(?P<half>[AaPp])\.?[Mm](?![A-Za-z/])",
-    r"(?P<h>[01]?[0-9]|2[0-4]):(?P<n>[0-5][0-9])(?::[0-5][0-9])?(?![0-9:])",
-    r"(?P<h>[01]?[0-9]|2[0-4]):(?P<n>0|[0-5][0-9](?=-))(?![0-9:.])",
-    r"(?P<h>[01]?[0-9]|2[0-4])(?: o'clock|시(?![간험리즌])(?: ?(?P<n>[0-5]?[0-9])분|(?P<thirty> ?반))?)",
-    rf"(?P<y>{_YEAR})(?P<decade>'?s)(?![a-z])",
-    r"(?P<c>1[6-9]|20)(?P<decade> ?세기|(?:th|st)[ -][Cc]entury)",
-]
-_DIGIT_FORMS = [re.compile(form) for form in _FORMS if not form.startswith((f"(?P<m>{_MONTH}", "Q", "FY"))]
-_WORD_FORMS = [
-    re.compile(form) for form in _FORMS if _MONTH in form or "Q" in form or "<s>" in form or form.startswith("FY")
-]
+"""The groups of a form: y, m and d; q, a quarter; s, a half-year; c, a century; `to`, the year in which a fiscal year
+ends; h, n and `thirty` for a time, and `half` for its a or p; `decade`; and `either` where day and month may swap."""
+_NEUTRAL = [re.compile(form) for form in _ANY_LANGUAGE]
+_DIGIT_FORMS = {language: [re.compile(form) for form in language.digit_dates] for language in LANGUAGES}
+_WORD_FORMS = {language: [re.compile(form) for form in language.word_dates] for language in LANGUAGES}
+_MONTHS = {name: number for language in LANGUAGES for name, number in language.months.items()}
 _START = re.compile(
-    r"(?<![0-9A-Za-z$€£₩¥])(?:(?<![0-9][.,])[0-9]{1,4}+(?=[-/.:Q'년월분시세年회snrtaApP]| (?:[A-Z년월분]"
-    r"|[ap]\.?m|of |o'|first|second|third|fourth|회))"
-    r"|[Qq][1-4]|H[12] |[상하]반기|FY|(?:[Ff]irst|[Ss]econd|[Tt]hird|[Ff]ourth)[ -][Qqh]|(?i:J[au]|Fe|Ma"
-    r"|A[pu]|Se|Oc|No|De)(?<=[A-Z].))"
+    rf"[0-9](?<![0-9A-Za-z$€£₩¥].)(?<![0-9][.,].)[0-9]{{0,3}}+(?=[-/.:'][ 0-9A-Zs상하]|{any_of('date_continues')})"
 )
-_MAY_START = re.compile(r"[0-9ADFHJMNOQSq상하](?<![0-9A-Za-z].)(?<![0-9][.,][0-9])")
-_ORDINAL_WORDS = word_set(["first", "second", "third", "fourth"])
-_BEFORE_MONTH = re.compile(
-    r"\b(?:[Ii]n|of|[Ss]ince|until|[Bb]y|[Ff]rom|to|and|through|last|next|early|late|mid"
-    r"|[Tt]he|an?|this|[Dd]uring)[ -]$"
+_BEFORE_MONTH = re.compile(f"{any_of('before_month')}$")
+_HALF_DAY = re.compile(f"(?:{any_of('morning')}|({any_of('evening')})) ?$")
+_FIRST_HOUR = re.compile(rf"(?<![0-9:./-])(1[0-2]|[1-9])(?: ?[-~] ?| {any_of('range_words')} )$")
+_DAY_RANGE = re.compile(
+    rf" ?(?:-|~|{any_of('range_words')}|and) ?({DAY})(?:{any_of('day_suffix')}|(?:st|nd|rd|th)?(?=[,.](?![0-9])|$))"
+    rf"(?:, ({YEAR}))?"
 )
-_HALF_DAY = re.compile(r"(오전|오후|새벽|아침|저녁) ?$")
-_FIRST_HOUR = re.compile(r"(?<![0-9:./-])(1[0-2]|[1-9])(?: ?[-~] ?| to )$")
+_NAME = MONTHS.replace(" ", "|")
 _POSSIBLE = re.compile(
-    rf"\b(?:(?P<earlier>{_DAY}){_TH} (?:of )?(?P<later>{_NAMES.replace(' ', '|')})\b"
-    rf"|(?P<month>(?!may(?! [0-9]))(?:{_NAMES.replace(' ', '|')}))\b(?: (?:the )?(?P<day>{_DAY})(?![0-9]))?"
-    rf"|(?<![0-9] )(?P<slash>{_NUMBERED})/(?P<under>{_DAY})\b"
+    rf"\b(?:(?P<earlier>{DAY})(?:st|nd|rd|th)? (?:of )?(?P<later>{_NAME})\b"
+    rf"|(?P<month>(?!may(?! [0-9]))(?:{_NAME}))\b(?: (?:the )?(?P<day>{DAY})(?![0-9]))?"
+    rf"|(?<![0-9] )(?P<slash>{MONTH})/(?P<under>{DAY})\b"
     r"|(?P<hour>[01]?[0-9]|2[0-3])[.h](?P<minute>[0-5][05])\b(?!%)"
-    r"|(?P<part>half past|quarter past|quarter to) "
-    r"|(?P<century>[a-z]{3,5}teenth|twentieth)[ -]centur"
-    r"|(?:nineteen|twenty) (?=[a-z]))|'(?P<short>[0-9]{2})(?![0-9:.'])",
+    r"|(?P<century>[a-z]{3,5}teenth|twentieth)[ -]centur)|'(?P<short>[0-9]{2})(?![0-9:.'])",
     re.IGNORECASE | re.ASCII,
 )
-_DAY_RANGE = re.compile(rf" ?(?:-|~|to|and|부터) ?({_DAY})(?:일|{_TH}{_NO_MORE}(?=[,.]|$))(?:, ({_YEAR}))?")
 
 
 @dataclass(slots=True)
@@ -91,6 +59,8 @@ class Date:
     """A time of day, in minutes after midnight."""
     loose: bool = False
     """Whether the writing leaves something open: day or month first, morning or evening, the year of a decade."""
+    straddles: bool = False
+    """Whether it also names the year before, as FY2023-24 does."""
 
     @property
     def reading(self) -> str:
@@ -100,7 +70,7 @@ class Date:
             self.year and f"{self.year}{'s' if self.loose and not self.month else ''}",
             self.half and f"H{self.half}",
             self.quarter and f"Q{self.quarter}",
-            self.month and _NAMES.split()[self.month - 1],
+            self.month and MONTHS.split()[self.month - 1],
             self.day,
         ]
         return " ".join(str(part) for part in parts if part)
@@ -132,15 +102,15 @@ class Date:
 def read_dates(text: str) -> list[Date]:
     """Every date but a bare year, which only its neighbours tell from a count."""
     dates: list[Date] = []
-    for start in matches_at(_START, text, starts_of(_MAY_START, text) + word_starts(text, _ORDINAL_WORDS)):
-        at = start.start()
+    languages = languages_in(text)
+    starts = {at: _WORD_FORMS[language] for language in languages for at in language.date_starts(text)}
+    numeric = [*_NEUTRAL, *(form for language in languages for form in _DIGIT_FORMS[language])]
+    starts |= dict.fromkeys(starts_of(_START, text), numeric)
+    for at in sorted(starts):
         if dates and at < dates[-1].end:
             continue
-        forms = _DIGIT_FORMS if text[at].isdigit() else _WORD_FORMS
-        for form in forms:
-            if match := form.match(text, at):
-                break
-        if match and (date := _date(match)):
+        matches = [match for form in starts[at] if (match := form.match(text, at))]
+        if matches and (date := _date(max(matches, key=re.Match.end))):
             if date.minute is not None:
                 dates += _settle_hours(text, date, dates[-1].end if dates else 0)
             dates.append(date)
@@ -151,20 +121,21 @@ def read_dates(text: str) -> list[Date]:
 
 
 def _settle_hours(text: str, date: Date, earliest: int) -> list[Date]:
-    """Apply a 오전 or 오후 before a time, and read the 5 of '5-9 PM' as a time too."""
+    """Apply a word for morning or evening before a time, and read the 5 of '5-9 PM' as a time too."""
     window = max(earliest, date.start - 8)
     if date.loose and (half := _HALF_DAY.search(text, window, date.start)):
-        date.minute, date.loose = (date.minute or 0) % 720 + 720 * (half[1] in ("오후", "저녁")), False
+        date.minute, date.loose = (date.minute or 0) % 720 + 720 * bool(half[1]), False
     first = _FIRST_HOUR.search(text, window, date.start)
     return [Date(*first.span(1), minute=int(first[1]) * 60, loose=True)] if first else []
 
 
-def possible_dates(text: str) -> Iterator[Date]:
-    """Dates as people type or speak them: august 31, 6/30, '22, 5.30, nineteen eighty, eighteenth century.
+def possible_dates(text: str, dates: list[Date]) -> Iterator[Date]:
+    """Dates beside `dates`, as people type them: august 31, 6/30, '22, 5.30, eighteenth century.
 
     Each might be something else, so they give support and need none.
     """
-    for match in _POSSIBLE.finditer(text):
+    yield from (Date(date.start, date.end, date.year - 1) for date in dates if date.straddles and date.year)
+    for match in _POSSIBLE.finditer(blank(text, [(date.start, date.end) for date in dates])):
         parts, span = match.groupdict(), match.span()
         if name := parts["month"] or parts["later"]:
             day = parts["day"] or parts["earlier"]
@@ -175,19 +146,8 @@ def possible_dates(text: str) -> Iterator[Date]:
             yield Date(*span, _year(parts["short"]))
         elif parts["hour"]:
             yield Date(*span, minute=int(parts["hour"]) * 60 + int(parts["minute"]), loose=True)
-        elif parts["part"]:
-            yield from _spoken_time(text, match)
-        elif parts["century"]:
+        else:
             yield Date(*span, ORDINALS.get(parts["century"].lower(), 1) * 100 - 100, loose=True)
-        elif (rest := read_english(text, match.end())) and rest.number < 100:
-            yield Date(match.start(), rest.end, (1900 if match[0][0] in "Nn" else 2000) + int(rest.number))
-
-
-def _spoken_time(text: str, match: re.Match[str]) -> Iterator[Date]:
-    """'half past two', 'quarter to 5'."""
-    if hour := read_digits(text, match.end(), money=False) or read_english(text, match.end()):
-        minutes = {"half past": 30, "quarter past": 15, "quarter to": -15}[match["part"].lower()]
-        yield Date(match.start(), hour.end, minute=(int(hour.number) * 60 + minutes) % 720, loose=True)
 
 
 def _year(digits: str) -> int:
@@ -205,8 +165,14 @@ def _date(match: re.Match[str]) -> Date | None:
             not half and hours <= 12,
         )
         return date
-    if year := parts.get("y") or parts.get("y2"):
+    if year := parts.get("y"):
         date.year = _year(year)
+        if parts.get("to") and int(parts["to"]) % 100 == (date.year + 1) % 100:
+            date.year, date.straddles = date.year + 1, True
+        elif parts.get("to"):
+            date.end = match.end("y")
+            if match.start("y") == date.start:
+                return None
     if century := parts.get("c"):
         date.year = int(century) * 100 - 100
     if quarter := parts.get("q"):

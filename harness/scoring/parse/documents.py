@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -12,7 +13,7 @@ from harness.scoring.languages import any_of
 from harness.scoring.parse.text import Plain, fold
 
 LABEL = any_of("document_words")
-NUMBERED = re.compile(rf"(?i)(?:(?:{LABEL}|{any_of('citing_words')})[ _.:#=-]{{0,3}}){{0,2}}([0-9]{{1,6}})번?")
+NUMBERED = re.compile(rf"(?i)(?:(?:{LABEL}|{any_of('citing_words')})[ _.:#=-]{{0,3}}){{0,2}}#?([0-9]{{1,6}})번?")
 """An id that is only a number, whatever it is called: 3, doc_3, ID: 3."""
 AUTHOR_YEAR = re.compile(
     r"([^\W\d_][^\W\d]*+(?:['-][^\W\d]++)?)(?: (?:et al\.?|(?:and|&) [^\W\d]++|외|등))?[, (]{0,3}((?:1[89]"
@@ -32,9 +33,7 @@ _LABELLED = re.compile(
 )
 _LABEL_LINE = re.compile(rf"(?i)\n[ \t#=\[-]{{0,12}}(?:{LABEL}|id)")
 _RUN_IN = re.compile(rf"(?i)(?<=[.!?:] )(?:\[([0-9]{{1,3}})\](?= \w)|{LABEL} ([0-9]{{1,3}}):)")
-_TITLE = re.compile(
-    r"(?i)[ \n(]{0,4}(?:title|name|file(?:name)?|source|url|제목) ?: ?([^\n)]{1,200})|\s?\(([^\n()]{1,200})\)"
-)
+_TITLE = re.compile(rf"(?i)[ \n(]{{0,4}}{any_of('title_keys')} ?: ?([^\n)]{{1,200}})|\s?\(([^\n()]{{1,200}})\)")
 _ELEMENT = re.compile(
     r"(?i)<((?:doc|document|source|passage|chunk|note|result|search_result|article|context|item|reference|file|snippet"
     r"|excerpt|evidence))[_-]?([0-9]{1,4})?((?: [^<>]{0,600})?)>"
@@ -45,11 +44,11 @@ _XML_FIELD = re.compile(
 )
 _JSON_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _JSON_TOKEN = re.compile(rf"[{{}}]|({_JSON_STRING})(?: ?: {{0,3}}({_JSON_STRING}|[0-9]++)?)?")
-_JSON_TEXT = re.compile(r"""["'](?:text|contents?|page_content|body|passage|snippet|chunk|excerpt|본문|내용)["'] ?:""")
+_JSON_TEXT = re.compile(rf"""["']{any_of("text_keys")}["'] ?:""")
 _JSON_BARE = re.compile(r"""\s*(?:\[\s*["']|\{\s*["'][\w-]{0,20}[0-9]["']: ?["'][^"']{20})""")
 _LIST_ITEM = re.compile(r"^\(?([0-9]{1,3})[.)] ", re.MULTILINE)
 _ID_KEYS = re.compile(r"(?i)(?:(?:doc|document|source|chunk|passage|note)?[_-]?id|index|idx|number|num|n|key|ref)")
-_NAME_KEYS = re.compile(r"(?i)title|name|source|url|file(?:_?name)?|path|제목")
+_NAME_KEYS = re.compile(any_of("title_keys"), re.IGNORECASE)
 _EXTENSION = re.compile(r"\.(?:md|txt|pdf|html?|docx?)$")
 
 
@@ -101,6 +100,11 @@ class Documents:
     def resolve(self, name: str) -> str | None:
         """The id that a name stands for. Only a number's label, a title's case and an author's punctuation may vary."""
         return name if name in self.by_id else self._keys.get(_key(name))
+
+    def at(self, offset: int) -> str | None:
+        """The id of the document that holds an offset."""
+        before = bisect_right(self.found, offset, key=lambda each: each.start)
+        return self.found[before - 1].id if before else None
 
     def nearest(self, name: str, cutoff: float = 0.5) -> str | None:
         """The supplied id that is most like this name."""
@@ -156,8 +160,8 @@ class Documents:
 
 
 def shape(name: str) -> str:
-    """An id without its number."""
-    return re.sub("[0-9]+", "0", name)
+    """An id without its number, its case and its kind of separator."""
+    return re.sub("[ _]", "-", re.sub("[0-9]+", "0", name.upper()))
 
 
 def _key(name: str) -> str:

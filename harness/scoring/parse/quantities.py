@@ -1,46 +1,29 @@
 """Find the numbers in a text, and read each with its sign, unit and bound."""
 
 import re
-from collections.abc import Iterable
 from decimal import Decimal
 
-from harness.scoring.languages.ko import grammar as korean
-from harness.scoring.parse.numerals import (
-    ENGLISH,
-    KOREAN_START,
-    ONE,
-    ORDINALS,
-    SCALES,
-    Numeral,
-    read_digits,
-    read_english,
-    read_korean,
-    read_scale,
-)
+from harness.scoring.languages import LETTERS, any_of, languages_in
+from harness.scoring.languages.base import Language, Numeral
+from harness.scoring.parse.numerals import ONE, read_digits, with_scale
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.ranges import share_units
 from harness.scoring.parse.roles import IDENTIFIER, PLACE, classify, classify_spelled, is_year
 from harness.scoring.parse.units import read_unit, surroundings
-from harness.scoring.parse.words import matches_at, word_set, word_starts
-from harness.scoring.vocabulary import Vocabulary
+from harness.scoring.vocabulary import Vocabulary, agglutinates
 
-_DIGIT = re.compile(r"[0-9½¼¾⅓⅔⅛.](?:(?<!\.)|(?<![A-Za-z0-9가-힣.)\]%\x00]\.)(?=[0-9]))")
-_KOREAN = re.compile(rf"[{KOREAN_START}나닷엿](?<![가-힣0-9].)")
-_SCALES = ("hundred", "thousand", "million", "billion", "dozen")
-_WORDS = word_set([*ENGLISH, "half", *_SCALES])
-_WORD = re.compile(rf"(?ai)\b(?:{'|'.join(ENGLISH)}|half an?|a(?= (?:{'|'.join(_SCALES)})))\b")
+_DIGIT = re.compile(rf"[0-9½¼¾⅓⅔⅛.](?:(?<!\.)|(?<![{LETTERS}0-9.)\]%\x00]\.)(?=[0-9]))")
 _CODE = re.compile(
-    r"[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|\([a-z]\)(?:\(\w\))*+)|24/7\b", re.ASCII
+    r"(?![0-9]{1,3}(?:\.[0-9]{3})++(?![.0-9]*[0-9]))[0-9]++(?:(?:\.[0-9]++){2,}|(?:-[0-9]++){2,}|-[A-Z]{1,2}\b|\([a-z]\)(?:\(\w\))*+)|24/7\b",
+    re.ASCII,
 )
 _PHONE = re.compile(r"(?:1-)?[0-9]{2,3}(?:\) ?|-)[0-9]{3,4}-([0-9]{4})(?![0-9-])")
-_AND_A_HALF = re.compile(r" and a half| ?반(?![가-힣])| ?반(?=[이을은의만])")
-_PART = re.compile(r"[ -](half|third|quarter|fourth|fifth|tenth)s?\b( of\b)?(?![ -](?:quarter|part))", re.ASCII)
-_RATE = re.compile(
-    r"(?: ?/ ?| per | an? )(hour|hr|day|week|month|mo|year|yr)\b(?! (?:ago|earl|later|after|before|prior))"
-)
-_GOES_ON = re.compile(r"[0-9/-]| [0-9]")
-_DAYS = {"이틀": 2, "사흘": 3, "나흘": 4, "닷새": 5, "엿새": 6, "열흘": 10}
-_PER_BODY = re.compile(r"(kg|㎏|m²|㎡) ?당 ?$")
+_AND_A_HALF = re.compile(any_of("half_more"))
+_MINUS_AFTER = re.compile(any_of("minus_after"))
+_RATE = re.compile(rf"(?: ?/ ?|{any_of('per_words')})([a-z]{{2,5}}+)\b(?!{any_of('not_a_rate')})")
+_JUST_OVER = re.compile(any_of("just_over"))
+_OR_MORE = re.compile(rf"(?:\+|{_JUST_OVER.pattern})(?![0-9/-]| [0-9])")
+_PER_BODY = re.compile(rf"(kg|㎏|m²|㎡) ?{any_of('for_each')} ?$")
 _BEFORE_SIGN = frozenset(" \n\t([|:=~<>≤≥,/")
 
 
@@ -49,14 +32,17 @@ def scan(text: str, vocabulary: Vocabulary) -> list[Quantity]:
     found: list[Quantity] = []
     backwards, at, last = text[::-1], 0, -1
     read_before = surroundings(vocabulary).before.match
-    for match in _starts(text):
-        if match.start() < at or not (before := read_before(backwards, len(text) - match.start())):
+    starts: dict[int, Language | None] = {at: each for each in languages_in(text) for at in each.number_starts(text)}
+    starts |= {match.start(): None for match in _DIGIT.finditer(text)}
+    for start in sorted(starts):
+        if start < at or not (before := read_before(backwards, len(text) - start)):
             continue
-        if match.re is _DIGIT:
-            quantity, at = _from_digits(text, match.start(), last, before, vocabulary)
+        if (language := starts[start]) is None:
+            quantity, at = _from_digits(text, start, last, before, vocabulary)
         else:
-            quantity = _from_words(text, match.start(), last, before, vocabulary)
-            at = quantity.end if quantity else match.end()
+            numeral = language.read_number(text, start)
+            quantity = numeral and _from_words(text, start, last, numeral, before, vocabulary)
+            at = quantity.end if quantity else start
         if quantity:
             found.append(
                 _with_larger(found.pop(), quantity) if found and _continues(text, found[-1], quantity) else quantity
@@ -66,19 +52,9 @@ def scan(text: str, vocabulary: Vocabulary) -> list[Quantity]:
     return found
 
 
-def _starts(text: str) -> Iterable[re.Match[str]]:
-    """Each place where a number may begin, in order."""
-    words = word_starts(text, _WORDS)
-    articles = [at - 2 for at in words if text[at - 2 : at] in ("a ", "A ")]
-    found = [*_DIGIT.finditer(text), *matches_at(_WORD, text, words + articles)]
-    if not text.isascii():
-        found += _KOREAN.finditer(text)
-    return sorted(found, key=re.Match.start)
-
-
 def _continues(text: str, larger: Quantity, smaller: Quantity) -> bool:
     """Whether two neighbours are one length of time, as in '1 hour 30 minutes'."""
-    times = larger.unit == smaller.unit == "s" and larger.role != "hint" and larger.written != "박"
+    times = larger.unit == smaller.unit == "s" and larger.role != "hint"
     return (
         times
         and text[larger.end : smaller.start][:2] in ("", " ")
@@ -108,6 +84,8 @@ def _from_digits(
         joined = False
     glued = previous.isascii() and previous.isalpha() and not (previous == "x" and last >= start - 1)
     code = None if money else _CODE.match(text, start)
+    if numeral and numeral.unit:
+        return _with_own_unit(start, numeral, vocabulary), numeral.end
     if numeral and (money or not (glued or joined or code)):
         quantity = _surround(text, start, last, numeral, before, vocabulary)
         if not quantity.money:
@@ -119,27 +97,23 @@ def _from_digits(
     return None, end
 
 
-def _from_words(text: str, start: int, last: int, before: re.Match[str], vocabulary: Vocabulary) -> Quantity | None:
-    hangul = korean.is_hangul(text[start])
-    if hangul and (days := _DAYS.get(text[start : start + 2])):
-        day = vocabulary.units["day"]
-        return Quantity(start, start + 2, Decimal(days), ONE, unit=day.base, size=day.size)
-    numeral = read_korean(text, start) if hangul else read_english(text, start)
-    if numeral is None:
-        return None
-    if part := _PART.match(text, numeral.end):
-        parts = {"half": 2, "quarter": 4}.get(part[1]) or ORDINALS[part[1]]
-        if numeral.number < parts and (part[1] != "quarter" or part[0][0] == "-" or part[2]):
-            end = part.start(2) if part[2] else part.end()
-            share = round(100 * numeral.number / parts, 1)
-            return Quantity(start, end, share, Decimal(5), unit="%", role="amount" if part[2] else "hint")
+def _from_words(
+    text: str, start: int, last: int, numeral: Numeral, before: re.Match[str], vocabulary: Vocabulary
+) -> Quantity | None:
+    if numeral.role == "year":
+        return Quantity(start, numeral.end, numeral.number, ONE, role="year")
+    if numeral.unit:
+        return _with_own_unit(start, numeral, vocabulary)
     quantity = _surround(text, start, last, numeral, before, vocabulary)
-    if hangul:
-        one_word = numeral.end - start < 2 and text[numeral.end : numeral.end + 1] != " "
-        if not quantity.written or one_word:
-            return None
     classify_spelled(text, quantity, vocabulary)
-    return None if text[start] in "Hh" and quantity.number < 1 and not quantity.unit else quantity
+    return quantity if numeral.role != "unsure" or quantity.written else None
+
+
+def _with_own_unit(start: int, numeral: Numeral, vocabulary: Vocabulary) -> Quantity:
+    unit = vocabulary.units[numeral.unit]
+    quantity = Quantity(start, numeral.end, numeral.number, numeral.step, unit=unit.base, size=unit.size)
+    quantity.role = "hint" if numeral.role == "hint" else "amount"
+    return quantity
 
 
 def _surround(
@@ -156,18 +130,17 @@ def _surround(
         sign(text, quantity, len(text) - before.end(side), last)
     if before["bound"]:
         quantity.bound = vocabulary.bounds.get(before["bound"][::-1].lower(), "")
-    mark = text[quantity.end : quantity.end + 1]
-    if mark in ("여", "+") and not _GOES_ON.match(text, quantity.end + 1):
-        quantity.bound, quantity.end = "odd" if mark == "여" else "at_least", quantity.end + 1
-    elif quantity.scale > 1 and "여" in text[start : numeral.end]:
+    if more := _OR_MORE.match(text, quantity.end):
+        quantity.bound, quantity.end = "at_least" if more[0] == "+" else "odd", more.end()
+    elif quantity.scale > 1 and _JUST_OVER.search(text, start, numeral.end):
         quantity.bound = "odd"
     _measure(text, quantity, vocabulary)
-    if quantity.money and (rate := _RATE.match(text, quantity.end)):
-        quantity.per = vocabulary.units[rate[1]].size
+    if quantity.money and (rate := _RATE.match(text, quantity.end)) and (per := vocabulary.units.get(rate[1])):
+        quantity.per = per.size if per.base == "s" and per.size >= 3600 else None
     if quantity.unit == "s" and (half := _AND_A_HALF.match(text, quantity.end)):
         quantity.number, quantity.step, quantity.end = quantity.number + Decimal("0.5"), Decimal("0.1"), half.end()
-    if text.startswith(" below zero", quantity.end):
-        quantity.sign, quantity.end = "-", quantity.end + len(" below zero")
+    if minus := _MINUS_AFTER.match(text, quantity.end):
+        quantity.sign, quantity.end = "-", minus.end()
     if after := surroundings(vocabulary).after.match(text, quantity.end):
         quantity.bound = vocabulary.bounds_after[after[1]]
     return quantity
@@ -197,9 +170,8 @@ def _close_parentheses(text: str, quantity: Quantity, at: int, last: int) -> Non
     end = quantity.end
     if text[end : end + 1] != ")" or not text[end - 1].isdigit():
         return
-    scale, stop = read_scale(text, end + 1, money=quantity.money)
-    if text[stop : stop + 1] in ("만", "억", "조"):
-        scale, stop = SCALES[text[stop]], stop + 1
+    scaled = with_scale(text, Numeral(end + 1, ONE), money=quantity.money)
+    scale, stop = scaled.scale, scaled.end
     quantity.sign = "("
     if scale > 1 or text.startswith(("%", " %"), end + 1) or at >= quantity.start:
         quantity.start, quantity.end, quantity.sign = min(at, quantity.start), stop, "-"
@@ -211,7 +183,7 @@ def _sign(text: str, quantity: Quantity, at: int, last: int) -> None:
     previous = text[at - 1] if at else " "
     if at == last or text[max(at - 2, 0) : at] == "+/":
         return
-    if text[at].isalpha() or at >= quantity.start or previous in _BEFORE_SIGN or korean.is_hangul(previous):
+    if text[at].isalpha() or at >= quantity.start or previous in _BEFORE_SIGN or agglutinates(previous):
         unsure = text[at] == "-" and (
             previous == "\n" or (at == last + 1 > 0 and text[last - 1].isdigit() and previous == " ")
         )

@@ -3,11 +3,12 @@
 import re
 from itertools import pairwise
 
+from harness.scoring.languages import any_of
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.roles import PLACE
 
-_JOIN = re.compile(r" ?(->?|~|±|→|\+/-|to|through|에서|부터|내지|and|or|vs\.?|versus|및|또는|,|, and|, or|/|x|×) ?")
-_RANGES = ("-", "~", "to", "through", "내지", "±", "+/-", "→", "->")
+_RANGE = re.compile(rf"->?|~|±|→|\+/-|{any_of('range_words')}")
+_JOIN = re.compile(rf" ?({_RANGE.pattern}|{any_of('list_words')}|[,/x×]) ?")
 
 
 def share_units(text: str, quantities: list[Quantity]) -> None:
@@ -15,7 +16,7 @@ def share_units(text: str, quantities: list[Quantity]) -> None:
     for right, left in pairwise(reversed(quantities)):
         join = _JOIN.fullmatch(text, left.end, right.start) if right.start - left.end < 12 else None
         word = join[1] if join else ""
-        ranged = word in _RANGES
+        ranged = _RANGE.fullmatch(word)
         listed = bool(word) and not ranged and (word != "," or listed or text[right.end : right.end + 1] == ",")
         if not (ranged or listed):
             continue
@@ -41,13 +42,13 @@ def _after_year(left: Quantity, right: Quantity, word: str) -> None:
     """'2019-21' is two years, and '1500 to 2000 mg' is none."""
     if word in ("-", "/", "~") and right.end - right.start == 2 and not right.unit:
         right.number, right.role = left.number // 100 * 100 + right.number, "year"
-    elif word in _RANGES and right.unit and right.scale == 1 and left.number < right.number < 3 * left.number:
+    elif _RANGE.fullmatch(word) and right.unit and right.scale == 1 and left.number < right.number < 3 * left.number:
         left.role = "amount"
         _share(left, right, word)
 
 
 def _share(left: Quantity, right: Quantity, word: str) -> None:
-    if left.money and not (right.unit or right.noun) and word in _RANGES:
+    if left.money and not (right.unit or right.noun) and _RANGE.fullmatch(word):
         right.unit, right.money = left.unit, True
     if left.noun or (left.unit and left.unit != right.unit) or (right.money and not (left.money or right.written)):
         return

@@ -3,9 +3,9 @@
 import re
 from decimal import Decimal
 
-from harness.scoring.languages.ko import grammar as korean
+from harness.scoring.languages import any_of, language_of_word
 from harness.scoring.parse.quantity import Quantity
-from harness.scoring.vocabulary import Vocabulary, Word
+from harness.scoring.vocabulary import Vocabulary, Word, agglutinates
 
 ORDINAL, PLACE, LEVEL = "ordinal", "place", "confidence level"
 """The nouns of names such as '20th', 'Table 2' and '95% CI'."""
@@ -16,23 +16,20 @@ _WORDS_AFTER = re.compile(
     r"(?: of(?: the| those| these| its| their)?(?= [a-z]))?"
     r"[ -]{0,3}([A-Za-z]{2,}|[가-힣]+)(?:[ -]([A-Za-z]{2,})(?: ([A-Za-z]{2,}))?)?"
 )
-_LEVEL = re.compile(r" ?(?:CI\b|confidence|credible|신뢰 ?구간)", re.ASCII)
-_EACH = re.compile(r"당|에 ?(?:[0-9]|한|두|세)| ?[0-9]+ ?(?![0-9]|분|개월|초)| (?:한|두|세|최대|총|평균|용량|투여)")
+_LEVEL = re.compile(f" ?{any_of('confidence_words')}", re.ASCII)
+_EACH = re.compile(rf"{any_of('rate_follows')}| ?[0-9]+ ?(?![0-9]|분|개월|초)")
+_RANKED = re.compile(f"{any_of('rank_prefix')}$")
+_DOUBTFUL = re.compile(any_of("doubtful_counters"))
+_FOR_EACH = re.compile(any_of("for_each"))
 _ASIDE = re.compile(r"-word| [A-Z]{3,5}\b", re.ASCII)
 _AGE = re.compile(r"(?<=[a-z], )[0-9]{1,2}[,.](?![0-9]| [0-9]| (?:and|or) [0-9])")
 _SUBSECTION = re.compile(r"(?:\([0-9a-z]{1,2}\)){1,4}")
-_IDIOM = re.compile(
-    r"(?:(?<=quarter of )|(?<=quarters of ))a [mbt]|24 hours a day"
-    r"|21(?:st[ -][Cc]entury|세기)|(?:5|10|100)-(?:star|point) scale"
-    r"|(?:7|[Ss]even) days a week|(?<=out of )(?:5|10)(?:\.0)?(?: stars|[.,)](?![0-9])|$)"
-)
+_IDIOM = re.compile(any_of("idioms"))
 _LETTERS = re.compile(r"(?!x[0-9])[A-Za-z]")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b", re.ASCII)
-_FRACTION = re.compile(r"분의 ?([0-9]{1,3})(?![0-9])")
 _PLURALS = frozenset(("people", "men", "women", "children", "mice", "staff", "personnel", "feet"))
 _RANKS = {"상": "phase", "형": "type", "번째": ORDINAL, "등급": "grade"}
 _ALWAYS_LABELS = ("type", "grade", "phase", "stage")
-_AMBIGUOUS_COUNTERS = frozenset("도예정부대일분장점표") | {"가지"}
 
 
 def is_year(text: str, start: int, end: int) -> bool:
@@ -41,9 +38,7 @@ def is_year(text: str, start: int, end: int) -> bool:
 
 def classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
     """Settle the role of a number written in digits."""
-    if text[quantity.start - 1 : quantity.start] == "제" and not korean.is_hangul(
-        text[quantity.start - 2 : quantity.start - 1]
-    ):
+    if _RANKED.search(text, max(0, quantity.start - 2), quantity.start):
         _name_by_ending(text, quantity, vocabulary, always=True)
     elif _IDIOM.match(text, quantity.start):
         quantity.role = "hint"
@@ -58,9 +53,6 @@ def classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabula
             _million_or_metres(text, quantity, vocabulary)
     elif quantity.scale > 1:
         _count(text, quantity, vocabulary)
-    elif (fraction := _FRACTION.match(text, quantity.end)) and quantity.number:
-        quantity.number, quantity.step = round(100 * int(fraction[1]) / quantity.number, 1), Decimal(2)
-        quantity.end, quantity.unit = fraction.end(), "%"
     elif not _name_by_ending(text, quantity, vocabulary, always=False):
         _count(text, quantity, vocabulary)
         if not quantity.unit:
@@ -72,8 +64,8 @@ def classify_spelled(text: str, quantity: Quantity, vocabulary: Vocabulary) -> N
     if text[quantity.start] == "a" and _IDIOM.match(text, quantity.start):
         quantity.role = "hint"
         return
-    if korean.is_hangul(text[quantity.start]) or korean.is_hangul(quantity.written):
-        slight = quantity.number == 1 or quantity.written in _AMBIGUOUS_COUNTERS
+    if agglutinates(text[quantity.start]) or agglutinates(quantity.written):
+        slight = quantity.number == 1 or bool(_DOUBTFUL.fullmatch(quantity.written))
     elif quantity.unit:
         slight = (quantity.number == 1 and quantity.unit == "s") or bool(_IDIOM.match(text, quantity.start))
     else:
@@ -100,9 +92,9 @@ def _count(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
     match = None if quantity.counter else _WORDS_AFTER.match(text, quantity.end)
     for written in filter(None, match.groups() if match else ()):
         word = vocabulary.word(written)
-        if korean.is_hangul(written):
-            if text[quantity.end] != " " and not korean.ENDING.fullmatch(written):
-                short = korean.ENDING.fullmatch(written, 1) and not word.name
+        if (language := language_of_word(written)).agglutinates:
+            if text[quantity.end] != " " and not language.is_ending(written):
+                short = language.is_ending(written, 1) and not word.name
                 quantity.noun = written[0] if short else word.terms[-1] if word.name else word.key
             return
         plural = word.text in _PLURALS or (word.key != word.text and "'" not in word.text)
@@ -125,10 +117,11 @@ def _name_by_ending(text: str, quantity: Quantity, vocabulary: Vocabulary, *, al
     attached = following[1] if following and following.start(1) == end else ""
     if not (attached or always or text[end : end + 1].isalpha()):
         return False
+    language = language_of_word(attached)
     ranks = [
         attached[:n]
         for n in (2, 1)
-        if korean.is_hangul(attached) and (korean.ENDING.fullmatch(attached, n) or attached[:n] == "차")
+        if language.agglutinates and (language.is_ending(attached, n) or attached[:n] == "차")
     ]
     rank = next((vocabulary.word(rank).key for rank in ranks if "rank" in vocabulary.word(rank).cues), "")
     if rank or always:
@@ -164,7 +157,7 @@ def _by_neighbours(text: str, backwards: str, quantity: Quantity, vocabulary: Vo
     elif (
         quantity.noun in vocabulary.terms["self"]
         or (
-            quantity.number == 1 and (text.startswith("당", end) or (not counted and text[end + 1 : end + 2].islower()))
+            quantity.number == 1 and (_FOR_EACH.match(text, end) or (not counted and text[end + 1 : end + 2].islower()))
         )
         or (not quantity.noun and _ASIDE.match(text, end))
         or text[max(start - 12, 0) : start].lower().endswith(("per ", "word count: "))

@@ -1,5 +1,6 @@
 """Typography folded away, and text cut into lines and sentences."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,8 @@ from dataclasses import dataclass
 
 from harness.errors import HarnessError
 from harness.scoring.findings import Span
+from harness.scoring.languages import any_of
+from harness.scoring.parse.latex import Edit, plain_math
 
 SIZE_LIMIT = 2_000_000
 """The most characters in one answer, reference or evidence."""
@@ -21,26 +24,23 @@ _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "-----~~µ°°''\"\"[]₩¥£" + " " * 9,
 )
 _FOLDED = re.compile(f"[{re.escape(''.join(map(chr, _FOLD)))}]")
-_MARKED = re.compile(r"[*\\<&'](?:(?<!')|(?=[0-9]{3}))")
-_THIN_GROUP = re.compile(r"[\u00a0\u2007\u2009\u200a\u202f'’](?<=\d.)(?=\d{3}(?!\d))")
+_THIN_GROUP = re.compile(r"[\u00a0\u2007\u2009\u200a\u202f'’](?<=[0-9].)(?=[0-9]{3}(?![0-9]))")
+_RAISED_POINT = re.compile(r"·(?<=[0-9]·)(?=[0-9])(?!10[\^⁻⁰¹²³⁴-⁹])(?![0-9]+(?:·|[가-힣]| [가-힣]))")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _UNSEEN = re.compile(
-    r"[\u200b-\u200f\u2060\ufeff\u00ad]|</?(?:b|i|u|em|strong|mark|span)>|&nbsp;|\\(?=[$%*_~\[\]])"
-    r"|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
+    r"[\u200b-\u200f\u2060\ufeff\u00ad]|</?(?:b|i|u|em|strong|mark|span)>|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
+    r"|\\(?:(?=[$%*_~\[\]])|u(?P<code>[0-9a-fA-F]{4})|(?P<space>[nrt]))|&(?P<entity>[a-z]{2,6}|#[0-9]{2,5});"
 )
-_MAY_BE_UNSEEN = re.compile(r"[\u200b-\u200f\u2060\ufeff\u00ad<&\\*]")
-_UNSEEN_OR_APART = re.compile(_UNSEEN.pattern + r"|(?P<apart>.[\u0300-\u036f\u1160-\u11ff]{1,8})")
+_APART = re.compile(r".[\u0300-\u036f\u1160-\u11ff]{1,8}")
+_JSON = re.compile(r"""["']: ?["'\[]|^\s*\[\s*["']""")
 _LEADER = re.compile(r"\.{4,}+")
 _WRAP = re.compile(r"\n(?<=[^\n|:.!?]\n)(?<=[^\n]{50}\n)(?<![.!?:|] \n)(?=[a-z][^\n:|\t]{0,200}+(?:\n|$))")
 _END = re.compile(
-    r"""[.!?。](?:(?<=。)|["')]{0,2}(?=[ \x00⁰¹²³⁴-⁹]|$)|(?<=[다요]\.)(?=[가-힣])|(?<=\.)(?=\[)"""
-    r"|(?<=[a-z]{3}\.)(?=[A-Z][a-z]))"
-    r"(?: {0,2}(?:\x00++|[⁰¹²³⁴-⁹]++|\[?\[[^\[\]\n]{1,80}\]\]?+|\((?:[Ss]ources?|출처) ?:[^()\n]{1,80}\))"
-    r"(?![(,가-힣]| [a-z]{2,12} )){0,12}\.?"
+    r"""[.!?。](?:(?<=。)|["')]{0,2}(?=[ \x00⁰¹²³⁴-⁹]|$)|(?<=\.)(?=\[)|(?<=[a-z]{3}\.)(?=[A-Z][a-z])"""
+    rf"|(?<={any_of('sentence_ends')}\.)(?=[^\W\da-zA-Z]))(?: {{0,2}}(?:\x00++|[⁰¹²³⁴-⁹]++|\[?\[[^\[\]\n]{{1,80}}\]\]?+"
+    rf"|\((?i:{any_of('document_words')}) ?:[^()\n]{{1,80}}\))(?![(,\w]| [a-z]{{2,12}} )){{0,12}}\.?"
 )
-_ABBREVIATION = re.compile(
-    r"(?:\b(?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Inc|Corp|Co|Ltd|No|Fig|Rs|vs|approx|e\.g|i\.e|[ap]\.m|et al|Jan|Feb|Aug|Sept?"
-    r"|Oct|Nov|Dec|Mar|Apr|Jun|Jul)(?<![°/]\w)|\d{4}\. \d\d?|\d{4}(?=\. \d\d?\.))\."
-)
+_ABBREVIATION = re.compile(rf"{any_of('abbreviations')}\.")
 LIST_MARK = re.compile(
     r"[ \t>]{0,12}(?:#{1,6} {0,4})?(?:[-+•·▪■□○●◦▶◆※] {1,4})?"
     r"(?:\(?\d{1,2}\)|\d{1,3}\.(?= {0,4}[^\d\s]| {1,4}\d)|\d{1,2}(?:\.\d{1,2}){1,3}\.(?= )|[①-⑳]"
@@ -65,37 +65,51 @@ class Plain:
 
 
 def fold(given: str) -> Plain:
-    """Fold full-width forms, odd spaces, Markdown emphasis, wrapped lines and decomposed Hangul."""
+    """Fold full-width forms, odd spaces, Markdown emphasis, LaTeX, escapes, wrapped lines and decomposed letters."""
     if len(given) > SIZE_LIMIT:
         raise HarnessError(
             f"a text of {len(given):,} characters is over the scorer's limit of {SIZE_LIMIT:,}. Split the case."
         )
-    text, starts, ends = given, None, None
-    if not given.isascii() or _MARKED.search(given):
-        text, starts, ends = _compose(given)
+    text, starts, ends = _edited(given, sorted(_edits(given)))
+    if not text.isascii() or "'" in text:
         text = _THIN_GROUP.sub(",", text)
+    if not text.isascii():
+        text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), _RAISED_POINT.sub(".", text))
     if "...." in text:
         text = _LEADER.sub(lambda dots: " " * len(dots[0]), text)
     return Plain(_WRAP.sub(" ", _FOLDED.sub(lambda match: match[0].translate(_FOLD), text)), given, starts, ends)
 
 
-def _compose(given: str) -> tuple[str, list[int] | None, list[int] | None]:
-    """Drop marks that show nothing and join decomposed letters, noting where each character that is left came from."""
-    composed = unicodedata.is_normalized("NFC", given)
-    if composed and not _MAY_BE_UNSEEN.search(given):
+def _edits(given: str) -> Iterator[Edit]:
+    """What changes a text's length: marks that show nothing, escapes, mathematics and decomposed letters."""
+    if "\\" in given or "$" in given:
+        yield from plain_math(given)
+    escaped = "\\" in given and _JSON.search(given)
+    for match in _UNSEEN.finditer(given) if not given.isascii() or any(mark in given for mark in "<&\\*") else ():
+        if match["code"]:
+            yield *match.span(), chr(int(match["code"], 16)).encode(errors="replace").decode()
+        elif match["entity"]:
+            yield *match.span(), html.unescape(match[0])
+        elif escaped or not match["space"]:
+            yield *match.span(), " " if match["space"] else ""
+    if not unicodedata.is_normalized("NFC", given):
+        yield from ((*match.span(), unicodedata.normalize("NFC", match[0])) for match in _APART.finditer(given))
+
+
+def _edited(given: str, edits: list[Edit]) -> tuple[str, list[int] | None, list[int] | None]:
+    """Apply the edits that do not overlap an earlier one, noting where each character that is left came from."""
+    if not edits:
         return given, None, None
     pieces: list[str] = []
     starts: list[int] = []
     ends: list[int] = []
     at = 0
-    for match in (_UNSEEN if composed else _UNSEEN_OR_APART).finditer(given):
-        joined = unicodedata.normalize("NFC", match[0]) if match.lastgroup else ""
-        pieces += [given[at : match.start()], joined]
-        starts += [*range(at, match.start()), *[match.start()] * len(joined)]
-        ends += [*range(at + 1, match.start() + 1), *[match.end()] * len(joined)]
-        at = match.end()
-    if not pieces:
-        return given, None, None
+    for start, end, text in edits:
+        if start >= at:
+            pieces += [given[at:start], text]
+            starts += [*range(at, start), *[start] * len(text)]
+            ends += [*range(at + 1, start + 1), *[end] * len(text)]
+            at = end
     return "".join(pieces) + given[at:], [*starts, *range(at, len(given) + 1)], [*ends, *range(at + 1, len(given) + 1)]
 
 
@@ -137,9 +151,9 @@ def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 def _is_abbreviation(text: str, start: int, stop: int, end: int) -> bool:
     """Whether the full stop before `stop` ends one. None ends in a long word."""
     last = text[stop - 2 : stop - 1]
-    if last in ("%", "다") or (stop - start > 7 and last != "x" and text[stop - 6 : stop - 1].isalpha()):
+    if last == "%" or (stop - start > 7 and last != "x" and text[stop - 6 : stop - 1].isalpha()):
         return False
-    return any(short.end() == stop for short in _ABBREVIATION.finditer(text, max(start, stop - 9), min(end, stop + 4)))
+    return any(short.end() == stop for short in _ABBREVIATION.finditer(text, max(start, stop - 9), min(end, stop + 6)))
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -5,9 +5,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from harness.scoring.languages.ko import grammar as korean
-from harness.scoring.parse.numerals import ONE, SCALES
-from harness.scoring.vocabulary import Unit, Vocabulary, plain_unit
+from harness.scoring.languages import any_of, language_of_word, patterns
+from harness.scoring.languages.base import Numeral
+from harness.scoring.parse.numerals import ONE, SCALES, with_scale
+from harness.scoring.vocabulary import Unit, Vocabulary, agglutinates, plain_unit
 
 _TOKEN = (
     r"(?:%pt?(?![a-z])|[%×¢€£₩¥$℃℉元円\u3380-\u33df]|°(?: ?[CF](?![A-Za-z]))?"
@@ -20,10 +21,7 @@ _INITIALS = frozenset(("U", "EU"))
 """Units only where no word follows: '5 EU/mg', but '5 EU countries'."""
 _INITIAL = re.compile(r"\.[A-Z]|-[0-9]|'s")
 _HEADING_WORD = re.compile(r"'?000s?|[A-Za-z]{0,2}[$€£₩¥]|[^\s,;:()$€£₩¥]+")
-_HEADING_FILLER = frozenset(
-    ("in", "of", "unit", "units", "amounts", "all", "figures", "unaudited", "n", "단위", "u.s.", "us")
-)
-_KOREAN_SCALE = re.compile("([십백천]?)([만억조]?)(.*)")
+_HEADING_FILLER = re.compile(any_of("heading_filler"))
 
 
 class Measure(NamedTuple):
@@ -86,12 +84,12 @@ def _lookup(words: str, vocabulary: Vocabulary) -> Measure | None:
 
 
 def _single(word: str, vocabulary: Vocabulary) -> Measure | None:
-    if not korean.is_hangul(word[-1]):
+    if not (language := language_of_word(word[-1])).agglutinates:
         unit = vocabulary.unit(word)
         return Measure(len(word), unit, "", plain_unit(word)) if unit else None
     for length in range(len(word), 0, -1):
         name = word[:length]
-        if (name in vocabulary.units or name in vocabulary.counters) and korean.ENDING.fullmatch(word, length):
+        if (name in vocabulary.units or name in vocabulary.counters) and language.is_ending(word, length):
             return Measure(length, vocabulary.units.get(name), vocabulary.counters.get(name, ""), name)
     return None
 
@@ -112,7 +110,7 @@ def _heading_part(part: str, unit: Unit | None, vocabulary: Vocabulary) -> Headi
     for word in _HEADING_WORD.findall(part):
         lower = word.lower()
         english = SCALES.get(lower.removesuffix("s")) if len(lower) > 2 or lower in ("bn", "mn") or unit else None
-        if lower in _HEADING_FILLER:
+        if _HEADING_FILLER.fullmatch(lower):
             continue
         if lower.strip("'s") == "000":
             scale = Decimal(1000)
@@ -122,11 +120,11 @@ def _heading_part(part: str, unit: Unit | None, vocabulary: Vocabulary) -> Headi
             unit = unit or sign
         elif (found := read_unit(word, 0, vocabulary)) and found.end == len(word):
             unit = unit or found.unit
-        elif (parts := _KOREAN_SCALE.fullmatch(word)) and (parts[1] or parts[2]):
-            rest = _single(parts[3], vocabulary) if parts[3] else None
-            if parts[3] and not rest:
+        elif agglutinates(word) and (scaled := with_scale(word, Numeral(0, ONE), money=False)).end:
+            rest = _single(word[scaled.end :], vocabulary) if word[scaled.end :] else None
+            if word[scaled.end :] and not rest:
                 return None
-            scale *= SCALES.get(parts[1], ONE) * SCALES.get(parts[2], ONE)
+            scale *= scaled.scale
             unit = unit or (rest.unit if rest and rest.name != "주" else None)
         elif not (scale > 1 and lower.endswith("s")):
             return None
@@ -147,18 +145,18 @@ def surroundings(vocabulary: Vocabulary) -> Surroundings:
         groups: dict[str, list[str]] = {"(?![A-Za-z])": [], "(?![가-힣])": [], "(?![-=](?<=>.))": []}
         latin, hangul, marks = groups.values()
         for phrase in sorted(phrases, key=len, reverse=True):
-            group = hangul if korean.is_hangul(phrase) else latin if phrase[0].isalpha() else marks
+            group = hangul if agglutinates(phrase) else latin if phrase[0].isalpha() else marks
             group.append(re.escape(phrase[::-1]))
         return "|".join(f"(?:{'|'.join(group)}){boundary}" for boundary, group in groups.items() if group)
 
     signs = backwards([s for s in vocabulary.signs if not s.isalpha() or s.isupper() or s == "Rs"])
     before = (
         rf"(?P<inner>[-+(])?(?: {{0,3}}(?P<currency>{signs})(?: ?(?P<code>[A-Z]{{3}})(?![A-Za-z]))?)?(?P<outer>[-+"
-        r"(△▽▼]| (?i:sunim|evitagen)\b| ?(?:하영|스너이마))?"
+        rf"(△▽▼]|{backwards(patterns('minus_words'))})?"
         rf"(?: {{0,3}}(?P<bound>(?i:{backwards(list(vocabulary.bounds))})))?"
     )
     after = sorted(vocabulary.bounds_after, key=len, reverse=True)
     phrases = "|".join(
         re.escape(phrase) + ("(?![a-z])" if phrase.isascii() and phrase != "+" else "") for phrase in after
     )
-    return Surroundings(re.compile(before), re.compile(rf" ?({phrases})(?!반응|사례| 반응| 사례| 소견|소견| ?[0-9])"))
+    return Surroundings(re.compile(before), re.compile(rf" ?({phrases})(?!{any_of('not_a_bound')}| ?[0-9])"))
