@@ -88,6 +88,8 @@ def _write(path: Path, rows: Sequence[Row]) -> None:
     suffix = path.suffix.lower()
     if suffix == ".json":
         write_json(path, rows)
+    elif suffix in (".parquet", ".xlsx", ".xls", ".arrow"):
+        raise HarnessError(f"{path}: {suffix} files are not written. Write a .jsonl or .csv file.")
     elif suffix not in (".csv", ".tsv"):
         write_rows(path, rows)
     elif any(isinstance(value, list | dict) for row in rows for value in row.values()):

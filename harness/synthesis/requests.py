@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import tomli_w
 
+from harness.data.case import Case
 from harness.data.notes.filing import file_under_topics
 from harness.data.notes.passages import LONGEST, Passage, read_passages, size, stem_of
 from harness.data.notes.tasks import Builder, Request, Task, load_task, make_case
@@ -187,10 +188,17 @@ def _requests(task: Task, topic: str, passages: Sequence[Passage], vocabulary: V
             instruction=None if instruction in task.instructions else instruction,
         )
         bare = make_case(task, request, [Note(each.id, topic, "\n" + each.text) for each in answering])
-        if reference := extractive_answer(bare, vocabulary):
-            whole = make_case(task, request, [Note(each.id, topic, each.body) for each in shown])
-            if score_case(replace(whole, output=reference, finish_reason="stop"), vocabulary).outcome == "usable":
-                yield request.model_copy(update={"reference": reference})
+        whole = make_case(task, request, [Note(each.id, topic, each.body) for each in shown])
+        if reference := _usable_part(extractive_answer(bare, vocabulary) or "", whole, vocabulary):
+            yield request.model_copy(update={"reference": reference})
+
+
+def _usable_part(answer: str, case: Case, vocabulary: Vocabulary | None) -> str | None:
+    """The longest beginning of a cited answer that the scorer accepts. All of it may be a copy of a short note."""
+    for end in reversed([citation.end() for citation in re.finditer(r"\]\.", answer)]):
+        if score_case(replace(case, output=answer[:end], finish_reason="stop"), vocabulary).outcome == "usable":
+            return answer[:end]
+    return None
 
 
 def _evidence(passages: Sequence[Passage], index: int) -> tuple[list[Passage], list[Passage]]:

@@ -71,6 +71,11 @@ def test_fix_never_replaces_the_input_nor_another_file_unasked(lint):
     assert (lines(Path("a.jsonl").read_text()), Path("b.jsonl").read_text()) == (ROWS, "mine")
 
 
+def test_fix_refuses_a_format_that_it_cannot_write(lint):
+    assert "not written" in lint("--fix", "b.parquet", code=2).stderr
+    assert not Path("b.parquet").exists()
+
+
 def test_fix_adds_restraint_examples_that_pass(lint, cli):
     lint("--fix", "b.jsonl", "--restraint", "withhold", "--restraint", "change")
     rows = lines(cli("lint", "b.jsonl", "--json").stdout)

@@ -59,6 +59,8 @@ def passages(markdown):
             "<details><summary>More</summary>\n\nIt is hot &amp; dry.\n\n</details><script>x=5</script>",
             "More\nIt is hot & dry.",
         ),
+        ("up:: [[Kilns]]\nTags: #a #b\nOwner: [[Ana]]\nMade: `=this.file.ctime`", "Owner: Ana"),
+        ("\x1b[32mIt is hot.\x1b[0m", "It is hot."),
         ("가마는 **1,200도(최고)**까지 오른다.", "가마는 1,200도(최고)까지 오른다."),
     ],
 )
@@ -155,6 +157,11 @@ def test_cuts_fall_at_headings_and_short_sections_go_together():
     assert found[1].text == f"## Oak\n{SAID}\n## Ash\n{long}"
 
 
+def test_a_list_stays_with_the_line_that_introduces_it():
+    found = passages(" ".join([SAID] * 20) + "\n\nThe steps are:\n\n" + f"- {SAID}\n" * 15)
+    assert found[1].text.startswith("The steps are:\n- ")
+
+
 def test_each_part_of_a_long_table_has_the_header():
     rows = [f"| pot {n} | {n} kg |" for n in range(200)]
     found = [each.text.split("\n") for each in passages("\n".join(["| Pot | Weight |", "|-|-|", *rows]))]
@@ -164,7 +171,7 @@ def test_each_part_of_a_long_table_has_the_header():
 
 @given(
     st.lists(
-        st.tuples(st.sampled_from([SAID, "가마에서 그릇 12개를 구웠다.", "word"]), st.integers(5, 300)),
+        st.tuples(st.sampled_from([SAID, "가마에서 그릇 12개를 구웠다.", "word"]), st.integers(6, 300)),
         min_size=1,
         max_size=5,
     )

@@ -82,6 +82,15 @@ def test_a_few_notes_are_a_topic_each_and_say_that_they_are_inferred():
     assert all(map(is_inferred, found))
 
 
+def test_a_short_note_gets_a_reference_that_is_no_copy_of_it():
+    Path("notes").mkdir()
+    Path("notes/Kiln.md").write_text(
+        "The kiln fired 40 pots on Monday. Gas cost $1,200 in March. Clay cost $300 in April. See it."
+    )
+    (case,) = make_task(Path("notes"))[0].cases()
+    assert lint_case(case).score.outcome == "usable"
+
+
 def test_a_copy_of_a_note_is_left_out():
     folder = vault(["a", "b"])
     original = next(folder.glob("a/*.md"))
@@ -145,3 +154,9 @@ def test_a_company_handbook(datasets):
     (split,) = make_splits(DataSettings(), SplitSettings(), builder=make_task(datasets / "real" / "handbook")[0])
     assert len({case.topic for case in split.evaluation if case.split == "unseen"}) == 8
     assert len({case.topic for case in split.train}) > 8
+
+
+def test_one_note_cannot_be_split_and_is_told_so(cli):
+    Path("notes").mkdir()
+    Path("notes/Kiln.md").write_text("The kiln fired 40 pots on Monday. Gas cost $1,200 in March.")
+    assert "Nothing is left to answer" in cli("split", "notes").stderr

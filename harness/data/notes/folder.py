@@ -201,7 +201,7 @@ def _stem(name: str) -> str:
 
 
 def _is_telling(word: str) -> bool:
-    return built_in().word(word).cues.isdisjoint(("stop", "and", "preposition", "article", "auxiliary"))
+    return built_in().word(word).cues.isdisjoint(("and", "preposition", "article", "auxiliary"))
 
 
 def _titled(named: str, stated: str | None, blocks: list["Block"]) -> tuple[str, list["Block"]]:

@@ -18,16 +18,18 @@ _OPTIONS = (
     | pyromark.Options.ENABLE_WIKILINKS
     | pyromark.Options.ENABLE_MATH
 )
-_TILDE, _DOLLAR, _LINK = "\ue000", "\ue001", "\ue002"
-"""Stand-ins: the parser would strike out the middle of '~5 to 10~' and take '$5-$6' for a formula; and a link's end."""
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ue000-\ue002\ufeff\ufffe\uffff]")
+_TILDE, _DOLLAR, _LINK, _QUERY = "\ue000", "\ue001", "\ue002", "\ue003"
+"""Stand-ins for a lone ~ and $, which the parser would take for strikethrough and a formula in '~5 to 10~' and
+'$5-$6'; for the ends of a link; and for a Dataview query, whose value only Obsidian knows."""
+_CONTROL = re.compile("\x1b\\[[\\d;]*m|[\x00-\x08\x0b-\x1f\x7f\ue000-\ue003\ufeff\ufffe\uffff]")
 _UNSHOWN = re.compile(
-    r"""(?P<code>^[ \t>]*+(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+).*?(?:^[ \t>]*+(?P=fence)|\Z)|`[^`\n]++`)
+    r"""(?:^|(?=[`%<{]))(?:
+        (?P<code>^[ \t>]*+(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+).*?(?:^[ \t>]*+(?P=fence)|\Z)|`[^`\n]++`)
       | %%.*?(?:%%|\Z)
       | (?P<placeholder><%(?:[-_*+=]|\s|tp\.).*?(?:%>|\Z)
           | \{\{[ ]?(?i:date|time|title|value|yesterday|tomorrow)\b[^{}\n]*+\}\})
       | \{%[^%{]*+%\} | \{\{[<%][^{}]*+\}\} | \{:[^{}\n]*+\} | \{\#[\w-]++\}
-      | ^:::[^\n]*+ | ^(?:import[ ][^\n]*[ ]from[ ]['"]|export[ ](?:const|default)[ ])[^\n]*+""",
+      | ^:::[^\n]*+ | ^(?:import[ ][^\n]*[ ]from[ ]['"]|export[ ](?:const|default)[ ])[^\n]*+)""",
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
 _ADMONITION = re.compile(r"^(?:!!!|\?\?\?\+?) \w.*\n((?:(?: {4}|\t).*\n?|\n)*)", re.MULTILINE)
@@ -36,11 +38,17 @@ _DECORATION = re.compile(
     r"^\[![\w-]+\][+-]?|(?<!\S)\^[\w-]+$|\^\[[^\[\]]*\]|\[\^[^\[\]]*\]|(?<=\S) ?\[\d{1,3}\]|==(?=\S)|(?<=\S)==|\*\*"
     r"|(?<!\S)(?:https?://|www\.)\S*[^\s.,;)]"
 )
+_MAY_BE_MARKED = re.compile(rf"[\[\]【】［］^*{_TILDE}{_DOLLAR}]|==|::|://|www\.")
 _BRACKETS = str.maketrans({"[": "(", "]": ")", "【": "(", "】": ")", "［": "(", "］": ")", _TILDE: "~", _DOLLAR: "$"})
 _SKIPPED = frozenset(("pre", "script", "style", "img", "svg", "iframe", "video", "audio", "del", "s", "nav", "head"))
 _CONTAINERS = frozenset(("p", "div", "blockquote", "details", "summary", "section", "center", "dl", "dt", "dd", "li"))
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = _CONTAINERS | {"ul", "ol", "table", "hr", "pre", *_HEADINGS}
+_NAVIGATION = re.compile(
+    r"(?i)^\W*(?:up|down|parent|prev(?:ious)?|next|related|see also|tags?|(?:back)?links?|sources?|references?"
+    r"|관련(?: ?노트| ?문서)?|태그|링크|참고|출처|상위|이전|다음) ?:"
+)
+_ENDS = ".!?:。"
 _WRAPPED = 50
 """A line this long that ends no sentence was wrapped by its editor."""
 
@@ -74,7 +82,8 @@ def read_prose(text: str) -> Prose:
         return found["code"] or ""
 
     text = _UNSHOWN.sub(shown, _CONTROL.sub("", text))
-    text = _ADMONITION.sub(lambda found: f"\n{textwrap.dedent(found[1])}\n", text)
+    if "!!! " in text or "???" in text:
+        text = _ADMONITION.sub(lambda found: f"\n{textwrap.dedent(found[1])}\n", text)
     text = re.sub(r"\$(?<!\$\$)(?!\$)", _DOLLAR, re.sub(r"~(?<!~~)(?!~)", _TILDE, text))
     page = etree.HTML(f"<body>{pyromark.html(text, options=_OPTIONS)}</body>".encode(), _PARSER)
     reader = _Reader()
@@ -148,21 +157,21 @@ class _Reader:
         """The lines that say something. One of links or tags alone does not."""
         if not text or text.isspace():
             return ()
-        lines: list[str] = []
+        lines: list[list[str]] = []
         wrapped = False
         for raw in text.split("\n"):
             line = self._clean(raw)
-            if not re.search(r"\w", line) or (not wrapped and _only_links(raw)):
+            if not re.search(r"\w", line) or (not wrapped and _only_navigates(raw)):
                 continue
-            if wrapped or (lines and line[0].islower() and lines[-1][-1] not in ".!?:。" and ":" not in line):
-                lines[-1] += f" {line}"
+            if wrapped or (lines and line[0].islower() and lines[-1][-1][-1] not in _ENDS and ":" not in line):
+                lines[-1].append(line)
             else:
-                lines.append(line)
-            wrapped = len(line) >= _WRAPPED and line[-1] not in ".!?:。" and not raw.startswith("[!")
-        return tuple(lines)
+                lines.append([line])
+            wrapped = len(line) >= _WRAPPED and line[-1] not in _ENDS and not raw.startswith("[!")
+        return tuple(map(" ".join, lines))
 
     def _clean(self, text: str) -> str:
-        words = text.replace(_LINK, "").split()
+        words = text.replace(_LINK, "").replace(_QUERY, "").split()
         if "#" in text:
             self.tags += _TAG.findall(" ".join(words))
             end = len(words)
@@ -171,12 +180,20 @@ class _Reader:
             if end < len(words) - 1 or not (end and words[end - 1][-1].isascii() and words[end - 1][-1].isalnum()):
                 del words[end:]  # One tag after an English word may be part of the sentence: 'post it in #updates'.
             words[:1] = [word[1:] if _TAG.match(word) else word for word in words[:1]]
-        text = _DECORATION.sub("", " ".join(words)).replace(":: ", ": ").translate(_BRACKETS)
-        return " ".join(text.split())
+        text = " ".join(words)
+        if _MAY_BE_MARKED.search(text):
+            text = " ".join(_DECORATION.sub("", text).replace(":: ", ": ").translate(_BRACKETS).split())
+        return text
 
 
-def _only_links(line: str) -> bool:
-    return _LINK in line and not re.search(r"\w", "".join(line.split(_LINK)[::2]))
+def _only_navigates(line: str) -> bool:
+    """Whether a line holds nothing but links and tags, maybe after a label such as 'Related:', or a query."""
+    if _QUERY in line:
+        return True
+    if _LINK not in line and "#" not in line:
+        return False
+    rest = _TAG.sub("", " ".join(line.split(_LINK)[::2]))
+    return not re.search(r"\w", _NAVIGATION.sub("", rest))
 
 
 def _inline(element: Any, depth: int = 0) -> str:
@@ -196,6 +213,8 @@ def _inline(element: Any, depth: int = 0) -> str:
             names = (note.rpartition("/")[2].removesuffix(".md"), *(each for each in headings if each[:1] != "^"))
             text = ", ".join(filter(None, names))
         return _LINK + " ".join(text.split()) + _LINK
+    if tag == "code" and re.match(rf"{_DOLLAR}?= ?[a-z]+[.(]", text):
+        return _QUERY
     if tag == "sup" and text.lstrip("-−").isdecimal():
         return f"^{text}"
     return f" {text} " if tag in _BLOCKS else text

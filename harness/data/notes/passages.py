@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 SHORTEST, LONGEST = 350, 950
 """The `size` of a passage: about 60 and 160 English words. A short note or section gives a shorter one."""
-FEWEST_WORDS = 5
+FRAGMENT = 24
+"""A note of this size or less states nothing."""
 LONGEST_SUBJECT = 100
 
 
@@ -73,21 +74,22 @@ def read_passages(folder: Path, ids: Collection[str] | None = None) -> tuple[lis
 
 
 def cut(page: Page) -> list[Passage]:
-    """Cut at headings and between paragraphs. Short sections go together, and a long paragraph is cut at sentences."""
+    """Cut at headings and between paragraphs. Short sections go together, as does a list with its lead-in."""
     runs: list[list[_Piece]] = []
     length = 0
     for piece in _pieces(page.blocks):
         is_new = bool(runs) and piece.headings != runs[-1][-1].headings
         added = size(piece.text) + 1 + is_new * size("".join(piece.headings[-1:]))
         if not runs or length + added > LONGEST or (is_new and length >= SHORTEST):
-            runs.append([])
-            length = 0
+            leads_in = bool(runs) and not is_new and runs[-1][-1].text.endswith(":") and len(runs[-1]) > 1
+            runs.append([runs[-1].pop()] if leads_in and size(runs[-1][-1].text) + added <= LONGEST else [])
+            length = sum(size(each.text) + 1 for each in runs[-1])
         runs[-1].append(piece)
         length += added
     if len(runs) > 1 and length < SHORTEST / 2 and size(_joined(runs[-2] + runs[-1])[1]) <= 1.1 * LONGEST:
         runs[-2:] = [runs[-2] + runs[-1]]
     passages = [Passage(f"{page.file.stem}-{number}", page, *_joined(run)) for number, run in enumerate(runs, 1)]
-    if not (passages := [each for each in passages if len(each.text.split()) >= FEWEST_WORDS or size(each.text) > 80]):
+    if not (passages := [each for each in passages if size(each.text) > FRAGMENT]):
         raise Skipped("empty, or with no prose")
     return passages
 

@@ -80,6 +80,8 @@ def make_splits(
         ]
     drawn = not given and (bool(folds) or not isinstance(split.unseen, list))
     splits = [replace(_finish(made, builder, data, split, seed), drawn=drawn) for made in splits]
+    if not given and split.unseen is None and not splits[0].evaluation:
+        splits[0].notices.append("Nothing is left to answer: a split takes two topics or more. Add notes or rows.")
     splits[0].notices[:0] = _inferred(cases, bool(builder))
     splits[0].notices.extend(_limits([case for made in splits for case in made.evaluation], bool(splits[0].train)))
     return splits
@@ -88,14 +90,14 @@ def make_splits(
 def _given(cases: Sequence[Case], split: SplitSettings, seed: int) -> Split | None:
     """The split that the data comes with, if it has one."""
     evaluation = [case for case in cases if part_of(case, "test" if case.split else "train") == "test"]
-    if not any(case.target for case in cases):
+    if not any(case.has_target for case in cases):
         return Split([], [], [_to_answer(case, case.split) for case in cases])
     if not evaluation:
         return None
     if len(evaluation) == len(cases):
         seen = [case for case in cases if case.split == "seen"]
         held = _held_back(seen, split, seed)
-        trained = {case.id for case in seen if case.target and case.id not in held}
+        trained = {case.id for case in seen if case.has_target and case.id not in held}
         evaluation = [case for case in cases if case.id not in trained]
     answered = {case.id for case in evaluation}
     rest = [case for case in cases if case.id not in answered]
@@ -161,13 +163,13 @@ def _divide(cases: Sequence[Case], held_out: Collection[str], split: SplitSettin
         leaking = {leak.row.id for leak in leaks}
         rest = [case for case in rest if case.id not in leaking]
     held = _held_back(rest, split, seed)
-    train = [case for case in rest if case.target and case.id not in held]
+    train = [case for case in rest if case.has_target and case.id not in held]
     trained = topic_sizes(train)
     evaluation = [_to_answer(case, "unseen") for case in unseen]
     for case in () if is_fold else rest:
-        if case.id in held or not case.target:
+        if case.id in held or not case.has_target:
             evaluation.append(_to_answer(case, "seen" if topic_key(case.topic or "") in trained else None))
-    if not is_fold and (blank := [case for case in rest if not case.target]):
+    if not is_fold and (blank := [case for case in rest if not case.has_target]):
         notices.append(about("Answered and not trained on, for having no target", blank))
     firsts = {plain_prompt(case): case.id for case in reversed(evaluation)}
     kept = set(firsts.values())
@@ -179,7 +181,7 @@ def _divide(cases: Sequence[Case], held_out: Collection[str], split: SplitSettin
 def _held_back(cases: Sequence[Case], split: SplitSettings, seed: int) -> set[str]:
     if isinstance(split.seen, str) or not split.seen:
         return set()
-    answered = [case for case in cases if case.target]
+    answered = [case for case in cases if case.has_target]
     by_topic = [case for case in answered if case.topic]
 
     def unit(case: Case) -> str:
