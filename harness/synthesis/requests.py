@@ -28,7 +28,7 @@ from harness.scoring import Vocabulary, language_of
 from harness.synthesis.extractive import extractive_answer
 from harness.wording import counted
 
-MOST_REQUESTS = 600
+MOST_REQUESTS = 400
 ROOM = 2000
 """The `size` of one request's passages together, which keeps a prompt under about 500 tokens."""
 NEIGHBOURS_TRIED = 30

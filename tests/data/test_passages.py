@@ -198,3 +198,12 @@ def test_a_folder_of_notes_is_told_from_a_data_folder():
     assert is_notes_folder(folder({"a/b.md": SAID}))
     assert not is_notes_folder(folder({"train.jsonl": "{}"}))
     assert not is_notes_folder("vault/a/b.md")
+
+
+def test_linked_folders_are_read_once_and_model_cards_never():
+    vault = folder(
+        {"a/Kiln.md": SAID, "../shared/Glaze.md": SAID, "out/README.md": SAID, "out/adapters.safetensors": ""}
+    )
+    for name, target in {"0": "a", "up": "..", "shared": "../shared"}.items():
+        (vault / name).symlink_to(target)
+    assert [file.name for file in note_files(vault)] == ["a/Kiln.md", "shared/Glaze.md"]

@@ -14,6 +14,7 @@ import yaml
 
 from harness.errors import HarnessError
 from harness.files import digest
+from harness.runs import is_run
 from harness.scoring.vocabulary import built_in
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ SUFFIXES = (".md", ".markdown", ".mdx")
 LARGEST_NOTE = 20_000_000
 LONGEST_STEM = 20
 
+_PACKAGES = ("node_modules", "site-packages")
 _TEMPLATES = re.compile(r"(?i)[\W\d_]*(?:templates?|templater|템플릿)\W*")
 _TEMPLATE_SETTINGS = {
     "templates.json": "folder",
@@ -66,10 +68,9 @@ class Skipped(Exception):
 def is_notes_folder(path: Path | str) -> bool:
     """Whether this is a folder of Markdown notes, and neither an mlx-lm data folder nor a run."""
     from harness.data.rows.writing import part_files
-    from harness.runs import is_run
 
     path = Path(path)
-    if not path.is_dir() or is_run(path) or any(file.is_file() for file in part_files(path)):
+    if not path.is_dir() or any(file.is_file() for file in part_files(path)):
         return False
     return next(_walk(path), None) is not None
 
@@ -130,13 +131,25 @@ def read_page(file: NoteFile, templates: tuple[str, ...] = ()) -> Page:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Hidden files and folders, installed packages and a README at the top are no notes."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and name not in ("node_modules", "site-packages")]
+    """Hidden files, installed packages, a README at the top, runs and model cards are no notes."""
+    met = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        real = Path(parent).resolve()
+        is_alias = Path(parent).is_symlink() and Path(parent) != folder and _are_nested(real, folder.resolve())
+        if real in met or is_alias or is_run(real):
+            folders.clear()
+            continue
+        met.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _PACKAGES)
+        holds_model = any(name.endswith((".safetensors", ".gguf")) for name in files)
         for name in files:
-            is_readme = name.lower() == "readme.md" and Path(parent) == folder
+            is_readme = name.lower() == "readme.md" and (holds_model or Path(parent) == folder)
             if name.lower().endswith(SUFFIXES) and name[0] != "." and not is_readme:
                 yield Path(parent, name)
+
+
+def _are_nested(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _composed(name: str) -> str:
