@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from harness.cli.main import main
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are tiny, and the tests run side by side.
+os.environ["MLX_ENABLE_TF32"] = "0"  # On an M5 it makes float32 products off by 8e-4.
 settings.register_profile(
     "quick",
     derandomize=True,

@@ -29,5 +29,11 @@ jobs:
           python-version: "3.11"
           activate-environment: true
       - run: uv pip install --torch-backend cpu -e ".[${{ matrix.extras }}]"
-      - run: harness doctor
+      # Its heads have the GQA factor of the default model's. With its weights cached, doctor times decoding passes.
+      - if: runner.os == 'macOS'
+        run: |
+          hf download mlx-community/Qwen2.5-0.5B-Instruct-4bit
+          harness doctor --model mlx-community/Qwen2.5-0.5B-Instruct-4bit
+      - if: runner.os != 'macOS'
+        run: harness doctor
       - run: pytest

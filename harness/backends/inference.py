@@ -16,7 +16,7 @@ ROOM = 256
 CALL_KEYS = 150
 """On a CPU, one more attention call costs about as much as this many more keys for one query."""
 PROBE = (11, 7, 19, 3, 23, 5, 13, 2, 29, 17, 31, 37)
-"""Tokens to check a network's layers on. Metal runs the network's own attention unfused on 5 to 8."""
+"""Tokens on which running a network layer by layer is checked against its own forward pass."""
 
 State = Any
 """The attention cache of one sequence. Only the backend that made it looks inside."""

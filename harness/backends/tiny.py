@@ -69,7 +69,8 @@ def make_loud_model(folder: Path) -> Path:
     Their biases add about 1,000 to every attention score. That is harmless in float32, and ruins half precision.
     """
     shape: dict[str, Any] = {"num_attention_heads": 7, "num_key_value_heads": 1, "head_dim": 128}
-    make_tiny_model(folder, "llama", layers=2, dtype="float16", rope_theta=1e6, attention_bias=True, **shape)
+    shape |= {"hidden_size": 448, "intermediate_size": 64, "attention_bias": True}
+    make_tiny_model(folder, "llama", layers=2, dtype="float16", rope_theta=1e6, **shape)
     file = folder / "model.safetensors"
     weights = load_file(file)
     for name in [name for name in weights if "self_attn" in name]:

@@ -16,7 +16,8 @@ from harness.progress import printable
 def command(context: click.Context, recipe: Path | None, **flags: str | None) -> None:
     """Describe this machine, say whether the recipe's model is cached and fits, and test training and generation.
 
-    With no recipe it checks the default one. It downloads no weights, and exits 1 if the self-test fails.
+    With no recipe it checks the default one. It downloads no weights. Where they are cached, it times
+    the model's decoding passes, once, and later runs draft tokens by those times. It exits 1 if a test fails.
 
     \b
     Example:

@@ -5,23 +5,27 @@ import io
 import platform
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from harness.adapters import read_adapter, write_adapter
 from harness.backends import NEEDS, installed, select
 from harness.backends.handle import ModelHandle
+from harness.backends.inference import Layout
 from harness.backends.machine import processor
 from harness.backends.model import Backend
-from harness.backends.tiny import make_tiny_model
+from harness.backends.protocol import Segment
+from harness.backends.tiny import make_loud_model, make_tiny_model
 from harness.cache import default_folder
 from harness.data.case import Case, Message
 from harness.errors import HarnessError
 from harness.experiment.recipe import Recipe
+from harness.generation.costs import ROWS, calibrate
 from harness.generation.local import LocalGenerator
 from harness.generation.settings import GenerateSettings
 from harness.guards.pipeline import answer_cases
@@ -59,11 +63,12 @@ def examine(recipe: Recipe) -> Iterator[Check]:
     yield Check("backend", f"{machine['backend']} on {machine['device']} ({details}), may use {_gb(backend.memory())}")
     for model in dict.fromkeys(arm.model or recipe.model for arm in recipe.arms.values()):
         yield from _model(recipe, model, backend)
-    yield _self_test(backend)
+    yield _attempt("attention", compare_feeds, backend)
+    yield _attempt("self-test", self_test, backend)
 
 
 def _model(recipe: Recipe, model: str, backend: Backend) -> Iterator[Check]:
-    """Only its configuration and tokenizer are fetched. Rows are taken to be as long as the recipe allows."""
+    """Nothing but its configuration and tokenizer is fetched. Rows are taken to be as long as the recipe allows."""
     try:
         base = ModelHandle(
             model, backend, default_folder(), recipe.precision, trust_remote_code=recipe.trust_remote_code
@@ -92,17 +97,29 @@ def _model(recipe: Recipe, model: str, backend: Backend) -> Iterator[Check]:
     training = f"about {_gb(max(peaks))} to train, " if peaks else ""
     answering = f"{_gb(base.planner.generation_peak(batch, longest, answer))} to answer {batch} at a time"
     yield Check("fits", f"yes, with rows of {longest:,} tokens: {training}{answering}")
+    if base.checkpoint.has_weights():
+        yield _costs(base)
 
 
-def _self_test(backend: Backend) -> Check:
+def _costs(base: ModelHandle) -> Check:
+    try:
+        with base, contextlib.redirect_stderr(io.StringIO()):
+            table = calibrate(base).table
+    except HarnessError as error:
+        return Check("passes", f"FAILED: {error}", failed=True)
+    pairs = ", ".join(f"{rows}: {cost:g}" for rows, cost in zip(ROWS, table, strict=True))
+    return Check("passes", f"relative time by rows, kept in {base.cache / 'costs'}: {pairs}")
+
+
+def _attempt(name: str, test: Callable[[Backend, Path], str], backend: Backend) -> Check:
     started = time.monotonic()
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            seen = self_test(backend, Path(scratch))
+            seen = test(backend, Path(scratch))
     except Exception as error:  # Whatever breaks here is what the report is for.
         kind = "" if isinstance(error, HarnessError) else f"{type(error).__name__}: "
-        return Check("self-test", f"FAILED: {kind}{error}", failed=True)
-    return Check("self-test", f"passed in {time.monotonic() - started:.0f} s: {seen}")
+        return Check(name, f"FAILED: {kind}{error}", failed=True)
+    return Check(name, f"passed in {time.monotonic() - started:.0f} s: {seen}")
 
 
 def _versions(*packages: str) -> str:
@@ -111,6 +128,39 @@ def _versions(*packages: str) -> str:
 
 def _gb(size: int) -> str:
     return f"{size / 1e9:.1f} GB"
+
+
+LONGEST_FEED = 9
+FEED_TOLERANCE = 0.05
+"""Rounding elsewhere stays under this, in bfloat16 too. Scores in half precision give several times as much."""
+
+
+def compare_feeds(backend: Backend, scratch: Path) -> str:
+    """Feed 1 to 9 tokens at once, to a batch and to one sequence, and compare with decoding them one at a time."""
+    tokens = np.random.default_rng(0).integers(32, 127, 16 + LONGEST_FEED).tolist()
+    prompt, feed, worst = tokens[:16], tokens[16:], 0.0
+    with ModelHandle(str(make_loud_model(scratch / "model")), backend, scratch, expand=False) as base:
+        _require_sliceable(base)
+        model, batch = base.model, base.model.batch(2, [None])
+        state = model.prefill(Segment(prompt))
+        for slot in (0, 1):
+            batch.put(slot, state)
+        steps = [batch.step(Layout([1], [len(prompt) + at], [0]), [token], [0]) for at, token in enumerate(feed)]
+        expected = np.concatenate([step.read().logits for step in steps])
+        for count in range(1, LONGEST_FEED + 1):
+            layout = Layout([count, 1], [len(prompt), len(prompt) // 2], [0, 0])
+            together = batch.step(layout, [*feed[:count], 0], range(count)).read().logits
+            for found in (together, model.advance([model.prefill(Segment([]), state)], [feed[:count]])):
+                error = float(np.linalg.norm(found - expected[:count]) / np.linalg.norm(expected[:count]))
+                if not error < FEED_TOLERANCE:
+                    raise HarnessError(f"the logits of {count} tokens at once are off by {error:.0%}")
+                worst = max(worst, error)
+    return f"with Qwen2.5-7B's heads, feeds of 1 to {LONGEST_FEED} tokens are within {worst:.1%} of one at a time"
+
+
+def _require_sliceable(base: ModelHandle) -> None:
+    if not base.model.sliceable:
+        raise HarnessError("running the model layer by layer disagrees with its own forward pass")
 
 
 FACTS = {"Assay?": "98.5%", "Dose?": "40 mg"}
@@ -122,11 +172,12 @@ TRAINING = TrainSettings.model_validate(
 
 def self_test(backend: Backend, scratch: Path) -> str:
     """Returns what was seen, or raises HarnessError at the first thing that is wrong."""
-    folder = make_tiny_model(scratch / "model", dtype="float16")
+    folder = make_tiny_model(  # Metal fuses no narrower heads.
+        scratch / "model", "qwen3", dtype="float16", head_dim=64, num_attention_heads=2, num_key_value_heads=1
+    )
     cases = [Case(ask, (Message(role="user", content=ask),), ask, reference=fact) for ask, fact in FACTS.items()]
     with ModelHandle(str(folder), backend, scratch, expand=False) as base, contextlib.redirect_stderr(io.StringIO()):
-        if not base.model.sliceable:
-            raise HarnessError("running the model layer by layer disagrees with its own forward pass")
+        _require_sliceable(base)
         lora, curves = Trainer(base, TRAINING, cases, cases).fit("the self-test", 0, scratch / "checkpoint")
         write_adapter(scratch / "adapter", lora, base, {})
         generator = LocalGenerator(

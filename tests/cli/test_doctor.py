@@ -14,6 +14,7 @@ def lines(result):
 @pytest.fixture
 def no_self_test(monkeypatch):
     monkeypatch.setattr(doctor, "self_test", lambda *_: "")
+    monkeypatch.setattr(doctor, "compare_feeds", lambda *_: "")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -24,11 +25,14 @@ def test_a_sound_machine_passes(cli, tmp_path, monkeypatch, backend):
     assert report["backend"].startswith(f"{backend} on ")
     assert report["model"] == "~/tiny: cached"
     assert report["fits"].startswith("yes")
+    assert report["passes"].startswith("relative time by rows, kept in ~/cache/costs: 1: 1, 2: ")
+    assert report["attention"].startswith("passed")
     assert report["self-test"].startswith("passed")
 
 
 def test_training_that_learns_nothing_fails(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(Adam, "update", lambda *_: None)
+    monkeypatch.setattr(doctor, "compare_feeds", lambda *_: "")
     report = lines(cli("doctor", "--backend", "mlx", "--model", make_tiny_model(tmp_path / "tiny"), code=1))
     assert report["self-test"].startswith("FAILED: the loss went from")
 

@@ -71,10 +71,11 @@ class MlxInference(MlxNetwork):
         return x
 
     def _slices_agree(self) -> bool:
-        expected = self.network(mx.array([PROBE]))[0].astype(mx.float32)
-        found = self._head(self._run(self._embed(PROBE), make_prompt_cache(self.network)))
-        tolerance = 1e-3 if found.dtype == mx.float32 else 5e-2
-        return bool(mx.abs(found - expected).max() <= tolerance * mx.abs(expected).max())
+        """In float32, since the network's own attention may round its scores. The tolerance allows for TF32."""
+        inner, x = self.network.model, self._embed(PROBE).astype(mx.float32)
+        expected = inner(mx.array([PROBE]), input_embeddings=x[None])[0]
+        found = inner.norm(self._run(x, make_prompt_cache(self.network)))
+        return bool(mx.abs(found - expected).max() <= 1e-2 * mx.abs(expected).max())
 
 
 def _append(caches: Caches, frozen: Arrays, dtype: mx.Dtype) -> None:

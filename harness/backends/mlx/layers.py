@@ -25,7 +25,8 @@ BLOCK = 48
 
 
 def fits(network: nn.Module) -> bool:
-    return getattr(network, "model_type", None) in FAMILIES and not any(
+    """A sliding window needs its own mask, and a dynamic RoPE would let one sequence's length change the others."""
+    return type(network).__module__.removeprefix("mlx_lm.models.") in FAMILIES and not any(
         getattr(layer, "use_sliding", False) or isinstance(layer.self_attn.rope, DynamicNTKScalingRoPE)
         for layer in network.layers
     )
