@@ -1,7 +1,8 @@
-"""Export an adapter for mlx-lm or PEFT, or fused into its base. The folder appears whole, or not at all."""
+"""Export an adapter for mlx-lm, PEFT or llama.cpp, or fused into its base. The folder appears whole, or not at all."""
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -11,15 +12,18 @@ from harness.adapters.adapter import grid
 from harness.adapters.card import CARD, card
 from harness.adapters.compatibility import check_name
 from harness.adapters.fused import fuse
+from harness.adapters.gguf import write_gguf
+from harness.adapters.gguf.metadata import architecture
 from harness.adapters.store import write_record
 from harness.backends import installed, select
 from harness.backends.handle import ModelHandle
 from harness.backends.names import SNAPSHOT, original, public_name
 from harness.cache import default_folder
+from harness.data.case import Case
 from harness.errors import HarnessError
 from harness.files import write_text
 
-Format = Literal["mlx", "peft", "fused"]
+Format = Literal["mlx", "peft", "fused", "gguf"]
 MLX_PACKING, TORCH_PACKING = "mlx ", "nf4"
 
 
@@ -33,13 +37,18 @@ def export_adapter(
     any_base: bool = False,
     float32: bool = False,
     trust_remote_code: bool = False,
+    merge: bool | None = None,
+    system: str | None = None,
+    rows: Sequence[Case] = (),
 ) -> list[str]:
-    """Write the new folder `out`, and return what the user should know about it."""
+    """Write the new folder `out`, and return what the user should know of it. `rows` are the training rows."""
     adapter = read_adapter(folder)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise HarnessError(f"{out}: is not empty, and an export overwrites nothing. Name a new folder.")
     if float32 and format != "fused":
         raise HarnessError("--float32 is for --format fused; an adapter is always written in float32.")
+    if format != "gguf" and (merge, system) != (None, None):
+        raise HarnessError("--merge and --system are for the Modelfile of --format gguf.")
     if not (name := model or adapter.base):
         raise HarnessError(f"{folder}: the adapter does not name its base model. Pass --model and --any-base.")
     if not model and SNAPSHOT.search(name) and not Path(name).is_dir():
@@ -52,9 +61,15 @@ def export_adapter(
         if format == "peft" and not model:
             notices = _convert(adapter, format, partial, name, 0)
         else:
-            base = _trained_base(adapter, name, backend, trust_remote_code)
+            base = _trained_base(adapter, name, backend, trust_remote_code, packed=format == "gguf")
             if format == "fused":
                 notices = _fuse(adapter, base, partial, any_base, float32)
+            elif format == "gguf":
+                architecture(base)  # It refuses before any weights are loaded.
+                with base:
+                    notices = check_base(adapter, base, any_base)
+                    notices += write_gguf(base, adapter.lora, rows, partial, merge=merge, system=system)
+                write_text(partial / CARD, card(replace(adapter, base=base.name), format))
             else:
                 notices = check_name(adapter, base, any_base) + _convert(adapter, format, partial, name, base.layers)
         partial.replace(out)
@@ -67,7 +82,7 @@ def _quantization(adapter: Adapter) -> str:
     return adapter.record.get("base", {}).get("quantization", "")
 
 
-def _trained_base(adapter: Adapter, name: str, backend: str, trust_remote_code: bool) -> ModelHandle:
+def _trained_base(adapter: Adapter, name: str, backend: str, trust_remote_code: bool, *, packed: bool) -> ModelHandle:
     """The base with the rounding that the adapter saw, where that is known; otherwise as it is stored."""
     packing = _quantization(adapter)
     if backend == "auto" and (packing.startswith(MLX_PACKING) or original(name) != name):
@@ -75,7 +90,14 @@ def _trained_base(adapter: Adapter, name: str, backend: str, trust_remote_code: 
     elif backend == "auto" and packing == TORCH_PACKING and installed("torch"):
         backend = "torch"
     precision: Literal["4bit", "full"] = "4bit" if "4-bit" in packing or packing == TORCH_PACKING else "full"
-    return ModelHandle(name, select(backend), default_folder(), precision, trust_remote_code=trust_remote_code)
+    return ModelHandle(
+        name,
+        select(backend),
+        default_folder(),
+        precision,
+        trust_remote_code=trust_remote_code,
+        expand=False if packed else None,
+    )
 
 
 def _convert(adapter: Adapter, format: Format, folder: Path, name: str, layers: int) -> list[str]:
@@ -90,7 +112,7 @@ def _convert(adapter: Adapter, format: Format, folder: Path, name: str, layers: 
         mlx_layout.write(folder, adapter.lora, name, layers)
     if adapter.record:
         write_record(folder, adapter.record)
-    write_text(folder / CARD, card(replace(adapter, base=adapter.base or name)))
+    write_text(folder / CARD, card(replace(adapter, base=adapter.base or name), format))
     packing = _quantization(adapter)
     if packing in ("", "none") or packing.startswith(MLX_PACKING) == (format == "mlx"):
         return []
@@ -100,5 +122,5 @@ def _convert(adapter: Adapter, format: Format, folder: Path, name: str, layers: 
 def _fuse(adapter: Adapter, base: ModelHandle, folder: Path, any_base: bool, float32: bool) -> list[str]:
     with base:
         notices = check_base(adapter, base, any_base) + fuse(base, adapter.lora, folder, float32=float32)
-    write_text(folder / CARD, card(replace(adapter, base=base.name), title="A LoRA adapter fused into"))
+    write_text(folder / CARD, card(replace(adapter, base=base.name), "fused"))
     return [*notices, 'Quantizing it again can round the adapter away: in a recipe, set precision = "full".']

@@ -4,6 +4,7 @@ import importlib
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 from safetensors import SafetensorError
@@ -13,7 +14,7 @@ from harness.backends.handle import ModelHandle
 from harness.backends.hub import SMALL_FILES
 from harness.backends.protocol import Arrays, Lora, Segment
 from harness.errors import HarnessError
-from harness.files import write_json
+from harness.files import write_json, write_text
 
 Weights = Mapping[str, Callable[[], np.ndarray]]
 SHARD = 1 << 30
@@ -32,15 +33,9 @@ def fuse(base: ModelHandle, lora: Lora, folder: Path, *, float32: bool) -> list[
         base.model.use(lora)
         unfused = _logits(base)
         base.model.use(None)
-        effect = np.linalg.norm(unfused - _logits(base))
-        weights = importlib.import_module(f"harness.backends.{base.machine['backend']}.weights").dense_weights(
-            base.model
-        )
-        for dtype in ("float32",) if float32 else ("float16", "float32"):
-            if (loss := _rounding_loss(weights, lora, dtype)) <= LOSS:
-                break
-        _write_weights(folder, weights, lora, dtype)
-        del weights
+        effect = float(np.linalg.norm(unfused - _logits(base))) or 1e-30
+        dtype, loss = rounding_of(base, lora, float32=float32)
+        _write_weights(folder, weights_module(base).dense_weights(base.model), lora, dtype)
     _write_rest(folder, base, dtype)
     notices = [f"Fused in {dtype}, whose rounding is {loss:.2%} of the adapter's change to the weights."]
     code = base.checkpoint.trust_remote_code
@@ -50,13 +45,29 @@ def fuse(base: ModelHandle, lora: Lora, folder: Path, *, float32: bool) -> list[
         wider = 2 if dtype == "float32" and not base.expand else 1
         if wider * fused.planner.generation_peak(1, len(unfused), 0) > fused.planner.available:
             return [*notices, "The fused model is too large to run on this machine, so its logits were not compared."]
-        drift = np.linalg.norm(_logits(fused) - unfused)
+        logits = _logits(fused)
+    drift = np.linalg.norm(logits - unfused)
     if not drift <= DRIFT * effect + NOISE[base.expand] * np.linalg.norm(unfused):
         raise HarnessError(
-            f"The fused model's logits are {drift:.3g} away from the unfused model's, where the adapter moves them by "
-            f"{effect:.3g}, so nothing was written. Pass --float32, or use the adapter unfused."
+            f"The fused model's logits differ from the unfused model's by {drift / effect:.0%} of what the adapter "
+            "changes, so nothing was written. Pass --float32, or use the adapter unfused."
         )
-    return [*notices, f"Its logits are {drift:,.1f} from the unfused model's; the adapter moves them {effect:,.1f}."]
+    same = int((logits.argmax(-1) == unfused.argmax(-1)).sum())
+    notices.append(f"On a test text it picks the unfused model's next token at {same} of {len(logits)} places.")
+    return notices + [f"Its logits are off by {drift / effect:.1%} of what the adapter changes."] * (effect > 1e-30)
+
+
+def weights_module(base: ModelHandle) -> ModuleType:
+    """The backend's `dense_weights` and `affine_weights`."""
+    return importlib.import_module(f"harness.backends.{base.machine['backend']}.weights")
+
+
+def rounding_of(base: ModelHandle, lora: Lora, *, float32: bool = False) -> tuple[str, float]:
+    """The smallest type that holds the fused weights, and its rounding as a share of the adapter's change."""
+    weights = weights_module(base).dense_weights(base.model)
+    if not float32 and (loss := _rounding_loss(weights, lora, "float16")) <= LOSS:
+        return "float16", loss
+    return "float32", _rounding_loss(weights, lora, "float32")
 
 
 def _logits(base: ModelHandle) -> np.ndarray:
@@ -64,17 +75,17 @@ def _logits(base: ModelHandle) -> np.ndarray:
     return base.model.advance([base.model.prefill(Segment([]))], [tokens])
 
 
-def _change(lora: Lora, module: str) -> np.ndarray:
+def change(lora: Lora, module: str) -> np.ndarray:
     return (lora.scale * lora.weights[f"{module}.lora_b"].T) @ lora.weights[f"{module}.lora_a"].T
 
 
 def _rounding_loss(weights: Weights, lora: Lora, dtype: str) -> float:
     lost = changed = 0.0
     for module in lora.modules:
-        weight, change = weights[f"{module}.weight"](), _change(lora, module)
+        weight, delta = weights[f"{module}.weight"](), change(lora, module)
         with np.errstate(over="ignore"):
-            lost += float(np.linalg.norm((weight + change).astype(dtype) - weight - change)) ** 2
-        changed += float(np.linalg.norm(change)) ** 2
+            lost += float(np.linalg.norm((weight + delta).astype(dtype) - weight - delta)) ** 2
+        changed += float(np.linalg.norm(delta)) ** 2
     return (lost / changed) ** 0.5 if changed else 0.0
 
 
@@ -86,7 +97,7 @@ def _shards(weights: Weights, lora: Lora, dtype: str) -> Iterator[Arrays]:
             yield shard
             shard = {}
         module = name.removesuffix(".weight")
-        shard[name] = np.ascontiguousarray(expand() + _change(lora, module) if module in adapted else expand(), dtype)
+        shard[name] = np.ascontiguousarray(expand() + change(lora, module) if module in adapted else expand(), dtype)
     yield shard
 
 
@@ -110,6 +121,14 @@ def _write_rest(folder: Path, base: ModelHandle, dtype: str) -> None:
         for path in base.checkpoint.folder.glob(pattern):
             if not path.name.endswith(".index.json"):
                 shutil.copyfile(path, folder / path.name)
+    write_text(folder / "chat_template.jinja", base.encoder.template)  # With its own, a Qwen3 would think again.
+    (folder / "chat_template.json").unlink(missing_ok=True)
+    trained = {
+        "tokenizer_config.json": {"chat_template": base.encoder.template},
+        "generation_config.json": {"eos_token_id": sorted(base.encoder.stops)},
+    }
+    for name, settings in trained.items():
+        write_json(folder / name, (base.checkpoint.read(name) if (folder / name).is_file() else {}) | settings)
     stale = ("quantization", "quantization_config", "torch_dtype", "_name_or_path")
     config = {key: value for key, value in base.checkpoint.config.items() if key not in stale}
     write_json(folder / "config.json", config | {"dtype": dtype})

@@ -70,7 +70,7 @@ def test_a_fused_model_holds_the_4_bit_base_and_the_adapter(cli, trained, tmp_pa
     monkeypatch.setattr(fused, "SHARD", 100_000)
     expected = trained(backend, "4bit", tied=device == "cpu")
     said = cli("export", "adapter", "--format", "fused", "--out", "fused").stderr
-    assert "Its logits are" in said
+    assert "Its logits are off by" in said
     assert fused_type(tmp_path / "fused") == "float16"
     assert len(list((tmp_path / "fused").glob("*.safetensors"))) > 1
     stock = StockMlx if backend == "mlx" else StockTorch
@@ -85,8 +85,8 @@ def test_an_adapter_that_float16_would_round_away_is_fused_in_float32(cli, train
 
 def test_a_fused_model_that_disagrees_is_not_kept(cli, trained, tmp_path, monkeypatch):
     trained()
-    change = fused._change
-    monkeypatch.setattr(fused, "_change", lambda lora, module: change(lora, module) / 2)
+    change = fused.change
+    monkeypatch.setattr(fused, "change", lambda lora, module: change(lora, module) / 2)
     assert "nothing was written" in cli("export", "adapter", "--format", "fused", "--out", "out/fused", code=2).stderr
     assert not list((tmp_path / "out").iterdir())
 

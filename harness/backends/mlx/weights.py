@@ -1,7 +1,8 @@
-"""The weights that an MLX model computes with, for fusing."""
+"""The weights that an MLX model computes with, for exports."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import mlx.core as mx
 import numpy as np
@@ -25,3 +26,15 @@ def dense_weights(model: MlxModel) -> dict[str, Callable[[], np.ndarray]]:
 
     names = [name for name, _ in tree_flatten(model.network.parameters()) if not name.endswith((".scales", ".biases"))]
     return {name: partial(dense, *name.rpartition(".")[::2]) for name in names}
+
+
+def affine_weights(model: MlxModel) -> dict[str, Callable[[], tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+    """For each matrix in affine 4 bits, a function that gives its levels, and its groups' scales and biases."""
+
+    def unpack(module: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pairs = np.asarray(module.weight).view(np.uint8)
+        scales, biases = (np.asarray(module[part].astype(mx.float32)) for part in ("scales", "biases"))
+        return np.stack([pairs & 15, pairs >> 4], -1).reshape(len(pairs), -1), scales, biases
+
+    packed = [(name, module) for name, module in model.network.named_modules() if "scales" in module]
+    return {f"{name}.weight": partial(unpack, own) for name, own in packed if (own.mode, own.bits) == ("affine", 4)}
