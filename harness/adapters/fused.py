@@ -123,7 +123,7 @@ def _write_rest(folder: Path, base: ModelHandle, dtype: str) -> None:
                 shutil.copyfile(path, folder / path.name)
     write_text(folder / "chat_template.jinja", base.encoder.template)  # With its own, a Qwen3 would think again.
     (folder / "chat_template.json").unlink(missing_ok=True)
-    trained = {
+    trained: dict[str, dict[str, object]] = {
         "tokenizer_config.json": {"chat_template": base.encoder.template},
         "generation_config.json": {"eos_token_id": sorted(base.encoder.stops)},
     }

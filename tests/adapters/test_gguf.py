@@ -230,6 +230,8 @@ def test_ollama_answers_as_the_adapter_does_and_a_prompt_that_it_cuts_is_an_erro
     url, command = served
     train("full", family=family, max_position_embeddings=256)
     cli("export", "adapter", "--format", "gguf", "--out", "out")
+    with Path("out/Modelfile").open("a") as file:
+        file.write("PARAMETER num_thread 1\n")  # More threads only wait for each other on a busy machine.
     command("create", "tuned", "-f", "out/Modelfile")
     write_rows(Path("rows.jsonl"), depot_rows[:8])
 
