@@ -149,9 +149,10 @@ def test_rows_beside_an_adapter_of_the_first_format_read_as_they_did():
 def test_parquet_gives_the_same_cases():
     import pyarrow.parquet
 
-    rows = [row | {"day": date(2024, 5, 1), "reference": None} for row in ROWS]
+    tagged = [row | {"meta": {row["id"]: 1}} for row in ROWS]
+    rows = [row | {"day": date(2024, 5, 1), "reference": None} for row in tagged]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), "a.parquet")
-    assert list(read_cases("a.parquet")) == read(jsonl(row | {"day": "2024-05-01"} for row in ROWS))
+    assert list(read_cases("a.parquet")) == read(jsonl(row | {"day": "2024-05-01"} for row in tagged))
 
 
 def test_a_spreadsheet_gives_the_same_cases_and_its_own_line_numbers():

@@ -61,6 +61,7 @@ NUMBERED = f"[1] {TEXT}\n\n[2] {LIDS}"
         ({"input": ASK, "retrieval_context": [TEXT, LIDS], "context": ["9 cups"]}, NUMBERED),
         ({"input": ASK, "retrieval_context": None, "context": [TEXT, LIDS]}, NUMBERED),
         ({"question": ASK, "context": json.dumps([TEXT, LIDS])}, NUMBERED),
+        ({"question": ASK, "context": "['40\npots']"}, "[1] 40\npots"),
         ({"question": ASK, "context": repr([TEXT, LIDS])}, NUMBERED),
         ({"question": ASK, "context": f"['{TEXT}'\n '{LIDS}']"}, NUMBERED),
         ({"question": ASK, "context": [TEXT, "", LIDS]}, f"[1] {TEXT}\n\n[3] {LIDS}"),
@@ -198,6 +199,9 @@ def test_withheld_strings_are_blanked_but_not_inside_other_numbers(name):
     [
         ({"prompt": "Write.\n[evidence]\n[computed]\nrate: 5%"}, r"no evidence under \[evidence\]"),
         ({"prompt": "Write.\n[근거]\n\n[근거]에 없는 숫자는 쓰지 마세요"}, "no evidence under"),
+        ({"question": ASK, "contexts": "['The kiln fired', 'It ma"}, "starts as a list, and is broken"),
+        ({"source": TEXT, "answer": ANSWER, "model_answer": "40 pots"}, "`model_answer` looks like an answer"),
+        ({"prompt": TEXT * 9, "source": "Annual Report 2021"}, "may only name an origin"),
         ({"text": "All in one."}, "where the answer starts"),
         ({"article": TEXT, "output": ANSWER}, "--column source=NAME"),
         ({"source": " ", "output": ANSWER}, "prompt is empty"),

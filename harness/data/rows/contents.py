@@ -28,6 +28,8 @@ LAST_TURN = "the last turn"
 WHOLE_PROMPT = "the whole prompt"
 MARKED_BLOCKS = "the prompt's marked blocks"
 _PROMPT_ROLES = ("turns", "request", "input", "documents", "evidence")
+_OPENS_LIST = re.compile(r"""\s*\[(['"])(?![^\n]{0,80}?\1\][^\n]*?\w)""")
+"""A list of strings, and not a text that starts with an id in quotes."""
 _IDEAL_CONTEXTS = {"context": ("retrieval_context",), "reference_contexts": NAMES["documents"][:-1]}
 """deepeval and ragas keep what should have been retrieved beside what was, which is what the model saw."""
 
@@ -209,10 +211,11 @@ def _show(messages: list[Message], name: str, fields: Fields, markers: Sequence[
     value = fields.take(name)
     if isinstance(value, bool):
         as_text(value, name)
-    if isinstance(items := decoded(value), list) and (
-        name not in ("input", "source", "evidence") or name in fields.given
-    ):
-        value = items if all(map(is_passage, items)) else value
+    if isinstance(value, str) and (name not in ("input", "source", "evidence") or name in fields.given):
+        items = decoded(value)
+        if items is value and _OPENS_LIST.match(value):
+            raise RowError(f'`{fields.column(name)}` starts as a list, and is broken. Write ["first", "second"].')
+        value = items if isinstance(items, list) and all(map(is_passage, items)) else value
     text, is_shown = write_documents(value, "\n".join(turn["content"] for turn in messages), markers)
     if not is_shown:
         asking = [turn for turn in messages if turn["role"] == "user"]
@@ -312,13 +315,15 @@ def _refuse_unused(contents: Contents, fields: Fields, bare: bool) -> None:
         "an answer": bool(fields.named("output") or fields.named("answer")),
     }
     exempt = fields.ignored | {field_name(column) for column in fields.given.values()}
-    said = [turn["content"] for turn in contents.messages] + [contents.output or "", contents.reference or ""]
+    answers = [text.strip() for text in (contents.output, contents.reference) if text]
+    prompt = [contents.evidence, *(turn["content"] for turn in contents.messages)]
     for column, value, kind in _suspects(fields, len(contents.evidence) if bare else None):
         if settled[kind] or not exempt.isdisjoint({field_name(column), field_name(column.partition(".")[0])}):
             continue
         longest = max(texts_in(value), key=len, default="").strip()
-        repeats_row = all(text.strip() in longest for text in said[-3:])
-        if not repeats_row and not any(longest in text for text in (*said, contents.evidence)):
+        is_shown = kind == "evidence" and any(longest in text for text in prompt)
+        repeats_row = all(text.strip() in longest for text in (prompt[-1], *answers[:1]))
+        if not (is_shown or longest in answers or (repeats_row and answers)):
             uses = f"source={column}" if kind == "evidence" else f"output={column} or --column reference={column}"
             raise RowError(
                 f"`{column}` looks like {kind}, and would not be used. Use it with --column {uses}, "

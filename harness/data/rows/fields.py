@@ -140,7 +140,7 @@ def look_up(row: Mapping[str, Any], name: str) -> tuple[str | None, Any]:
 def resembles(column: str, value: object) -> str | None:
     """'evidence' or 'an answer', where a column's name and value both suggest it."""
     name = field_name(column)
-    if name.startswith("original_") or name == "source":
+    if name.startswith(("original_", "is_", "has_", "num_", "n_")) or name == "source":
         return None
     kind = next((kind for kind, pattern in _LIKE_NAME.items() if pattern.search(name)), None)
     kind = kind or ("evidence" if name in ("text", "content", "body", "table") else None)
@@ -222,7 +222,8 @@ def decoded(value: Any) -> Any:
 
 def _python_list(text: str) -> list[Any]:
     if _STRING_LIST.fullmatch(text):  # numpy writes no commas, and Python would join such strings into one.
-        return [ast.literal_eval(item) for item in re.findall(_STRING, text, re.DOTALL)]
+        items = re.findall(_STRING, text, re.DOTALL)
+        return [ast.literal_eval(item.replace("\r", "\\r").replace("\n", "\\n")) for item in items]
     if not re.match(r"\[[\[({]['\"]", text):
         raise ValueError(text)
     return list(json.loads(json.dumps(ast.literal_eval(re.sub(r"\}\n \{", "}, {", text)))))

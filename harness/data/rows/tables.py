@@ -28,7 +28,15 @@ def read_parquet(path: Path) -> Rows:
 
 def numbered(rows: Iterable[Mapping[str, Any]]) -> Rows:
     """Arrow's rows as JSON would hold them: dates and decimals become text, and NaN becomes null."""
-    return ((number, JSON.decode(json.dumps(row, default=str))) for number, row in enumerate(rows, 1))
+    for number, row in enumerate(rows, 1):
+        yield number, {key: _without_nulls(value) for key, value in JSON.decode(json.dumps(row, default=str)).items()}
+
+
+def _without_nulls(value: Any) -> Any:
+    """Arrow gives every table in a column the keys of all the others, so one tool would get another's arguments."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def read_spreadsheet(path: Path, columns: Collection[str], problems: Problems) -> Rows:
