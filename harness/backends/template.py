@@ -151,13 +151,16 @@ def _forms(turns: Turns) -> Iterator[Turns]:
     yield turns
     if not any("tool_calls" in turn for turn in turns):
         return
-    numbered = _with_numbered_calls(turns)
-    yield numbered
-    yield [
-        {**turn, "content": turn["content"] or None, "tool_calls": _each_call(turn, "arguments", _as_json)}
-        if "tool_calls" in turn
-        else turn
-        for turn in numbered
+    yield _with_numbered_calls(turns)
+    yield [turn | {"content": turn["content"] or None} if "tool_calls" in turn else turn for turn in as_openai(turns)]
+
+
+def as_openai(turns: Turns) -> list[dict[str, Any]]:
+    """The turns as OpenAI's API takes them: each call has an id that its result names, and its arguments as JSON."""
+    return [
+        {key: turn[key] for key in ("role", "content", "tool_call_id", "name") if key in turn}
+        | ({"tool_calls": _each_call(turn, "arguments", _as_json)} if "tool_calls" in turn else {})
+        for turn in _with_numbered_calls(turns)
     ]
 
 

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from harness.backends.template import as_openai
 from harness.cache import Records, default_folder
 from harness.data.case import Case
 from harness.errors import HarnessError
@@ -40,7 +42,7 @@ class ServedGenerator:
         return digest(named, self.fingerprint, self.max_tokens, code_digest("generation", "guards"))
 
     def generate(self, cases: Sequence[Case]) -> list[Case]:
-        keys = [digest(self.key, case.messages) for case in cases]
+        keys = [digest(self.key, case.messages, case.tools) for case in cases]
         stored = {key: self.answers.get(key) for key in keys} if self.answers else {}
         replies = {key: Reply(**fields) for key, fields in stored.items() if fields}
         if waiting := {key: case for key, case in zip(keys, cases, strict=True) if key not in replies}:
@@ -75,7 +77,7 @@ class ServedGenerator:
 
     def _ask(self, key: str, case: Case) -> Reply:
         try:
-            reply = self.server.chat(_turns(case), self.max_tokens)
+            reply = self.server.chat(as_openai(case.messages), self.max_tokens, **_tools(case))
             self._require_whole(case, reply)
         except HarnessError as error:
             kept = " The answers so far are kept." * bool(self.answers)
@@ -98,12 +100,12 @@ class ServedGenerator:
         may_drop_turns = context and sum(turn["role"] != "system" for turn in case.messages) > 1
         if tokens and not may_drop_turns and any(_size(case) <= size and tokens <= most for size, most in self._whole):
             return
-        if not (tokens := tokens or (context and self._count(_turns(case))) or 0):
+        if not (tokens := tokens or (context and self._count(as_openai(case.messages), case)) or 0):
             return
-        padded = _turns(case)
+        padded = as_openai(case.messages)
         next((turn for turn in padded if turn["role"] != "system"), padded[0])["content"] += PADDING
         try:
-            grows = self._count(padded) > tokens
+            grows = self._count(padded, case) > tokens
         except Refusal:
             grows = True  # A server that refuses a longer prompt does not cut one.
         if grows:
@@ -113,12 +115,12 @@ class ServedGenerator:
                 f"The server cut the prompt to {tokens:,} tokens, so the model did not see all of it. {LARGER_CONTEXT}"
             )
 
-    def _count(self, turns: list[dict[str, str]]) -> int:
-        return self.server.chat(turns, 1).prompt_tokens
+    def _count(self, turns: list[dict[str, Any]], case: Case | None = None) -> int:
+        return self.server.chat(turns, 1, **_tools(case)).prompt_tokens
 
 
-def _turns(case: Case) -> list[dict[str, str]]:
-    return [{"role": turn["role"], "content": turn["content"]} for turn in case.messages]
+def _tools(case: Case | None) -> dict[str, Any]:
+    return {"tools": list(case.tools)} if case and case.tools else {}
 
 
 def _size(case: Case) -> int:

@@ -169,7 +169,11 @@ def _require_free(folder: Path, overwrite: bool) -> None:
 
 
 def _content(cases: Sequence[Case]) -> str:
-    return digest([(case.messages, case.target, *[case.rejected] * (case.rejected is not None)) for case in cases])
+    def optional(case: Case) -> list[object]:
+        tools = [(case.tools, case.tool_calls)] if case.tools or case.tool_calls else []
+        return [*[case.rejected] * (case.rejected is not None), *tools]
+
+    return digest([(case.messages, case.target, *optional(case)) for case in cases])
 
 
 def _numbered(folder: Path) -> Iterator[Path]:

@@ -227,3 +227,17 @@ def test_mlx_lm_s_own_server_gives_the_answers_of_the_local_model(cli, tiny_mode
     with mlx_server(tmp_path / "log", "--model", tiny_model) as url:
         assert cli(*common, "--server", url).stdout == local
         assert "Asking" not in cli(*common, "--server", url).stderr
+
+
+def test_tools_calls_and_results_are_sent_as_the_api_takes_them(server):
+    turns = [
+        {"role": "user", "content": "Pots?"},
+        {"role": "assistant", "tool_calls": [{"name": "count", "arguments": {"of": "pots"}}], "weight": 0},
+        {"role": "tool", "content": "40 pots"},
+    ]
+    ask(server, [case_from_row({"messages": turns, "tools": [{"name": "count"}]})])
+    body = next(body for body in server.bodies if "tools" in body)
+    _, call, result = body["messages"]
+    assert body["tools"] == [{"type": "function", "function": {"name": "count"}}]
+    assert call["tool_calls"][0]["function"] == {"name": "count", "arguments": '{"of": "pots"}'}
+    assert (result["tool_call_id"], "weight" in call) == (call["tool_calls"][0]["id"], False)
