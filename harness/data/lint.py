@@ -91,7 +91,7 @@ def advice(rows: Sequence[Linted]) -> list[str]:
     """What the set as a whole lacks or should declare."""
     grounded = [row for row in rows if row.case.grounded and not row.is_empty]
     calculations = [row for row in grounded if _BARE_NUMBER.fullmatch((row.case.target or "").strip())]
-    questions = [row for row in grounded if _is_only_a_question(row.case)]
+    questions = [row for row in grounded if _is_only_a_question(row.case) and not row.case.tool_calls]
     sentences = []
     for found, kind, sign in (
         (calculations, "calculations", "The target is a bare number"),

@@ -165,6 +165,9 @@ def test_a_spreadsheet_gives_the_same_cases_and_its_own_line_numbers():
     cases = list(read_cases("a.xlsx"))
     assert cases == read(jsonl(ROWS))
     assert [case.origin for case in cases] == ["a.xlsx:4", "a.xlsx:5"]
+    sheet.merge_cells("B4:B5")
+    book.save("a.xlsx")
+    assert [case.topic for case in read_cases("a.xlsx")] == ["가마", "가마"]
     book.copy_worksheet(book["Rows"])
     book.save("a.xlsx")
     with pytest.raises(HarnessError, match="both hold rows"):

@@ -45,8 +45,8 @@ def read_spreadsheet(path: Path, columns: Collection[str], problems: Problems) -
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-            sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in opened}
+            opened = (book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names)
+            sheets = {sheet.name: _unmerged(sheet) for sheet in opened}
     except (CalamineError, OSError) as error:
         raise HarnessError(f"{path}: not a whole spreadsheet ({error}). Save it again, without a password.") from None
     headers = [
@@ -62,6 +62,15 @@ def read_spreadsheet(path: Path, columns: Collection[str], problems: Problems) -
         raise HarnessError(f"{path}: the sheets '{rival}' and '{chosen}' both hold rows. Save each as its own file.")
     lines = ((number, [_cell(cell) for cell in cells]) for number, cells in enumerate(sheets[chosen], 1))
     return table_rows((line for line in lines if line[0] > -above), str(path), problems)
+
+
+def _unmerged(sheet: Any) -> list[list[Any]]:
+    """A sheet's cells. One that is merged down several rows, as a topic often is, stands in each of them."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows
 
 
 def _cell(value: object) -> str:
