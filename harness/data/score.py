@@ -30,6 +30,7 @@ def score_case(case: Case, vocabulary: Vocabulary | None = None) -> Score:
             vocabulary=vocabulary,
             markers=case.markers,
             grounded=case.grounded,
+            request=request_of(case),
         )
     except HarnessError as error:
         raise HarnessError(f"{case.place}: {error}") from None
@@ -43,6 +44,12 @@ def score_case(case: Case, vocabulary: Vocabulary | None = None) -> Score:
         return score
     statements = tuple(replace(statement, foreign=False) for statement in score.statements)
     return replace(score, checks=tuple(c for c in score.checks if c.subject == "form"), statements=statements)
+
+
+def request_of(case: Case) -> str:
+    """All that the model was told, whose names an answer may use. Its own turns and withheld strings are left out."""
+    told = "\n".join(turn["content"] for turn in case.messages if turn["role"] != "assistant")
+    return blank_withheld(told.replace(case.evidence or "\0", ""), case.excluded + case.prohibited)
 
 
 def task_of(case: Case) -> Task:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from harness.data.case import Case
+from harness.data.score import request_of
 from harness.scoring import FAULTS, Check, Evidence, Span, Vocabulary, read_evidence, score_text, split_sentences
 from harness.scoring.parse.clauses import MENTION, tokenize
 from harness.scoring.parse.text import LIST_MARK
@@ -33,8 +34,17 @@ class Verifier:
         """A text counts as whole unless it hit the limit; left to guess, the scorer excuses a number at its end."""
         case, ended = self.case, finish_reason or "stop"
         return score_text(
-            text, case.evidence, finish_reason=ended, vocabulary=self.vocabulary, markers=case.markers
+            text,
+            case.evidence,
+            finish_reason=ended,
+            vocabulary=self.vocabulary,
+            markers=case.markers,
+            request=self.request,
         ).checks
+
+    @cached_property
+    def request(self) -> str:
+        return request_of(self.case)
 
     @property
     def evidence(self) -> Evidence:

@@ -5,15 +5,18 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
 from harness.scoring.checks.citations import check_citations, check_id, holder_of
 from harness.scoring.checks.claims import check_claims
 from harness.scoring.checks.dates import check_dates
 from harness.scoring.checks.form import check_repetition, check_sections, form_check, says_nothing
-from harness.scoring.checks.identifiers import check_names
+from harness.scoring.checks.identifiers import check_identifiers
+from harness.scoring.checks.names import check_names
 from harness.scoring.checks.numbers import OTHER_SIGN, check_number
 from harness.scoring.findings import Check, Score, Statement
+from harness.scoring.languages import unread_language
 from harness.scoring.match.alignment import coincides
 from harness.scoring.match.evidence import Evidence, read_evidence
 from harness.scoring.match.hints import group_digits
@@ -38,12 +41,19 @@ def score_text(
     vocabulary: Vocabulary | None = None,
     markers: Sequence[str] = (),
     grounded: bool = True,
+    request: str = "",
 ) -> Score:
-    """Check every number, date, claim and citation of `output`. `markers` are a task's own block markers."""
+    """Check every number, date, claim, name and citation of `output`.
+
+    `markers` are a task's own block markers. `request` is the rest of the prompt, whose names the answer may use.
+    """
     source = read_evidence(evidence, vocabulary, markers)
     passage, citations = read_answer(output, source)
     plain = passage.plain
-    checks = [*check_dates(passage, source), *check_names(passage, source)]
+    checks = [*check_dates(passage, source), *check_identifiers(passage, source)]
+    unread = unread_language(plain.text) or source.unread_language
+    if not unread:
+        checks += check_names(passage, source, "\n".join([request, *sections]).strip())
     facts: dict[int, list[Fact]] = defaultdict(list)
     for fact in passage.facts:
         facts[fact.sentence.start].append(fact)
@@ -63,9 +73,12 @@ def score_text(
     checks.sort(key=lambda check: (check.start, check.end))
     coverage = _coverage(passage.facts, _wanted_figures(wanted, source, grounded) if wanted else source.amounts)
     resolved = sum(statement.resolves for statement in statements)
-    return Score(tuple(checks), source.condition, coverage, len(statements), resolved, tuple(statements))
+    return Score(
+        tuple(checks), source.condition, coverage, len(statements), resolved, tuple(statements), unread_language=unread
+    )
 
 
+@lru_cache(maxsize=4)
 def read_answer(output: str, evidence: Evidence) -> tuple[Passage, list[Citation]]:
     plain = fold(output)
     plain = replace(plain, text=group_digits(plain.text))
@@ -179,8 +192,8 @@ def condition(evidence: str) -> Literal["S0", "S1"]:
     return read_evidence(evidence).condition
 
 
-def supporting_document(sentence: str, evidence: Evidence) -> str | None:
+def supporting_document(sentence: str, evidence: Evidence, request: str = "") -> str | None:
     """The id of the document that bears a sentence out: it has all of its numbers and dates, and most of its words."""
     document = holder_of(read_answer(sentence, evidence)[0], evidence)
-    sound = document and not score_text(sentence, evidence.text, vocabulary=evidence.vocabulary).faulty
+    sound = document and not score_text(sentence, evidence.text, vocabulary=evidence.vocabulary, request=request).faulty
     return document if sound else None

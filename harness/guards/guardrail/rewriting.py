@@ -10,6 +10,7 @@ from dataclasses import replace
 from harness.data.case import Case, Message
 from harness.data.rows.blocks import join_blocks, parse_blocks
 from harness.data.rows.regions import evidence_region, text_of, with_text
+from harness.data.score import request_of
 from harness.errors import HarnessError
 from harness.guards.contrastive import is_korean
 from harness.guards.guardrail.redaction import redact
@@ -125,7 +126,9 @@ def _without_fragment(output: str) -> str:
 
 
 def _score(text: str, evidence: Evidence, case: Case) -> Score:
-    return score_text(text, evidence.text, vocabulary=evidence.vocabulary, markers=case.markers)
+    return score_text(
+        text, evidence.text, vocabulary=evidence.vocabulary, markers=case.markers, request=request_of(case)
+    )
 
 
 def _label(sentence: str) -> str:

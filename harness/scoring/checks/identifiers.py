@@ -20,7 +20,7 @@ _HALVES = ("h1", "h2")
 _LONG_NUMBER = re.compile("[0-9]{3,}")
 
 
-def check_names(passage: Passage, evidence: Evidence) -> Iterator[Check]:
+def check_identifiers(passage: Passage, evidence: Evidence) -> Iterator[Check]:
     """A name needs no support, but 'Phase 2' is wrong where the evidence knows only 'Phase 3'."""
     for name in passage.names:
         others = evidence.names.get(name.noun, {})

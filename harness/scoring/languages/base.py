@@ -3,7 +3,7 @@
 import inspect
 import re
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,6 +13,9 @@ MONTH = r"(?:1[0-2]|0?[1-9])"
 DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
 HOUR = r"(?:[01]?[0-9]|2[0-4])"
 _LETTERS = re.compile(r" ?([^\W\d_]+)")
+
+KnownName = Callable[[str, str], bool]
+"""Given the words around a word of a name, and that word, says whether some text has it."""
 
 
 class Numeral(NamedTuple):
@@ -104,6 +107,15 @@ class Language:
         word = _LETTERS.match(text, numeral.end)
         scale = word and self.scales.get(word[1].lower())
         return Numeral(word.end(), numeral.number * scale, numeral.step * scale, scale) if word and scale else None
+
+    def find_names(self, text: str, start: int, end: int, *, capitals: bool) -> Iterable[tuple[int, int]]:
+        """The spans of a sentence's words that are names, or parts of one. `capitals` is whether case tells."""
+        return ()
+
+    def known_names(self, text: str) -> KnownName:
+        """The test of whether this text has a name."""
+        squeezed = "".join(text.casefold().split())
+        return lambda around, word: word.casefold() in squeezed
 
     def date_starts(self, text: str) -> Iterable[int]:
         """Where one of `word_dates` may begin."""

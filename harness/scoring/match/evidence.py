@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeVar
 
 from harness.scoring.findings import Span
+from harness.scoring.languages import language_of, unread_language
 from harness.scoring.languages.ko.grammar import is_hangul
 from harness.scoring.match.equality import comparable, within_bound
 from harness.scoring.match.hints import captioned, compounds, list_lengths, read_hints, repeated_keys
@@ -173,6 +174,14 @@ class Evidence:
     def _lowered(self) -> str:
         """The text in lower case and single-spaced, for finding quotations."""
         return " ".join(self.plain.text.lower().split())
+
+    @cached_property
+    def language(self) -> str:
+        return language_of(self.plain.text)
+
+    @cached_property
+    def unread_language(self) -> str | None:
+        return unread_language(self.plain.text)
 
     @cached_property
     def stems(self) -> dict[str | None, set[str]]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from harness.scoring.languages.base import DAY, HOUR, YEAR, Language, Numeral
-from harness.scoring.languages.en import numbers
+from harness.scoring.languages.base import DAY, HOUR, YEAR, KnownName, Language, Numeral
+from harness.scoring.languages.en import names, numbers
 from harness.scoring.parse.words import starts_of, word_set, word_starts
 
 MONTHS = "January February March April May June July August September October November December"
@@ -74,6 +74,12 @@ class English(Language):
 
     def read_scale(self, text: str, numeral: Numeral, *, money: bool) -> Numeral | None:
         return numbers.read_scale(text, numeral, money)
+
+    def find_names(self, text: str, start: int, end: int, *, capitals: bool) -> Iterable[tuple[int, int]]:
+        return names.find(text, start, end, capitals)
+
+    def known_names(self, text: str) -> KnownName:
+        return names.Known(text)
 
     def date_starts(self, text: str) -> Iterable[int]:
         return starts_of(_DATE_START, text) + word_starts(text, _DATE_WORDS)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from harness.scoring.languages.base import DAY, HOUR, MONTH, YEAR, Language, Numeral
-from harness.scoring.languages.ko import grammar, numbers
+from harness.scoring.languages.base import DAY, HOUR, MONTH, YEAR, KnownName, Language, Numeral
+from harness.scoring.languages.ko import grammar, names, numbers
 from harness.scoring.parse.words import starts_of
 
 _OF_YEAR = r"(?:(?P<y>[12][0-9]{3}|[0-9]{2})(?:년도?에? ?| ?회계연도 ?|(?<=[0-9'][0-9]{2})\. ?))?"
@@ -52,6 +52,13 @@ class Korean(Language):
 
     def read_scale(self, text: str, numeral: Numeral, *, money: bool) -> Numeral | None:
         return None if text[numeral.end : numeral.end + 2].isascii() else numbers.read_scale(text, numeral)
+
+    def find_names(self, text: str, start: int, end: int, *, capitals: bool) -> Iterable[tuple[int, int]]:
+        return names.find(text, start, end)
+
+    def known_names(self, text: str) -> KnownName:
+        squeezed = "".join(text.split())
+        return lambda around, word: names.has(squeezed, word)
 
     def date_starts(self, text: str) -> Iterable[int]:
         return starts_of(_DATE_START, text)
