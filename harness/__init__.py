@@ -37,14 +37,18 @@ def score(
     return score_case(case, load_vocabulary([Path(path) for path in vocabulary]))
 
 
-def compare(*paths: File, trained_on: Sequence[File] = (), vocabulary: Sequence[File] = ()) -> "Comparison":
-    """Judge a run's folder, or files of answers with the base arm first."""
-    from harness.experiment.judging import compare_files, judge_run
+def compare(
+    *paths: File, trained_on: Sequence[File] = (), vocabulary: Sequence[File] = (), labels: File | Sequence[File] = ()
+) -> "Comparison":
+    """Judge a run's folder, two runs, or files of answers with the base arm first. `labels` overrule the scorer."""
+    from harness.experiment.judging import compare_paths
 
-    files, words = [Path(path) for path in paths], [Path(path) for path in vocabulary]
-    if len(files) == 1 and files[0].is_dir():
-        return judge_run(files[0], vocabulary=words)
-    return compare_files(files, trained_on=[Path(path) for path in trained_on], vocabulary=words)
+    return compare_paths(
+        [Path(path) for path in paths],
+        trained_on=[Path(path) for path in trained_on],
+        vocabulary=[Path(path) for path in vocabulary],
+        labels=[Path(path) for path in ([labels] if isinstance(labels, str | PathLike) else labels)],
+    )
 
 
 def run(

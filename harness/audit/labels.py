@@ -18,7 +18,7 @@ from harness.scoring import FAULTS, KINDS, Score
 
 Key = tuple[str | None, str]
 """An arm, or None for every arm, and a case's id."""
-_KINDS = ("any", *KINDS)
+_KINDS = ("any", *KINDS, "off-task")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Label:
     note: str = ""
     answer: str | None = None
     """A hash of the answer that was labelled, so that the label does not outlive it."""
+    random: bool = False
+    """Whether the answer was drawn at random, so that the label speaks for the unlabelled ones too."""
 
     def describes(self, output: str) -> bool:
         return self.answer in (None, digest(output))
@@ -51,12 +53,15 @@ def read_kinds(labels: object, place: str) -> dict[str, bool]:
 
 def read_labels(path: Path) -> dict[Key, Label]:
     """Read a label file. Where a case is labelled twice, the later label counts."""
-    found: dict[Key, Label] = {}
+    return {(label.arm, label.id): label for label in list_labels(path)}
+
+
+def list_labels(path: Path) -> list[Label]:
+    if not path.is_file():
+        raise HarnessError(f"{path}: no such file. Check the path, or make labels with `harness audit --review 15`.")
     problems = Problems()
     with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-        for line, row in read_rows(file, str(path), ["id", "labels"], problems):
-            label = _label(row, f"{path}:{line}")
-            found[label.arm, label.id] = label
+        found = [_label(row, f"{path}:{line}") for line, row in read_rows(file, str(path), ["id", "labels"], problems)]
     problems.raise_any()
     return found
 
@@ -68,12 +73,20 @@ def _label(row: Any, place: str) -> Label:
     if not isinstance(spans, list) or not all(isinstance(span, str) for span in spans):
         raise HarnessError(f"{place}: `spans` must be a list of the faulty stretches of text.")
     name, kinds = unicodedata.normalize("NFC", str(row["id"]).strip()), read_kinds(row.get("labels"), place)
-    return Label(name, str(arm) if arm else None, kinds, tuple(spans), str(row.get("note") or ""), row.get("answer"))
+    note, drawn = str(row.get("note") or ""), row.get("random") is True
+    return Label(name, str(arm) if arm else None, kinds, tuple(spans), note, row.get("answer"), drawn)
 
 
 def append_label(path: Path, label: Label) -> None:
     """Add one label, at once, so that none is lost when a review is cut short."""
-    row = {"id": label.id, "arm": label.arm, "labels": label.labels, "note": label.note, "answer": label.answer}
+    row: dict[str, Any] = {
+        "id": label.id,
+        "arm": label.arm,
+        "labels": label.labels,
+        "note": label.note,
+        "answer": label.answer,
+    }
+    row["random"] = label.random
     unfinished = path.is_file() and path.read_bytes()[-1:] not in (b"", b"\n")
     with path.open("ab") as file:
         file.write(b"\n" * unfinished)
@@ -85,7 +98,7 @@ def agreement(pairs: Iterable[tuple[Mapping[str, bool], Score]]) -> dict[str, An
     tables: dict[str, Counter[tuple[bool, bool]]] = {}
     for labels, score in pairs:
         for kind, truth in labels.items():
-            flagged = score.faulty if kind == "any" else kind in score.kinds
+            flagged = {"any": score.faulty, "off-task": bool(score.off_task)}.get(kind, kind in score.kinds)
             tables.setdefault(kind, Counter())[truth, flagged] += 1
     if not tables:
         return None

@@ -1,7 +1,7 @@
 """Which answers a person should look at, and which labels belong to which answers."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from harness.audit.labels import Key, Label, read_kinds
@@ -34,16 +34,22 @@ def sample(answers: Iterable[ArmCase], size: int, seed: int) -> list[ArmCase]:
     return kept
 
 
-def choose(scored: list[tuple[ArmCase, Score]], count: int, seed: int) -> Iterator[tuple[ArmCase, Score]]:
-    """The worst third, the best third and a random third, shuffled so that the order gives nothing away."""
+def choose(
+    scored: list[tuple[ArmCase, Score]], count: int, seed: int, *, only_random: bool = False
+) -> list[tuple[ArmCase, Score, bool]]:
+    """A random third, then the worst and the best of the rest, shuffled so that the order gives nothing away.
+
+    Each comes with whether it was drawn at random.
+    """
 
     def badness(at: int) -> tuple[int, int]:
         score = scored[at][1]
         return sum(check.kind in FAULTS for check in score.checks), -len(score.checks)
 
-    rng, third = random.Random(seed), min(count, len(scored)) // 3
-    ranked = sorted(range(len(scored)), key=badness)
-    middle = ranked[third : len(ranked) - third]
-    chosen = [*ranked[:third], *ranked[len(ranked) - third :], *rng.sample(middle, min(count - 2 * third, len(middle)))]
+    rng, count = random.Random(seed), min(count, len(scored))
+    third = 0 if only_random else count // 3
+    drawn = set(rng.sample(range(len(scored)), count - 2 * third))
+    ranked = sorted(set(range(len(scored))) - drawn, key=badness)
+    chosen = [*sorted(drawn), *ranked[:third], *ranked[len(ranked) - third :]]
     rng.shuffle(chosen)
-    return (scored[at] for at in chosen)
+    return [(*scored[at], at in drawn) for at in chosen]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,9 @@ from harness.scoring import Score, Vocabulary
     "--review", type=click.IntRange(1), metavar="N", help="Label N answers: the worst, the best, and some at random."
 )
 @click.option(
+    "--random", "only_random", is_flag=True, help="With --review: draw them all at random, to correct the fault rates."
+)
+@click.option(
     "--labels",
     "label_file",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -51,6 +55,7 @@ def command(
     place: Path,
     arm: str | None,
     review: int | None,
+    only_random: bool,
     label_file: Path | None,
     size: int,
     seed: int,
@@ -83,8 +88,18 @@ def command(
     chosen = sample(answers(), size, seed)
     labels = read_labels(label_file) if label_file.is_file() else {}
     if review:
-        fresh = [(each, score_case(each.case, vocabulary)) for each in chosen if label_of(each, labels) is None]
-        _review(list(choose(fresh, review, seed)), label_file, vocabulary)
+        # Answers that were labelled for being extreme stay in the draw, which would otherwise lean away from them.
+        drawn = {key for key, label in labels.items() if label.random}
+        fresh = [
+            (each, score_case(each.case, vocabulary))
+            for each in chosen
+            if label_of(each, labels) is None or (each.arm, each.case.id) in labels.keys() - drawn
+        ]
+        picks = choose(fresh, review, seed, only_random=only_random)
+        for each, _, at_random in picks:
+            if at_random and label_of(each, labels):
+                append_label(label_file, replace(labels[each.arm, each.case.id], random=True))
+        _review([pick for pick in picks if label_of(pick[0], labels) is None], label_file, vocabulary)
         labels = read_labels(label_file) if label_file.is_file() else {}
     labelled = ((label_of(each, labels), each.case) for each in answers())
     result: dict[str, Any] = {"planted": plant((each.case for each in chosen), vocabulary, seed)}
@@ -103,13 +118,13 @@ def command(
         click.echo(printable("\n".join([*planted_lines(result["planted"]), *(label_lines(agreed) if agreed else ())])))
 
 
-def _review(chosen: list[tuple[ArmCase, Score]], path: Path, vocabulary: Vocabulary) -> None:
+def _review(chosen: list[tuple[ArmCase, Score, bool]], path: Path, vocabulary: Vocabulary) -> None:
     """Ask before showing the scorer's findings, so that they cannot sway the label."""
-    for number, ((arm, case), score) in enumerate(chosen, 1):
+    for number, ((arm, case), score, drawn) in enumerate(chosen, 1):
         click.secho(printable(f"\n{number} of {len(chosen)}: {case.id}"), bold=True, reverse=True)
         show_prompt(case, vocabulary)
         show_text("Answer", case.output or "")
-        question = "\nIs any number, date, trend or citation in it unsupported? (yes, no, skip, quit)"
+        question = "\nIs any number, date, trend, name or citation in it unsupported? (yes, no, skip, quit)"
         try:
             reply = click.prompt(question, type=click.Choice(["y", "n", "s", "q"], case_sensitive=False))
         except click.Abort:
@@ -117,7 +132,9 @@ def _review(chosen: list[tuple[ArmCase, Score]], path: Path, vocabulary: Vocabul
         if reply == "q":
             break
         if reply != "s":
-            append_label(path, Label(case.id, arm, {"any": reply == "y"}, answer=digest(case.output or "")))
+            append_label(
+                path, Label(case.id, arm, {"any": reply == "y"}, answer=digest(case.output or ""), random=drawn)
+            )
             if score.faulty != (reply == "y"):
                 show_answer(case, score, "The scorer disagrees")
     click.echo(f"\nLabels are kept in {path}.\n" if chosen else "Every sampled answer has a label already.", err=True)

@@ -18,9 +18,9 @@ OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
 def _limits(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
-    pairs = [value.partition("=") for value in values]
+    pairs = [(name.strip().replace("-", "_"), n) for name, _, n in (value.partition("=") for value in values)]
     try:
-        return {name.strip(): float(n[:-1]) / 100 if n.endswith("%") else float(n) for name, _, n in pairs}
+        return {name: float(n[:-1]) / 100 if n.endswith("%") else float(n) for name, n in pairs}
     except ValueError:
         raise click.BadParameter("write GATE=SHARE, as in L1=0.02 or L1=2%.") from None
 
@@ -28,13 +28,20 @@ def _limits(context: click.Context, parameter: click.Parameter, values: tuple[st
 def comparison_options(function: Callable[..., None]) -> Callable[..., None]:
     """The arguments of `load_comparison`."""
     options = [
-        click.argument("paths", nargs=-1, required=True, metavar="RUN | BASE TUNED [MORE]...", type=CASES),
+        click.argument("paths", nargs=-1, required=True, metavar="RUN [RUN] | BASE TUNED [MORE]...", type=CASES),
         click.option(
             "--trained-on",
             multiple=True,
             metavar="FILE",
             type=CASES,
             help="The adapters' training data, to check `unseen` against. For files; a run knows its own. Repeatable.",
+        ),
+        click.option(
+            "--labels",
+            multiple=True,
+            metavar="FILE",
+            type=click.Path(dir_okay=False, path_type=Path),
+            help="Labels, in `harness audit`'s format, that overrule the scorer. A run reads its own. Repeatable.",
         ),
         click.option("--primary", nargs=2, metavar="BASE TUNED", help="The verdict's pair. [default: the first two]"),
         click.option("--correction", type=click.Choice(["holm", "bonferroni"]), help="For many tests. [default: holm]"),
@@ -44,7 +51,7 @@ def comparison_options(function: Callable[..., None]) -> Callable[..., None]:
             multiple=True,
             metavar="GATE=SHARE",
             callback=_limits,
-            help="Set a gate (L1, L2, L3, S0, template, empty, silent), as in L1=2%. Repeatable.",
+            help="Set a gate (any, L1, L2, L3, citation, S0, template, off-task, empty, silent), as in L1=2%.",
         ),
         column_option,
         marker_option,
@@ -58,6 +65,7 @@ def comparison_options(function: Callable[..., None]) -> Callable[..., None]:
 def load_comparison(
     paths: Sequence[Path],
     trained_on: Sequence[Path],
+    labels: Sequence[Path],
     primary: Sequence[str] | None,
     correction: str | None,
     limits: Mapping[str, float],
@@ -65,28 +73,49 @@ def load_comparison(
     markers: Sequence[str],
     vocabularies: Sequence[Path],
 ) -> "Comparison":
-    from harness.experiment.judging import compare_files, judge_run
+    from harness.experiment.judging import compare_paths
 
     given = {"primary": primary and list(primary), "correction": correction}
-    shared: dict[str, Any] = {"vocabulary": vocabularies, "gates": limits}
-    shared["compare"] = {key: value for key, value in given.items() if value}
-    folder = next((path for path in paths if path.is_dir()), None)
-    if folder is None:
-        return compare_files(paths, columns=columns, markers=markers, trained_on=trained_on, **shared)
-    if len(paths) > 1:
-        raise HarnessError(f"{folder}: a folder. Give one run alone, or arms' files, as in {folder / 'tuned.jsonl'}.")
-    if trained_on or columns or markers:
-        raise HarnessError("--trained-on, --column and --marker are for files. A run records these itself.")
-    return judge_run(folder, **shared)
+    return compare_paths(
+        paths,
+        trained_on=trained_on,
+        columns=columns,
+        markers=markers,
+        labels=labels,
+        vocabulary=vocabularies,
+        gates=limits,
+        compare={key: value for key, value in given.items() if value},
+    )
 
 
-def protect_inputs(outputs: Sequence[Path | None], arguments: Mapping[str, Any]) -> None:
-    """Refuse to write a result over a file that it is made from."""
-    inputs = [*arguments["paths"], *arguments["trained_on"], *arguments["vocabularies"]]
-    inputs += [file for path in inputs if path.is_dir() for file in (*path.rglob("*.jsonl"), path / "run.json")]
-    for output in outputs:
-        if output and output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
+def protect_files(outputs: Mapping[str, Path | None], arguments: Mapping[str, Any]) -> None:
+    """Refuse to write a result over an input, or over any file but an earlier result of its kind."""
+    from harness.report.exports import is_ours
+    from harness.report.page import flattened
+    from harness.runs import is_run, open_run
+
+    inputs = [path for key in ("paths", "trained_on", "labels", "vocabularies") for path in arguments[key]]
+    for folder in filter(is_run, arguments["paths"]):
+        values = [value for _, value in flattened(open_run(folder).recipe)]
+        named = [each for value in values for each in (value if isinstance(value, list) else [value])]
+        inputs += [*folder.rglob("*.jsonl"), folder / "run.json", *(each for each in named if isinstance(each, str))]
+    given = {kind: path for kind, path in outputs.items() if path}
+    if len({path.resolve() for path in given.values()}) < len(given):
+        raise HarnessError(f"{next(iter(given.values()))}: named for two results. Give each a file of its own.")
+    for kind, output in given.items():
+        if output.exists() and any(_same_file(output, path) for path in inputs):
             raise HarnessError(f"{output}: this is an input. Write the result to another file.")
+        if output.is_file() and output.stat().st_size and not is_ours(output, kind):
+            raise HarnessError(
+                f"{output}: exists, and is no {kind} that harness wrote. Name another file, or delete this one."
+            )
+
+
+def _same_file(output: Path, other: Path | str) -> bool:
+    try:
+        return output.samefile(other)
+    except (OSError, ValueError):  # Most of a recipe's strings are no paths.
+        return False
 
 
 @click.command("compare")
@@ -94,7 +123,7 @@ def protect_inputs(outputs: Sequence[Path | None], arguments: Mapping[str, Any])
 @click.option(
     "--gate",
     is_flag=True,
-    help="Show the gates, and exit 1 if the tuned arm (or the only arm) fails one. --limit implies it.",
+    help="Show the gates, and exit 1 if the tuned arm (or the only arm) fails one or is worse. --limit implies it.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, as in a run's summary.json.")
 @click.option("--markdown", type=OUTPUT, help="Also write the verdict and tables as Markdown.")
@@ -105,6 +134,7 @@ def command(gate: bool, as_json: bool, markdown: Path | None, csv: Path | None, 
     \b
     Examples:
       harness compare runs/demo
+      harness compare runs/monday runs/tuesday
       harness compare base.jsonl tuned.jsonl --trained-on train.jsonl
       harness compare tuned.jsonl --gate --limit L1=2%
     """
@@ -114,7 +144,7 @@ def command(gate: bool, as_json: bool, markdown: Path | None, csv: Path | None, 
     paths, gate = arguments["paths"], gate or bool(arguments["limits"])
     if len(paths) == 1 and paths[0].is_file() and not gate:
         raise HarnessError(f"{paths[0]}: one file is one arm. Add the other arm's file, or check this one with --gate.")
-    protect_inputs([markdown, csv], arguments)
+    protect_files({"Markdown report": markdown, "CSV table": csv}, arguments)
     comparison = load_comparison(**arguments)
     for path, render in ((markdown, to_markdown), (csv, to_csv)):
         if path:
@@ -124,6 +154,5 @@ def command(gate: bool, as_json: bool, markdown: Path | None, csv: Path | None, 
     else:
         show_comparison(comparison, gates=gate)
     if gate and not comparison.passed:
-        failed = [gate.label for gate in comparison.gates[comparison.candidate.name] if not gate.passed]
-        click.echo(f"Failed gates: {', '.join(failed)}.", err=True)
+        click.echo(f"Failed gates: {', '.join(comparison.failures)}.", err=True)
         raise SystemExit(1)

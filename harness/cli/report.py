@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from harness.cli.compare import OUTPUT, comparison_options, load_comparison, protect_inputs
+from harness.cli.compare import OUTPUT, comparison_options, load_comparison, protect_files
+from harness.errors import HarnessError
 
 
 @click.command("report")
@@ -25,8 +26,11 @@ def command(out: Path | None, show: bool, **arguments: Any) -> None:
     from harness.experiment.judging import PAGE, write_results
     from harness.report.page import write_page
 
-    protect_inputs([out], arguments)
+    paths = arguments["paths"]
+    protect_files({"page": out or (paths[0] if len(paths) == 1 and paths[0].is_dir() else Path()) / PAGE}, arguments)
     comparison = load_comparison(**arguments)
+    if not comparison.paired:
+        raise HarnessError("These runs answered different cases, so they share no page. Use `harness compare`.")
     if comparison.run and not out:
         write_results(comparison, comparison.run.folder)
         out = comparison.run.folder / PAGE

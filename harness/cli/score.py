@@ -55,11 +55,11 @@ def command(
             "--date-field, --flags and --gate need --by. For fixed limits, use `harness compare --gate`."
         )
     from harness.data.rows.reader import read_cases
-    from harness.data.score import score_case, vocabulary_for
+    from harness.data.score import score_cases, vocabulary_for
     from harness.report.explain import show_scores
 
     vocabulary = vocabulary_for(file, vocabularies)
-    scored = ((case, score_case(case, vocabulary)) for case in read_cases(file, columns, markers))
+    scored = score_cases(read_cases(file, columns, markers), vocabulary)
     if by:
         from harness.experiment.studies import monitor
 

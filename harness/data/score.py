@@ -1,7 +1,10 @@
-"""Score a case."""
+"""Score a case, or very many."""
 
+import multiprocessing
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +15,11 @@ from harness.runs import is_run, open_run
 from harness.scoring import Score, Vocabulary, load_vocabulary, read_evidence, score_text
 from harness.scoring.checks.task import Task, check_task, reads_as_instruction
 from harness.scoring.scorer import read_answer
+
+SERIAL_SIZE = 600_000
+"""The characters scored before workers are started: a little more work than starting them."""
+BATCH_SIZE = 200_000
+MOST_WORKERS = 16
 
 
 def score_case(case: Case, vocabulary: Vocabulary | None = None) -> Score:
@@ -50,6 +58,53 @@ def request_of(case: Case) -> str:
     """All that the model was told, whose names an answer may use. Its own turns and withheld strings are left out."""
     told = "\n".join(turn["content"] for turn in case.messages if turn["role"] != "assistant")
     return blank_withheld(told.replace(case.evidence or "\0", ""), case.excluded + case.prohibited)
+
+
+def score_cases(cases: Iterable[Case], vocabulary: Vocabulary | None = None) -> Iterator[tuple[Case, Score]]:
+    """Each case with its score, in order. A stream that proves long is scored on all cores from there on.
+
+    Put cases that share their evidence next to each other, and it is read once.
+    """
+    cases, size = iter(cases), 0
+    for case in cases:
+        yield case, score_case(case, vocabulary)
+        if (size := size + _size(case)) > SERIAL_SIZE:
+            yield from _score_on_all_cores(cases, vocabulary)
+
+
+def _size(case: Case) -> int:
+    """Roughly the work of scoring a case, in characters."""
+    return len(case.evidence) + len(case.output or "") + 200
+
+
+def _score_on_all_cores(cases: Iterator[Case], vocabulary: Vocabulary | None) -> Iterator[tuple[Case, Score]]:
+    """loky's workers never import the main module, so a script needs no guard, and a notebook works."""
+    import loky
+
+    workers = min(loky.cpu_count(), MOST_WORKERS)
+    if workers == 1 or multiprocessing.current_process().daemon:
+        yield from ((case, score_case(case, vocabulary)) for case in cases)
+        return
+    pending: deque[tuple[list[Case], Future[list[Score]]]] = deque()
+    with loky.ProcessPoolExecutor(workers) as pool:
+        while (batch := _take_batch(cases)) or pending:
+            if batch:
+                pending.append((batch, pool.submit(_score_batch, batch, vocabulary)))
+            if not batch or len(pending) > 2 * workers:
+                done, scores = pending.popleft()
+                yield from zip(done, scores.result(), strict=True)
+
+
+def _take_batch(cases: Iterator[Case]) -> list[Case]:
+    batch, size = [], 0
+    while size < BATCH_SIZE and (case := next(cases, None)):
+        batch.append(case)
+        size += _size(case)
+    return batch
+
+
+def _score_batch(cases: Sequence[Case], vocabulary: Vocabulary | None) -> list[Score]:
+    return [score_case(case, vocabulary) for case in cases]
 
 
 def task_of(case: Case) -> Task:

@@ -7,13 +7,16 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from harness.audit.labels import Label, list_labels
+from harness.audit.overrule import overrule
 from harness.data.case import Case
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import trained_part
-from harness.data.score import score_case, vocabulary_for
+from harness.data.score import score_case, score_cases, vocabulary_for
 from harness.data.splits.holdout import side_of, topic_sizes
-from harness.data.splits.leaks import check_holdout
+from harness.data.splits.leaks import Leak, check_holdout, near_copies
 from harness.errors import HarnessError
+from harness.experiment.side_by_side import side_by_side
 from harness.experiment.studies import study_sections, with_variant
 from harness.files import write_json
 from harness.report.guards import confidence_section, guards_section
@@ -22,13 +25,14 @@ from harness.runs import MANIFEST, Arm, Run, open_run
 from harness.scoring import Vocabulary, find_templates, load_vocabulary, readings
 from harness.settings import validate
 from harness.stats.comparison import Comparison, check_primary
-from harness.stats.pairing import align
+from harness.stats.pairing import align, find_units
 from harness.stats.settings import CompareSettings, GateSettings
-from harness.stats.tally import Answer, JudgedArm, Recurring, judged_arm
+from harness.stats.tally import Answer, JudgedArm, Recurring, is_graded, judged_arm
 
 SUMMARY = "summary.json"
 PAGE = "report.html"
 AUDIT = "audit.json"
+LABELS = "labels.jsonl"
 TEMPLATE_SHARE = 0.10
 
 
@@ -47,8 +51,37 @@ def write_results(comparison: Comparison, folder: Path) -> None:
     write_json(folder / SUMMARY, comparison.to_json())
 
 
+def compare_paths(
+    paths: Sequence[Path],
+    *,
+    trained_on: Sequence[Path] = (),
+    columns: Mapping[str, str] | None = None,
+    markers: Sequence[str] = (),
+    labels: Sequence[Path] = (),
+    **shared: Any,
+) -> Comparison:
+    """Judge a run, several runs, or files of answers. `shared` are the arguments that all three take."""
+    folders = [path for path in paths if path.is_dir()]
+    if not folders:
+        return compare_files(paths, columns=columns, markers=markers, trained_on=trained_on, labels=labels, **shared)
+    if len(folders) < len(paths):
+        raise HarnessError(
+            f"{folders[0]}: a folder. Give one run alone, two runs, or arms' files, as in {folders[0] / 'tuned.jsonl'}."
+        )
+    if trained_on or columns or markers:
+        raise HarnessError("--trained-on, --column and --marker are for files. A run records these itself.")
+    if len(folders) > 1 and labels:
+        raise HarnessError(f"--labels does not say which run it is for. Add the labels to that run's {LABELS}.")
+    return compare_runs(folders, **shared) if len(folders) > 1 else judge_run(folders[0], labels=labels, **shared)
+
+
 def judge_run(
-    folder: Path, *, vocabulary: Sequence[Path] = (), compare: Overrides | None = None, gates: Overrides | None = None
+    folder: Path,
+    *,
+    vocabulary: Sequence[Path] = (),
+    labels: Sequence[Path] = (),
+    compare: Overrides | None = None,
+    gates: Overrides | None = None,
 ) -> Comparison:
     """Score and compare a run from its files alone. The arguments add to, or override, what its recipe says."""
     run = open_run(folder)
@@ -57,9 +90,24 @@ def judge_run(
     settings = validate(CompareSettings, {**(run.recipe.get("compare") or {}), **(compare or {})})
     limits = validate(GateSettings, {**(run.recipe.get("gates") or {}), **(gates or {})})
     arms = _judge(run.arms, folder, read_cases, vocabulary_for(folder, vocabulary), settings, limits)
-    return _with_sections(
-        Comparison(arms, settings, limits, run, _stored_audit(run), _flags("--vocabulary", vocabulary))
-    )
+    comparison = Comparison(arms, settings, limits, run, _stored_audit(run), _flags("--vocabulary", vocabulary))
+    own = list_labels(folder / LABELS) if (folder / LABELS).is_file() else []
+    return _with_sections(_with_labels(comparison, own, labels, vocabulary_for(folder, vocabulary)))
+
+
+def compare_runs(
+    folders: Sequence[Path],
+    *,
+    vocabulary: Sequence[Path] = (),
+    compare: Overrides | None = None,
+    gates: Overrides | None = None,
+) -> Comparison:
+    """Set runs side by side, the earlier first. Each is corrected by its own labels."""
+    names = _arm_names([Path(f"{folder.resolve()}.run") for folder in folders])
+    runs = {
+        name: judge_run(folder, vocabulary=vocabulary, gates=gates) for name, folder in zip(names, folders, strict=True)
+    }
+    return side_by_side(runs, validate(CompareSettings, compare or {}))
 
 
 def compare_files(
@@ -69,6 +117,7 @@ def compare_files(
     markers: Sequence[str] = (),
     vocabulary: Sequence[Path] = (),
     trained_on: Sequence[Path] = (),
+    labels: Sequence[Path] = (),
     compare: Overrides | None = None,
     gates: Overrides | None = None,
 ) -> Comparison:
@@ -85,10 +134,11 @@ def compare_files(
         for name, path in zip(_arm_names([Path(path) for path in paths]), paths, strict=True)
     }
     reader = partial(read_cases, columns=columns, markers=markers)
-    arms = _judge(records, Path(), reader, load_vocabulary(vocabulary), settings, limits, trained_on)
+    words = load_vocabulary(vocabulary)
+    arms = _judge(records, Path(), reader, words, settings, limits, trained_on)
     flags = _flags("--vocabulary", vocabulary) + _flags("--marker", markers)
     flags += _flags("--column", map("=".join, (columns or {}).items()))
-    return _with_sections(Comparison(arms, settings, limits, flags=flags))
+    return _with_sections(_with_labels(Comparison(arms, settings, limits, flags=flags), [], labels, words))
 
 
 def _judge(
@@ -108,29 +158,71 @@ def _judge(
         raise HarnessError(f"{trained_on[0]}: has no training row. Name the file that the adapter was trained on.")
     if topics := topic_sizes(named):
         rows = [[replace(case, split=side_of(case, topics)) for case in row] for row in rows]
+    data = {
+        name: [(named, None)] if named else [(read(path), fold) for path, fold in _known_rows(record, folder)]
+        for name, record in records.items()
+    }
+    voided = _check_training([each for own in data.values() for each in own], rows)
+    rows = _void(rows, voided)
+    units = find_units([row for row in rows if is_graded(row[0])])
     # Case by case, so that the scorer reads a case's evidence once for all the arms.
-    files = zip(*([Answer(case, score_case(case, vocabulary)) for case in row] for row in rows), strict=True)
+    scored = [Answer(*each) for each in score_cases((case for row in rows for case in row), vocabulary)]
+    files = (scored[at :: len(rows[0])] for at in range(len(rows[0])))
     arms = {}
     for name, record in records.items():
-        known = [training for training in record.trainings if training.rows and (folder / training.rows).exists()]
-        if len(known) < len(record.trainings):
+        if not all(training.rows and (folder / training.rows).exists() for training in record.trainings):
             record = replace(record, holdout_verified=False)
+        trained = {(row.id, row.target): row for own, _ in reversed(data[name]) for row in reversed(own)}
         arm = judged_arm(name, [next(files) for _ in record.files], record)
-        sources = dict.fromkeys((training.rows, training.fold) for training in known)
-        if data := [(named, None)] if named else [(read(path), fold) for path, fold in sources]:
-            arm = replace(arm, trained_rows=_check_training(data, [result.case for result in arm.results]))
+        arm = replace(arm, trained_rows=[*reversed(trained.values())] or None, units=units, voided=voided)
         arms[name] = _with_templates(arm, vocabulary, min(limits.template, TEMPLATE_SHARE))
     return arms
 
 
-def _check_training(data: Sequence[tuple[Sequence[Case], int | None]], cases: Sequence[Case]) -> list[Case]:
-    """Check each fold's training rows against the cases that the fold answered, and give all the rows once."""
-    trained_rows: dict[tuple[str, str | None], Case] = {}
-    for trained, fold in data:
-        check_holdout(trained, [case for case in cases if fold is None or case.fold in (None, fold)])
-        for row in trained:
-            trained_rows.setdefault((row.id, row.target), row)
-    return list(trained_rows.values())
+def _known_rows(record: Arm, folder: Path) -> list[tuple[str, int | None]]:
+    """The files of an arm's training rows that still exist, each with its fold."""
+    trainings = record.trainings
+    return list(dict.fromkeys((t.rows, t.fold) for t in trainings if t.rows and (folder / t.rows).exists()))
+
+
+def _check_training(data: Sequence[tuple[Sequence[Case], int | None]], rows: Sequence[Sequence[Case]]) -> list[Leak]:
+    """Check each fold's training rows against the cases that it answered. Raises on a leak, and gives near-copies."""
+    voided: dict[str, Leak] = {}
+    for trained, fold in {(id(trained), fold): (trained, fold) for trained, fold in data}.values():
+        # An answer is the arm's doing and no part of the case, so one that recites its training is no leak.
+        cases = [replace(row[0], output=None) for row in rows if fold is None or _fold(row) in (None, fold)]
+        check_holdout(trained, cases)
+        voided |= {leak.row.id: leak for leak in near_copies(trained, cases)}
+    return list(voided.values())
+
+
+def _fold(row: Sequence[Case]) -> int | str | None:
+    return next((case.fold for case in row if case.fold is not None), None)
+
+
+def _void(rows: list[list[Case]], leaks: Sequence[Leak]) -> list[list[Case]]:
+    """Call a near-copy of a training row seen, and with it its topic, which is held out whole or not at all."""
+    void = {(leak.row.topic, None if leak.row.topic else leak.row.id) for leak in leaks}
+    return [
+        [replace(case, split="seen") for case in row] if {(row[0].topic, None), (None, row[0].id)} & void else row
+        for row in rows
+    ]
+
+
+def _with_labels(comparison: Comparison, own: list[Label], files: Sequence[Path], vocabulary: Vocabulary) -> Comparison:
+    """Correct a comparison by its run's labels, and then by those in `files`."""
+    given = [label for path in files for label in list_labels(path)]
+    if not own and not files:
+        return comparison
+    arms, corrections = overrule(comparison.arms, [*own, *given])
+    if files and not corrections.applied:
+        raise HarnessError(
+            f"{files[0]}: no label is of one of these answers. Check its ids, and that its arms are among "
+            f"{', '.join(arms)}."
+        )
+    share = min(comparison.limits.template, TEMPLATE_SHARE)
+    arms = {name: _with_templates(arm, vocabulary, share) for name, arm in arms.items()}
+    return replace(comparison, arms=arms, labels=corrections, uncorrected=comparison)
 
 
 def _with_templates(arm: JudgedArm, vocabulary: Vocabulary, share: float) -> JudgedArm:

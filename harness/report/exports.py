@@ -4,11 +4,24 @@ import csv
 import io
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from harness.report.tables import main_tables
 from harness.stats.comparison import Comparison
 from harness.stats.sections import Table
 from harness.stats.tally import METRICS, is_graded
+
+_OURS = {
+    "CSV table": r"arm,seed,id,topic,split,condition,graded,",
+    "Markdown report": r"(?:## [^\n]* against [^\n]*: [a-z-]+\n|\*\*Note:\*\* |### ).*### Gates for (?:(?!\n#).)*$",
+    "page": r"\s*<!doctype html>.{0,2000}<title>[^<]* · harness</title>",
+}
+
+
+def is_ours(path: Path, kind: str) -> bool:
+    """Whether a file is an earlier result of this kind, which a new one may replace."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(re.match(_OURS[kind], file.read(2_000_000), re.DOTALL))
 
 
 def to_markdown(comparison: Comparison) -> str:
@@ -39,16 +52,15 @@ def _literal(text: str) -> str:
 
 def _with_code(text: str) -> str:
     """Literal text that keeps the commands and keys named in it as `code`."""
-    return re.sub(r"\\`([\w =]+)\\`", r"`\1`", _literal(text))
+    return re.sub(r"\\`([^`]+)\\`", lambda code: "`" + re.sub(r"\\(.)", r"\1", code[1]) + "`", _literal(text))
 
 
 def to_csv(comparison: Comparison) -> str:
     """A row for each answer. It starts with a byte-order mark, without which Excel misreads Korean."""
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(
-        ["arm", "seed", "id", "topic", "split", "condition", "graded", *METRICS, "coverage", "findings", "output"]
-    )
+    header = ["arm", "seed", "id", "topic", "split", "condition", "graded", *METRICS, "coverage", "findings", "output"]
+    writer.writerow([*header, "outcome", "off_task"])
     for arm in comparison.arms.values():
         for result in arm.results:
             for seed, answer in enumerate(result.answers, 1):
@@ -56,7 +68,8 @@ def to_csv(comparison: Comparison) -> str:
                 flags = [is_graded(case), score.faulty, *(kind in score.kinds for kind in METRICS[1:])]
                 findings = "; ".join(f"{finding.kind}: {finding.text or finding.reason}" for finding in score.findings)
                 labels = [_cell(arm.name), seed, _cell(case.id), _cell(case.topic), case.split, score.condition]
-                writer.writerow([*labels, *map(int, flags), score.coverage, _cell(findings), _cell(case.output)])
+                texts = [_cell(findings), _cell(case.output), score.outcome, score.off_task]
+                writer.writerow([*labels, *map(int, flags), score.coverage, *texts])
     return "\ufeff" + file.getvalue()
 
 

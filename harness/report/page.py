@@ -45,7 +45,10 @@ def render_page(comparison: Comparison) -> str:
         pair=comparison.pairs[0] if comparison.pairs else None,
         validity_checks=validity_checks(comparison),
         topics=_topics(comparison),
-        provenance=list(_flattened(run.provenance)) if run else [],
+        provenance=[
+            (key, ", ".join(map(str, value)) if isinstance(value, list) else str(value))
+            for key, value in flattened(run.provenance if run else {}, " · ")
+        ],
         recipe=run and json.dumps(run.recipe, indent=2, ensure_ascii=False),
         data=browser_data(comparison),
         style=(TEMPLATES / "style.css").read_text("utf-8"),
@@ -72,9 +75,10 @@ def _topics(comparison: Comparison) -> dict[str, list[tuple[str, list[Tally]]]]:
     }
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flattened(table: Mapping[str, Any], separator: str = ".", prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value of nested tables, under its whole key."""
     for key, value in table.items():
         if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key} · ")
+            yield from flattened(value, separator, f"{prefix}{key}{separator}")
         else:
-            yield f"{prefix}{key}", ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            yield f"{prefix}{key}", value

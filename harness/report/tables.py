@@ -1,21 +1,37 @@
 """A comparison's figures as tables of text, which the terminal, Markdown and the page share."""
 
-from harness.scoring.findings import FAULTS, KINDS
+from collections.abc import Mapping
+
+from harness.intervals import Estimate
+from harness.scoring import FAULTS, KINDS, OFF_TASK, OUTCOMES
 from harness.stats.comparison import Comparison
-from harness.stats.contrasts import Tested
+from harness.stats.contrasts import CaseContrast, Tested, TopicContrast
+from harness.stats.corrections import FEWEST_LABELS
 from harness.stats.gates import Gate
 from harness.stats.pairs import Pair
 from harness.stats.sections import Table
+from harness.stats.tally import Length
 from harness.wording import MISSING, change_with_interval, count, counted, p_value, percent, with_interval
+
+GLOSSARY = {
+    "coverage": "the share of the reference's figures (or else the evidence's) that an answer states",
+    "cited": "sentences with a right citation",
+    "copied": "words taken from the evidence, three or more in a row",
+    "S0": "the evidence holds no absolute quantity",
+    "S1": "the evidence holds an absolute quantity",
+}
 
 
 def main_tables(comparison: Comparison, *, gates: bool) -> list[Table]:
     """The tables that go before the verdict."""
-    tables = [rates_table(comparison), kinds_table(comparison)]
+    if not comparison.paired:
+        own = [table for section in comparison.sections for table in section.tables]
+        return [*own, gates_table(comparison)] if gates else own
+    tables = [rates_table(comparison), content_table(comparison), kinds_table(comparison), reasons_table(comparison)]
     if len(comparison.arms) > 2:
         tables.append(arms_table(comparison))
     tables += [tests_table(pair) for pair in comparison.pairs[:1]]
-    tables += [others_table(comparison), templates_table(comparison)]
+    tables += [others_table(comparison), labels_table(comparison), templates_table(comparison)]
     tables += [table for section in comparison.sections for table in section.tables]
     if gates:
         tables.append(gates_table(comparison))
@@ -27,10 +43,58 @@ def rates_table(comparison: Comparison) -> Table:
     for split in comparison.candidate.tally.splits:
         for arm in comparison.arms.values():
             tally = arm.tally.splits[split]
-            figures = [with_interval(tally.rate()), percent(tally.coverage), percent(tally.cited), count(tally.numbers)]
-            rows.append([split, arm.name, f"{len(tally):,}", *figures])
-    header = ["split", "arm", "cases", "faulty [95%]", "coverage", "cited", "numbers"]
-    return Table("Answers with a grounding fault", header, rows, labels=2)
+            rows.append([split, arm.name, f"{len(tally):,}", *(with_interval(tally.rate(each)) for each in OUTCOMES)])
+    header = ["split", "arm", "cases", *(f"{outcome} [95%]" for outcome in OUTCOMES)]
+    note = "Faulty: has a grounding fault. Off-task: has none, but does not do the task. Usable: the rest."
+    return Table("Outcomes", header, rows, labels=2, note=note)
+
+
+def content_table(comparison: Comparison) -> Table:
+    """How much each arm says, and how much of that it copies, beside the references."""
+    rows = []
+    for split, own in comparison.candidate.tally.splits.items():
+        for arm in comparison.arms.values():
+            tally = arm.tally.splits[split]
+            figures = [percent(tally.coverage), percent(tally.cited), count(tally.numbers)]
+            rows.append([split, arm.name, *figures, *_length(tally.length)])
+        if wanted := own.reference_length:
+            rows.append([split, "(references)", MISSING, MISSING, MISSING, *_length(wanted)])
+    note = " ".join(f"{term.capitalize()}: {GLOSSARY[term]}." for term in ("coverage", "cited", "copied"))
+    return Table(
+        "What the answers say", ["split", "arm", "coverage", "cited", "numbers", "words", "copied"], rows, 2, note
+    )
+
+
+def _length(length: Length | None) -> list[str]:
+    return [f"{length.words:,.0f}", percent(length.copied)] if length else [MISSING, MISSING]
+
+
+def reasons_table(comparison: Comparison) -> Table:
+    reasons = [arm.tally.reasons for arm in comparison.arms.values()]
+    rows = [
+        [reason.description, *(percent(own.get(name, 0)) for own in reasons)]
+        for name, reason in OFF_TASK.items()
+        if any(name in own for own in reasons)
+    ]
+    return Table("Why answers are off-task, on all cases", ["answers that", *comparison.arms], rows)
+
+
+def labels_table(comparison: Comparison) -> Table:
+    """The scorer's rates beside the corrected ones."""
+    labels, alone, rows = comparison.labels, comparison.uncorrected, []
+    for name, arm in comparison.arms.items():
+        if labels and alone and labels.applied:
+            shares = [
+                percent(t.share(each)) for each in ("usable", "faulty") for t in (alone.arms[name].tally, arm.tally)
+            ]
+            estimate = labels.estimates[name][0] if name in labels.estimates else None
+            rows.append([name, f"{labels.arms[name]:,}", *shares, with_interval(estimate)])
+    header = ["arm", "labels", "usable: scorer", "with labels", "faulty: scorer", "with labels", "estimated [95%]"]
+    note = (
+        "The last column corrects the fault rate of all answers by the scorer's errors on a random sample. It takes "
+        f"{FEWEST_LABELS} labels for an arm, from `harness audit --review N --random`."
+    )
+    return Table("The scorer and the labels, on all cases", header, rows, note=note)
 
 
 def kinds_table(comparison: Comparison) -> Table:
@@ -38,16 +102,19 @@ def kinds_table(comparison: Comparison) -> Table:
     title = "Answers with each kind of finding, on all cases"
     if not comparison.pairs:
         rates = {kind: comparison.candidate.tally.rate(kind) for kind in KINDS}
-        rows = [[kind, with_interval(rate)] for kind, rate in rates.items() if rate and rate.count]
-        return Table(title, ["kind", comparison.candidate.name], rows)
+        rows = [[kind, KINDS[kind].label, with_interval(rate)] for kind, rate in rates.items() if rate and rate.count]
+        return Table(title, ["kind", "meaning", comparison.candidate.name], rows, 2)
     pair = comparison.pairs[0]
     rows = [
-        [kind, with_interval(test.base), with_interval(test.tuned), p_value(test.p_adjusted)]
+        [kind, KINDS[kind].label, with_interval(test.base), with_interval(test.tuned), p_value(test.p_adjusted)]
         for kind, test in pair.kinds.items()
         if test.base.count or test.tuned.count
     ]
     return Table(
-        title, ["kind", pair.base.name, pair.tuned.name, f"p ({comparison.settings.correction.title()})"], rows
+        title,
+        ["kind", "meaning", pair.base.name, pair.tuned.name, f"p ({comparison.settings.correction.title()})"],
+        rows,
+        2,
     )
 
 
@@ -65,42 +132,55 @@ def arms_table(comparison: Comparison) -> Table:
 
 
 def tests_table(pair: Pair) -> Table:
-    def row(label: str, total: int, better: int, worse: int, test: Tested) -> list[str]:
-        return [
-            label,
-            f"{total:,}",
-            f"{better:,}",
-            f"{worse:,}",
-            change_with_interval(test.change),
-            p_value(test.p_adjusted),
-        ]
+    """The tests of usable answers, which a win goes by, and those of faulty ones where they differ."""
+    rows = _tests("usable", pair.unusable_topics, pair.unusable, -1)
+    faulty = _tests("faulty", pair.topics, pair.splits, 1)
+    if any(arm.tally.share("off-task") for arm in (pair.base, pair.tuned)):
+        rows += faulty
+    if (answered := pair.answered.get("all")) and answered.base.total < pair.splits["all"].base.total:
+        rows.append(["faulty", f"cases that {pair.base.name} answered", *_case_test(answered, 1)])
+    notes = []
+    if (topics := pair.unusable_topics) and topics.fold_p is not None:
+        notes.append(
+            f"Topics of a fold share an adapter, so their p is the larger of the sign-flip test's "
+            f"({p_value(topics.topic_p)}) and a t test's over the {topics.folds} folds ({p_value(topics.fold_p)})."
+        )
+    if any(test.p > test.mcnemar_p for test in pair.unusable.values()):
+        notes.append("The tests over cases allow for a topic's cases changing together.")
+    header = ["answers", "over", "n", "fixed", "broken", "change in points [95%]", "p"]
+    return Table(f"From {pair.base.name} to {pair.tuned.name}", header, rows, 2, " ".join(notes))
 
-    rows, note = [], ""
-    if topics := pair.topics:
-        rows.append(row("unseen topics", len(topics.changes), topics.improved, topics.worsened, topics))
-        if topics.fold_p is not None:
-            note = (
-                f"Topics of a fold share an adapter, so their p is the larger of the sign-flip test's "
-                f"({p_value(topics.topic_p)}) and a t test's over the {topics.folds} folds ({p_value(topics.fold_p)})."
-            )
-    for split, test in pair.splits.items():
-        if split != "all" or len(pair.splits) > 2:
-            rows.append(row(f"{split} cases", test.base.total, test.fixed, test.broken, test))
-    tests: list[Tested] = [*pair.splits.values(), *filter(None, [topics])]
-    if any(test.change.low * test.change.high > 0 and not (test.fell or test.rose) for test in tests):
-        note = f"{note} An interval here excludes zero, but it is approximate: the exact p decides.".lstrip()
-    header = ["over", "n", "fixed", "broken", "change in points [95%]", "p"]
-    return Table(f"From {pair.base.name} to {pair.tuned.name}", header, rows, note=note)
+
+def _tests(title: str, topics: TopicContrast | None, splits: Mapping[str, CaseContrast], sign: int) -> list[list[str]]:
+    rows = [
+        [title, f"{split} cases", *_case_test(test, sign)]
+        for split, test in splits.items()
+        if split != "all" or len(splits) > 2
+    ]
+    if topics:
+        counts = len(topics.changes), topics.improved, topics.worsened
+        rows.insert(0, [title, "unseen topics", *map(count, counts), *_test(topics, sign)])
+    return rows
+
+
+def _case_test(test: CaseContrast, sign: int) -> list[str]:
+    return [*map(count, (test.base.total, test.fixed, test.broken)), *_test(test, sign)]
+
+
+def _test(test: Tested, sign: int) -> list[str]:
+    """The change and its p. With the sign -1, a fall in unusable answers reads as a rise in usable ones."""
+    low, high = sorted((sign * test.change.low, sign * test.change.high))
+    return [change_with_interval(Estimate(sign * test.change.value, low, high)), p_value(test.p_adjusted)]
 
 
 def others_table(comparison: Comparison) -> Table:
     rows = [
-        [pair.tuned.name, pair.base.name, verdict.name, change_with_interval(test.change), p_value(test.p_adjusted)]
+        [pair.tuned.name, pair.base.name, verdict.name, *_test(test, -1)]
         for pair, verdict in zip(comparison.pairs[1:], comparison.verdicts[1:], strict=True)
-        if (test := pair.splits.get("all"))
+        if (test := pair.unusable.get("all"))
     ]
-    note = f"These p-values and verdicts are corrected for {len(comparison.pairs)} pairs; the intervals are not."
-    return Table("The other arms", ["arm", "against", "verdict", "change, all cases [95%]", "p"], rows, 3, note)
+    note = f"These p-values and verdicts are corrected for {len(comparison.pairs)} pairs."
+    return Table("The other arms", ["arm", "against", "verdict", "usable, all cases [95%]", "p"], rows, 3, note)
 
 
 def templates_table(comparison: Comparison) -> Table:
@@ -129,8 +209,11 @@ def gates_table(comparison: Comparison) -> Table:
         f"{g.label} would take about {counted(g.cases_needed, 'case')}" for g in unshown if g.cases_needed
     )
     note = "* The sample is too small to show that this limit is met" + (f": {needs}." if needs else ".")
+    terms = ", ".join(f"{kind}: {KINDS[kind].label}" for kind in ("L1", "L2", "L3")) + f". S0: {GLOSSARY['S0']}."
+    if comparison.verdict == "worse":
+        rows.append(["no worse than the base", "FAIL", MISSING, MISSING])
     title = f"Gates for {name}: {'passed' if comparison.passed else 'FAILED'}"
-    return Table(title, ["gate", "result", "limit", "measured [95%]"], rows, 2, note if unshown else "")
+    return Table(title, ["gate", "result", "limit", "measured [95%]"], rows, 2, f"{terms} {note}" if unshown else terms)
 
 
 def _status(gate: Gate) -> str:

@@ -26,8 +26,8 @@ def show_comparison(comparison: Comparison, *, gates: bool = False) -> None:
         console.print(Text.assemble("Verdict: ", name, _text(f" ({pair.tuned.name} against {pair.base.name})")))
         console.print(_text(verdict.why))
         console.print(_text(f"Next: {verdict.next_step}"))
-    else:
-        console.print("One arm, so there is no comparison and no verdict.")
+    elif comparison.paired:
+        console.print(_text(f"One arm, so there is no comparison and no verdict. {comparison.readiness}"))
     for caveat in comparison.caveats:
         console.print(_text(f"Note: {caveat}", "dim"))
 

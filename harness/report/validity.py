@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from harness.stats.caveats import UNVERIFIED, holdout
+from harness.stats.caveats import UNVERIFIED, VOID, holdout
 from harness.stats.comparison import Comparison
+from harness.stats.corrections import FEWEST_LABELS
+from harness.stats.says_less import SEVERAL
 from harness.wording import counted, p_equals, percent
 
 MOST_ERROR = 0.20
@@ -28,12 +30,17 @@ def validity_checks(comparison: Comparison) -> list[ValidityCheck]:
 def _generalised(comparison: Comparison) -> ValidityCheck:
     question = "Generalised?"
     pair = comparison.pairs[0] if comparison.pairs else None
-    if not pair or not pair.topics:
+    if pair and holdout(pair) == VOID:
+        detail = "Every unseen topic has a near-copy in the training rows, so the holdout is void."
+        return ValidityCheck(question, "no", "Not held out", detail)
+    if not pair or not pair.unusable_topics:
         detail = "It takes two arms, and cases from topics that were kept out of training."
         return ValidityCheck(question, "open", "Not tested", detail)
-    topics, unverified = pair.topics, holdout(pair) == UNVERIFIED
+    topics, unverified = pair.unusable_topics, holdout(pair) == UNVERIFIED
     if unverified:
         checked = f"The holdout was {UNVERIFIED}."
+    elif pair.tuned.voided:
+        checked = "Other topics have a near-copy in the training rows, and count as seen."
     elif comparison.run and not (pair.base.record.trainings or pair.tuned.record.trainings):
         checked = "Neither arm was fine-tuned."
     else:
@@ -85,11 +92,16 @@ def _audited(audit: Mapping[str, Any] | None) -> ValidityCheck:
             f"{planted['false_alarms']:,} of {counted(planted['rewrites'], 'harmless rewrite')}."
         )
     if labels:
-        errors += [labels["false_alarm_rate"], labels["miss_rate"]]
+        # A rate from a few labels is mostly chance, so it counts by the lower end of its interval.
+        for count, interval in (("false_alarms", "false_alarm_interval"), ("misses", "miss_interval")):
+            errors += [labels[interval][0]] if labels[count] >= SEVERAL else []
         sentences.append(
             f"Against {counted(labels['cases'], 'labelled case')}: false alarms "
             f"{percent(labels['false_alarm_rate'])}, misses {percent(labels['miss_rate'])}."
         )
     if any(error and error > MOST_ERROR for error in errors):
         return ValidityCheck(question, "no", "Yes, and it often errs", " ".join(sentences))
+    high = labels and max(labels["false_alarm_rate"] or 0, labels["miss_rate"] or 0) > MOST_ERROR
+    if high or (labels and not planted and labels["cases"] < FEWEST_LABELS):
+        return ValidityCheck(question, "open", "Too few labels to tell", " ".join(sentences))
     return ValidityCheck(question, "yes", "Yes", " ".join(sentences))

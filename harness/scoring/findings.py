@@ -55,6 +55,7 @@ OFF_TASK = {
     "unsupported": Reason(False, "state next to nothing that the evidence supports"),
     "section": Reason(True, "miss a required section"),
     "uncited": Reason(True, "lack the citations asked for"),
+    "labelled": Reason(True, "were labelled off-task"),
 }
 """Why an answer is off-task, gravest first. The faults of form are findings too, and the others are not."""
 
@@ -125,6 +126,8 @@ class Score:
     reference_length: tuple[int, int] | None = None
     unread_language: str | None = None
     """A language or script of the answer or its evidence that the scorer cannot read."""
+    labelled_faulty: bool = False
+    """Whether a person found a grounding fault in it, of whatever kind."""
 
     @property
     def findings(self) -> tuple[Check, ...]:
@@ -136,7 +139,7 @@ class Score:
 
     @property
     def faulty(self) -> bool:
-        return not self.kinds.isdisjoint(FAULTS)
+        return self.labelled_faulty or not self.kinds.isdisjoint(FAULTS)
 
     @property
     def reasons(self) -> list[str]:

@@ -73,7 +73,7 @@ class Vocabulary:
     """Look-ups over merged lexicons."""
 
     def __init__(self, tables: Tables) -> None:
-        self.key = digest(tables)
+        self._tables, self.key = tables, digest(tables)
         """A hash of every word, for keying what was decided with them."""
         self._entries: dict[str, _Entry] = {}
         self.openers: set[str] = set()
@@ -113,6 +113,10 @@ class Vocabulary:
         }
         self.bounds = {phrase: bound for bound, phrases in tables["bounds"].items() for phrase in phrases}
         self.bounds_after = {phrase: bound for bound, phrases in tables["bounds_after"].items() for phrase in phrases}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For worker processes: the caches cannot be pickled, so it is built again from its tables."""
+        return Vocabulary, (self._tables,)
 
     def _entry(self, phrase: str, *, stemmed: bool = False) -> _Entry:
         words = WORD.findall(phrase) or [phrase]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.data.case import Case
 from harness.data.splits.similar import plain
+from harness.data.topics import is_inferred
 from harness.runs import Run
 from harness.stats.pairs import Pair
 from harness.stats.says_less import lost_content
@@ -12,11 +13,13 @@ from harness.stats.tally import JudgedArm
 from harness.wording import count, counted, percent
 
 UNVERIFIED = "declared and not verified"
-MANY = 0.25
+VOID = "void"
 
 
 def holdout(pair: Pair) -> str | None:
     """Whether `unseen` was checked against the training data; None without unseen cases."""
+    if pair.tuned.voided:
+        return VOID if "unseen" not in pair.splits else f"{VOID} for some topics"
     if "unseen" not in pair.splits:
         return None
     return "verified" if pair.base.record.holdout_verified and pair.tuned.record.holdout_verified else UNVERIFIED
@@ -24,6 +27,7 @@ def holdout(pair: Pair) -> str | None:
 
 def caveats(arms: Sequence[JudgedArm], pairs: Sequence[Pair], run: Run | None) -> list[str]:
     found = list(_about_pairs(pairs, run)) if pairs else []
+    found[:0] = _about_cases(arms)
     for arm in arms:
         if arm.record.self_graded:
             found.append(
@@ -42,7 +46,34 @@ def caveats(arms: Sequence[JudgedArm], pairs: Sequence[Pair], run: Run | None) -
         found.append(f"The fault rates leave out {counted(ungrounded, 'calculation or knowledge case')}.")
     if probed := sum(bool(result.case.variant_of) for result in arms[0].results):
         found.append(f"The fault rates leave out {counted(probed, 'probed case')}, and go by the clean twins.")
+    outputs: dict[tuple[str | None, ...], str] = {}
+    for arm in arms:
+        if (twin := outputs.setdefault(tuple(answer.case.output for answer in arm.answers), arm.name)) != arm.name:
+            found.append(f"{twin} and {arm.name} gave identical answers. Check the files, and that any adapter loaded.")
     return found
+
+
+def _about_cases(arms: Sequence[JudgedArm]) -> Iterator[str]:
+    first = arms[0]
+    if voided := first.voided:
+        leak = voided[0]
+        yield (
+            f"The holdout is void for {counted(len(voided), 'unseen case')} with a near-copy in training, so their "
+            f"topics count as seen. The first, {leak.row.id!r}, {leak}."
+        )
+    if repeats := len(first.units.repeats):
+        case, original = next(iter(first.units.repeats.items()))
+        yield (
+            f"Repeated cases are averaged into one observation: {count(repeats)} of {count(len(first.results))} "
+            f"repeat another, as {case!r} does {original!r}."
+        )
+    if any(result.case.topic and result.case.id in first.units.clusters for result in first.results):
+        yield "Some topics have the same evidence, and count as one topic."
+    if any(result.case.split == "unseen" and is_inferred(result.case.topic) for result in first.results):
+        yield "The unseen topics were inferred from the rows' wording. Give each row a `topic` for a firmer holdout."
+    scores = (answer.score for arm in arms for answer in arm.answers)
+    if unread := sorted({score.unread_language for score in scores if score.unread_language}):
+        yield f"Some answers or evidence are in {', '.join(unread)}, of which the scorer reads only the digits."
 
 
 def _rehearsed(arm: JudgedArm) -> int:
@@ -76,16 +107,14 @@ def _about_pairs(pairs: Sequence[Pair], run: Run | None) -> Iterator[str]:
         text = textwrap.shorten(template.text, 80, placeholder="…")
         yield f"{primary.tuned.name} says “{text}” without support in {percent(template.share)} of its answers."
     base, tuned = primary.tallies("all")
-    if primary.splits["all"].change.value >= 0 and (loss := lost_content(base, tuned)):
+    gained = primary.splits["all"].change.value < 0 or primary.unusable["all"].change.value < 0
+    if not gained and (loss := lost_content(base, tuned)):
         yield f"{primary.tuned.name} also says less: {loss}."
     if primary.splits["all"].change.value > 0 and (loss := lost_content(tuned, base)):
         yield f"{primary.base.name} has less to get wrong: {loss.measure} is {loss.after}, against {loss.before}."
-    for arm in (primary.base, primary.tuned):
-        if (rate := arm.tally.rate("degenerate")) and rate.value > MANY:
-            yield (
-                f"{percent(rate.value)} of {arm.name}'s answers are empty, looping, cut off or missing a section, "
-                "which is not counted as a grounding fault."
-            )
+    if (length := tuned.length) and (wanted := tuned.reference_length) and length.words > 2 * wanted.words:
+        times = length.words / (wanted.words or 1)
+        yield f"{primary.tuned.name}'s answers are {times:.1f} times as long as the references."
     for kind, contrast in primary.kinds.items():
         if contrast.rose and not primary.splits["all"].rose:
             before, after = count(contrast.base.count), count(contrast.tuned.count)

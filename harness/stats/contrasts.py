@@ -1,6 +1,6 @@
-"""Two arms on the same cases: what changed, case by case and topic by topic. Negative means fewer faults."""
+"""Two arms on the same cases: what changed, case by case and topic by topic. Negative means fewer."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,9 @@ from harness.intervals import ALPHA, Estimate, Rate, exact_sum, mean, paired_cha
 from harness.stats import inference
 from harness.stats.tally import Tally, topic_of
 
+SMALL_SAMPLE, SMALL_CLUSTER = 15, 4
+"""So few cases in such small topics cannot measure their clustering, and the exact test is cautious enough alone."""
+
 
 @dataclass(frozen=True)
 class Tested:
@@ -16,6 +19,9 @@ class Tested:
     p: float
     p_adjusted: float
     """`p` after correction for the other tests in its family. This is the one held against 0.05."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "change", inference.agreeing(self.change, self.p_adjusted))
 
     @property
     def fell(self) -> bool:
@@ -37,26 +43,35 @@ class CaseContrast(Tested):
     broken: int
     whole: bool
     """Whether every case is a plain yes or no, as it is with one seed. Only then are there 2x2 tables."""
+    mcnemar_p: float
+    """The exact test's own p. `p` is larger where the cases' clusters disagree."""
 
     def to_json(self) -> dict[str, Any]:
         result = {"base": self.base.to_json(), "tuned": self.tuned.to_json(), "fixed": self.fixed}
-        result |= {"broken": self.broken, **super().to_json()}
+        result |= {"broken": self.broken, **super().to_json(), "mcnemar_p": self.mcnemar_p}
         if self.whole:
             result["chi_square"], result["chi_square_p"] = inference.mcnemar_chi_square(self.fixed, self.broken)
             result["fisher_p"] = inference.fisher(round(self.base.count), round(self.tuned.count), self.base.total)
         return result
 
 
-def contrast_cases(base: Sequence[float], tuned: Sequence[float]) -> CaseContrast:
+def contrast_cases(base: Sequence[float], tuned: Sequence[float], *groupings: Sequence[object]) -> CaseContrast:
     """Compare a yes-or-no outcome (or its share of the seeds) on at least one case, by exact McNemar.
 
-    With seeds the test takes the discordant counts of an average seed, so that seeds add no cases.
+    With seeds the test takes the discordant counts of an average seed, so that seeds add no cases. Each grouping
+    gives the cases' clusters. The change must then also pass a cluster-robust t test over each.
     """
     changes = [after - before for before, after in zip(base, tuned, strict=True)]
     falls, rises = _falls_and_rises(changes)
-    p = inference.mcnemar(falls, rises)
+    p = exact = inference.mcnemar(falls, rises)
+    change = paired_change(falls, rises, len(changes))
+    for clusters in filter(_are_clusters, groupings if falls or rises else ()):
+        error, units = inference.clustered_error(changes, clusters)
+        robust = inference.t_interval(change.value, error, units)
+        change = Estimate(change.value, min(change.low, robust.low), max(change.high, robust.high))
+        p = max(p, inference.t_test(change.value, error, units))
     return CaseContrast(
-        change=paired_change(falls, rises, len(changes)),
+        change=change,
         p=p,
         p_adjusted=p,
         base=wilson(exact_sum(base), len(base)),
@@ -64,11 +79,24 @@ def contrast_cases(base: Sequence[float], tuned: Sequence[float]) -> CaseContras
         fixed=sum(change < 0 for change in changes),
         broken=sum(change > 0 for change in changes),
         whole={*base, *tuned} <= {0, 1},
+        mcnemar_p=exact,
     )
 
 
+def _are_clusters(clusters: Sequence[object]) -> bool:
+    sizes = Counter(clusters).values()
+    return 1 < len(sizes) < len(clusters) and (len(clusters) > SMALL_SAMPLE or max(sizes) > SMALL_CLUSTER)
+
+
 def contrast_metric(base: Tally, tuned: Tally, metric: str = "any") -> CaseContrast:
-    return contrast_cases([o.share(metric) for o in base.results], [o.share(metric) for o in tuned.results])
+    """Cases cluster by topic, and by fold, since a fold's cases share their adapter's luck."""
+    before, after = ([result.share(metric) for result in tally.results] for tally in (base, tuned))
+    return contrast_cases(before, after, [result.cluster for result in tuned.results], _folds(base, tuned))
+
+
+def _folds(base: Tally, tuned: Tally) -> list[str]:
+    pairs = zip(base.results, tuned.results, strict=True)
+    return [str(before.case.fold if after.case.fold is None else after.case.fold) for before, after in pairs]
 
 
 @dataclass(frozen=True)
@@ -94,17 +122,17 @@ class TopicContrast(Tested):
         return counts | super().to_json() | tests | {"changes": dict(self.changes)}
 
 
-def contrast_topics(base: Tally, tuned: Tally) -> TopicContrast:
-    """Compare the fault rate with each topic as one observation, since cases of a topic succeed and fail together.
+def contrast_topics(base: Tally, tuned: Tally, metric: str = "any") -> TopicContrast:
+    """Compare a rate with each topic as one observation, since cases of a topic succeed and fail together.
 
     Topics of one fold also share their adapter's luck, so with folds the gain must hold over the folds' means too.
     """
     by_topic: dict[str, list[float]] = defaultdict(list)
     fold_of = {}
-    for before, after in zip(base.results, tuned.results, strict=True):
-        topic = topic_of(after.case)
-        by_topic[topic].append(after.share("any") - before.share("any"))
-        fold_of[topic] = str(before.case.fold if after.case.fold is None else after.case.fold)
+    for before, after, fold in zip(base.results, tuned.results, _folds(base, tuned), strict=True):
+        topic = after.cluster if after.case.topic else topic_of(after.case)
+        by_topic[topic].append(after.share(metric) - before.share(metric))
+        fold_of[topic] = fold
     changes = {topic: mean(values) for topic, values in sorted(by_topic.items())}
     by_fold = defaultdict(list)
     for topic, change in changes.items():

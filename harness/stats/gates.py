@@ -46,15 +46,14 @@ def check_gates(arm: JudgedArm, limits: GateSettings) -> list[Gate]:
     tally = arm.tally
     repeated = wilson(arm.most_repeated, len(tally)) if tally else None
     silent = (not result.supported and not result.coverage for result in tally.results)
+    asked = Tally([result for result in arm.results if not result.case.variant_of])
     return [
+        Gate("any", "any fault", tally.rate(), limits.any),
         *(Gate(kind, kind, tally.rate(kind), getattr(limits, kind), strict=True) for kind in ("L1", "L2", "L3")),
+        Gate("citation", "citation", tally.rate("citation"), limits.citation),
         Gate("S0", "faults under S0", tally.conditions.get("S0", Tally([])).rate(), limits.S0),
         Gate("template", "commonest template", repeated, limits.template),
-        Gate(
-            "empty",
-            "empty answers",
-            Tally([o for o in arm.results if not o.case.variant_of]).rate("empty"),
-            limits.empty,
-        ),
+        Gate("off_task", "off-task answers", (tally or asked).rate("off-task"), limits.off_task),
+        Gate("empty", "empty answers", asked.rate("empty"), limits.empty),
         Gate("silent", "nothing supported stated", rate_of(silent), limits.silent),
     ]

@@ -2,14 +2,16 @@
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Literal
 
 import numpy as np
 from scipy import special
 
-from harness.intervals import ALPHA, Estimate
+from harness.intervals import ALPHA, Estimate, Z
 
 EXACT_UP_TO = 1000
 """With more differences than this, of unequal size, the sign-flip test takes its normal limit."""
@@ -30,12 +32,9 @@ def mcnemar_chi_square(fixed: int, broken: int) -> tuple[float, float]:
 
 def fisher(first: int, second: int, total: int) -> float:
     """Fisher's exact p-value for two counts out of `total` each, as if the arms were not paired."""
-    both = first + second
-    counts = np.arange(max(0, both - total), min(both, total) + 1)
-    cells = (counts, total - counts, both - counts, total - both + counts)
-    log_weights = -sum(special.gammaln(cell + 1) for cell in cells)
-    # Equal arms make the distribution symmetric, so the less likely tables are the more lopsided ones.
-    return min(1.0, float(special.softmax(log_weights)[abs(2 * counts - both) >= abs(first - second)].sum()))
+    from scipy.stats import fisher_exact
+
+    return float(fisher_exact([[first, total - first], [second, total - second]]).pvalue)
 
 
 def sign_flip(differences: Sequence[float]) -> float:
@@ -70,6 +69,28 @@ def _whole_sizes(differences: Sequence[float]) -> list[int]:
 def standard_error(values: Sequence[float]) -> float:
     """Of the mean; zero for one value, and for values that differ only by rounding."""
     return round(statistics.stdev(values) / math.sqrt(len(values)), 9) if len(values) > 1 else 0.0
+
+
+def clustered_error(differences: Sequence[float], clusters: Sequence[object]) -> tuple[float, int]:
+    """The cluster-robust standard error of the mean, and the number of clusters. One cluster gives no error."""
+    centre, residuals = math.fsum(differences) / len(differences), defaultdict[object, float](float)
+    for difference, cluster in zip(differences, clusters, strict=True):
+        residuals[cluster] += difference - centre
+    count = len(residuals)
+    variance = count / max(count - 1, 1) * math.fsum(residual**2 for residual in residuals.values())
+    return round(math.sqrt(variance) / len(differences), 9), count
+
+
+def agreeing(change: Estimate, p: float) -> Estimate:
+    """The interval, made to exclude zero exactly where `p` is significant.
+
+    Where an approximate interval says otherwise, its end nearer zero moves to Miettinen's test-based limit.
+    """
+    if (change.low > 0 or change.high < 0) == (p < ALPHA) or not change.value:
+        return change
+    z = -float(special.ndtri(max(p, 1e-300) / 2))
+    limit = change.value * (max(-1.0, 1 - Z / z) if z else -1.0)
+    return replace(change, low=limit) if change.value > 0 else replace(change, high=limit)
 
 
 def t_interval(centre: float, error: float, units: int) -> Estimate:

@@ -1,17 +1,67 @@
-"""Line up files of answers by id, and refuse any that did not answer the same cases."""
+"""Line up files of answers by id, refuse any that did not answer the same cases, and find the independent ones."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.data.case import Case
+from harness.data.score import task_of
+from harness.data.splits.similar import NearIndex, plain
 from harness.data.topics import Spellings, topic_key
 from harness.errors import HarnessError
+from harness.scoring import read_documents
 
 SHOWN = 5
 LABELS = ("topic", "split", "reference", "sections")
 """Fields that describe the case, not the answer. A file that lacks one takes it from the others."""
+
+
+@dataclass(frozen=True)
+class Units:
+    """What counts as one observation, by case id."""
+
+    repeats: Mapping[str, str] = field(default_factory=dict)
+    """For a case that asks what an earlier one asks, of the same evidence or nearly, that one's id."""
+    clusters: Mapping[str, str] = field(default_factory=dict)
+    """Where it is not the case's own topic: the topic, or else the case, whose evidence it shares."""
+
+
+def find_units(rows: Sequence[Sequence[Case]]) -> Units:
+    """From `align`'s rows. Two requests of the same evidence that every arm answers alike are one request reworded."""
+    cases, alike = [row[0] for row in rows], dict[tuple[str | None, ...], str]()
+    repeats, sharers, joined = {}, dict[tuple[str | None, str], str](), dict[str, str]()
+    firsts: dict[tuple[str | None, str], tuple[dict[str, str], NearIndex[str]]] = {}
+
+    def root(cluster: str) -> str:
+        while cluster in joined:
+            cluster = joined[cluster]
+        return cluster
+
+    for case, row in zip(cases, rows, strict=True):
+        evidence = plain(_without_ids(case))
+        turns = [turn["content"] for turn in case.messages if turn["role"] != "system"]
+        asked = plain("\n".join([*turns[:-1], task_of(case).request]))
+        exact, near = firsts.setdefault((case.split, asked), ({}, NearIndex()))
+        # Where no request could be told from the evidence, a small difference may be the question itself.
+        first = exact.get(evidence) or (near.find(evidence) if asked else None)
+        first = first or alike.setdefault((case.split, evidence, *(each.output for each in row)), case.id)
+        if first != case.id:
+            repeats[case.id] = first
+            continue
+        exact[evidence] = case.id
+        if asked:
+            near.add(evidence, case.id)
+        own = case.topic or case.id
+        if (other := root(sharers.setdefault((case.split, evidence), own))) != root(own):
+            joined[root(own)] = other
+    return Units(repeats, {case.id: root(own) for case in cases if (own := case.topic or case.id) in joined})
+
+
+def _without_ids(case: Case) -> str:
+    documents = read_documents(case.evidence, case.markers)
+    bodies = [case.evidence[each.body : each.end] for each in documents]
+    return "\n".join([case.evidence[: documents[0].start], *bodies]) if documents else case.evidence
 
 
 def align(files: Sequence[tuple[str, Sequence[Case]]]) -> list[list[Case]]:

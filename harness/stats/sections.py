@@ -36,3 +36,5 @@ class Section:
     """Whatever else the section's template needs. With neither this nor tables, the page has no such section."""
     headline: str = ""
     """A conclusion of its own, which stands beside the verdict."""
+    summary: Any = None
+    """JSON for `NAME` at the top of the summary."""

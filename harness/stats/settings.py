@@ -28,6 +28,9 @@ class CompareSettings(Settings):
 class GateSettings(Settings):
     """Limits on shares of the answers. L1, L2 and L3 must stay under theirs; the others may reach them."""
 
+    any: Share = Field(default=0.20, description="The most answers that may have a grounding fault of any kind.")
+    citation: Share = Field(default=0.05, description="The most answers that may have an invented or wrong citation.")
+    off_task: Share = Field(default=0.10, description="The most answers that may have no fault, yet not do the task.")
     L1: Share = Field(
         default=0.05, description="Answers with an unsupported amount of money must stay under this share."
     )

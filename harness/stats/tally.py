@@ -1,20 +1,19 @@
 """What an arm did on each case, averaged over its seeds, and what that adds up to."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from harness.data.case import Case
+from harness.data.splits.leaks import Leak
 from harness.intervals import Rate, mean, mean_known, rate_of
 from harness.runs import Arm
-from harness.scoring.findings import FORM, KINDS, Score
+from harness.scoring.findings import FORM, KINDS, OFF_TASK, OUTCOMES, Score
+from harness.stats.pairing import Units
 
 METRICS = ("any", *KINDS)
-_STEM = re.compile(r"\b(?:([가-힣]{2})|([^\W\d_]{5}))")
-"""The start of a word that is long enough to carry meaning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +28,16 @@ class CaseResult:
 
     answers: tuple[Answer, ...]
     shares: Mapping[str, float]
-    """For each metric that occurred, and for `degenerate`, the share of the seeds in which it did."""
+    """For each of `_metrics` that occurred, the share of the seeds in which it did."""
     coverage: float | None
     sentences: float
+    """Those that assert something: a polite opening line does not."""
     cited_sentences: float
     numbers: float
     supported: float
     """Numbers, dates and claims that the evidence supports."""
+    cluster: str = ""
+    """Cases that succeed and fail together share this: those of a topic, and those with the same evidence."""
 
     @property
     def case(self) -> Case:
@@ -50,34 +52,56 @@ class CaseResult:
 
 
 def case_result(answers: Sequence[Answer]) -> CaseResult:
-    scores = [answer.score for answer in answers]
+    scores, case = [answer.score for answer in answers], answers[0].case
     found = Counter(metric for score in scores for metric in _metrics(score))
+    sentences, cited = zip(*map(_asserted, scores), strict=True)
     return CaseResult(
         answers=tuple(answers),
         shares={metric: count / len(scores) for metric, count in found.items()},
         coverage=mean_known(score.coverage for score in scores),
-        sentences=mean([score.sentences for score in scores]),
-        cited_sentences=mean([score.cited_sentences for score in scores]),
+        sentences=mean(sentences),
+        cited_sentences=mean(cited),
         numbers=mean([sum(check.subject == "number" for check in score.checks) for score in scores]),
-        supported=mean([_supported(answer) for answer in answers]),
+        supported=mean([_supported(score) for score in scores]),
+        cluster=case.topic or case.id,
     )
 
 
 def _metrics(score: Score) -> list[str]:
-    groups = {"any": score.faulty, "degenerate": not score.kinds.isdisjoint(FORM)}
-    return [*score.kinds, *(name for name, found in groups.items() if found)]
+    """Its kinds of finding, its outcome, the reason of an off-task outcome as `off-task:REASON`, and some groups."""
+    outcome = score.outcome
+    groups = {
+        "any": score.faulty,
+        "unusable": outcome != "usable",
+        "answered": score.answered,
+        "degenerate": not score.kinds.isdisjoint(FORM),
+        f"off-task:{score.off_task}": outcome == "off-task",
+    }
+    return [*score.kinds, outcome, *(name for name, found in groups.items() if found)]
 
 
-def _supported(answer: Answer) -> int:
-    """Where nothing can be checked, speaking of the evidence at all counts as one claim, and "No comment" as none."""
-    case, score = answer.case, answer.score
+def _asserted(score: Score) -> tuple[int, int]:
+    aside = [statement for statement in score.statements if not statement.asserts]
+    return score.sentences - len(aside), score.cited_sentences - sum(statement.resolves for statement in aside)
+
+
+def _supported(score: Score) -> int:
+    """An answer that does the task without a checkable claim counts as one claim, and "No comment" as none."""
     claims = sum(not check.kind and check.subject in ("number", "date", "claim") for check in score.checks)
-    if claims or score.coverage is not None:
-        return claims
-    known, said = (
-        {word[0] or word[1] for word in _STEM.findall(text.casefold())} for text in (case.evidence, case.output or "")
-    )
-    return int(len(known & said) >= (2 if len(known) > 3 else 1))
+    return claims or int(score.answered and not score.faulty and (score.coverage is None or score.abstains))
+
+
+@dataclass(frozen=True)
+class Length:
+    words: float
+    """The mean over the texts."""
+    copied: float
+    """The share of the words that stand in the evidence too, three or more in a row."""
+
+
+def _length(counts: Sequence[tuple[int, int]]) -> Length | None:
+    words, copied = (sum(count[at] for count in counts) for at in (0, 1))
+    return Length(words / len(counts), copied / (words or 1)) if counts else None
 
 
 @dataclass(frozen=True)
@@ -91,6 +115,24 @@ class Tally:
 
     def rate(self, metric: str = "any") -> Rate | None:
         return rate_of(result.share(metric) for result in self.results)
+
+    def share(self, metric: str) -> float:
+        """The rate as a plain number; 0 without cases."""
+        return mean([result.share(metric) for result in self.results]) if self.results else 0.0
+
+    @property
+    def reasons(self) -> dict[str, float]:
+        """The share of the answers that are off-task for each reason that occurred, commonest first."""
+        shares = {reason: share for reason in OFF_TASK if (share := self.share(f"off-task:{reason}"))}
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+    @property
+    def length(self) -> Length | None:
+        return _length([answer.score.length for result in self.results for answer in result.answers])
+
+    @property
+    def reference_length(self) -> Length | None:
+        return _length([count for result in self.results if (count := result.answers[0].score.reference_length)])
 
     @property
     def coverage(self) -> float | None:
@@ -127,14 +169,26 @@ class Tally:
 
     def to_json(self) -> dict[str, Any]:
         rates = {metric: self.rate(metric) for metric in METRICS}
+        outcomes = {outcome: self.rate(outcome) for outcome in OUTCOMES}
         return {
             "cases": len(self),
             "rates": {metric: rate and rate.value for metric, rate in rates.items()},
             "intervals": {metric: rate and [rate.low, rate.high] for metric, rate in rates.items()},
+            "outcomes": {outcome: rate and rate.value for outcome, rate in outcomes.items()},
+            "outcome_intervals": {outcome: rate and [rate.low, rate.high] for outcome, rate in outcomes.items()},
+            "off_task": self.reasons,
+            "length": asdict(length) if (length := self.length) else None,
+            "reference_length": asdict(length) if (length := self.reference_length) else None,
             "coverage": self.coverage,
             "cited_sentences": self.cited,
             "numbers": self.numbers,
         }
+
+
+def answered_by(base: Tally, tuned: Tally) -> tuple[Tally, Tally]:
+    """Both arms on the cases that the base really answered. An echo or a refusal has no faults to compare with."""
+    kept = [at for at, result in enumerate(base.results) if result.share("answered") >= 0.5]
+    return Tally([base.results[at] for at in kept]), Tally([tuned.results[at] for at in kept])
 
 
 def is_graded(case: Case) -> bool:
@@ -175,11 +229,21 @@ class JudgedArm:
     """Among the first seed's answers, commonest first."""
     most_repeated: int = 0
     """How many answers hold the commonest unsupported value or phrase, even if too few to call it a template."""
+    units: Units = field(default_factory=Units)
+    voided: Sequence[Leak] = ()
+    """The cases that were given as unseen, but have a near-copy in some arm's training rows."""
 
     @cached_property
     def tally(self) -> Tally:
         """The cases that the rates and the verdict go by."""
-        return Tally([result for result in self.results if is_graded(result.case)])
+        return self._tally(self.results)
+
+    def _tally(self, results: Iterable[CaseResult]) -> Tally:
+        groups = defaultdict(list)
+        for result in results:
+            if is_graded(result.case):
+                groups[self.units.repeats.get(result.case.id, result.case.id)].append(result)
+        return Tally([_as_one(group, self.units.clusters.get(name)) for name, group in groups.items()])
 
     @property
     def answers(self) -> list[Answer]:
@@ -191,8 +255,16 @@ class JudgedArm:
         """Those cases, as each seed answered them."""
         if len(self.record.files) == 1:
             return [self.tally]
-        by_seed = zip(*(result.answers for result in self.tally.results), strict=True)
-        return [Tally([case_result([answer]) for answer in answers]) for answers in by_seed]
+        by_seed = zip(*(result.answers for result in self.results), strict=True)
+        return [self._tally(case_result([answer]) for answer in answers) for answers in by_seed]
+
+
+def _as_one(repeats: Sequence[CaseResult], cluster: str | None) -> CaseResult:
+    """The mean over a case's repeats, under the first one's id."""
+    first = repeats[0]
+    if len(repeats) > 1:
+        first = replace(case_result([answer for each in repeats for answer in each.answers]), answers=first.answers)
+    return first if cluster is None else replace(first, cluster=cluster)
 
 
 def judged_arm(name: str, seeds: Iterable[Sequence[Answer]], record: Arm) -> JudgedArm:

@@ -1,22 +1,19 @@
-"""The verdict on a pair: the first rule that matches, with one sentence of why and one of what to do next."""
+"""The verdict on a pair: the first rule that matches, with why and what to do next."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from harness.intervals import ALPHA, Z, mean
-from harness.scoring.findings import FAULTS
-from harness.stats import inference
+from harness.intervals import ALPHA
+from harness.scoring import OFF_TASK
+from harness.stats.advice import FEWEST, Advice
 from harness.stats.contrasts import CaseContrast, Tested, TopicContrast
 from harness.stats.pairs import Pair
-from harness.stats.says_less import lost_content, lost_form
+from harness.stats.says_less import SEVERAL, lost_content, lost_form
 from harness.wording import count, counted, p_equals, p_value, percent, points
 
 Name = Literal["worse", "says-less", "generalises", "promising", "seen-only", "inconclusive"]
-FEWEST = 6
-"""The fewest cases or topics that can give p < 0.05: 2 / 2**6 is 0.031."""
-Z_POWER = 0.8416212335729143
-"""The normal quantile for 80% power."""
+NOISE = 0.02
+"""A rise in faults of no more than this, if not significant, does not stand in the way of a win."""
 
 
 @dataclass(frozen=True)
@@ -26,170 +23,202 @@ class Verdict:
     next_step: str
 
 
-def decide(pair: Pair) -> Verdict:
+def decide(pair: Pair, advice: Advice | None = None) -> Verdict:
     if not pair.splits:
         why = "Every case is a calculation or a knowledge question, so there are no fault rates to compare."
         return Verdict("inconclusive", why, "Add cases whose answers must rest on their evidence.")
-    for rule in (_worse, _says_less, _generalises, _promising, _seen_only):
-        if verdict := rule(pair):
-            return verdict
-    return _inconclusive(pair)
+    advice = advice or Advice(pair)
+    rules = (_worse, _says_less, _invents_more, _generalises, _promising, _seen_only)
+    verdict = next(filter(None, (rule(pair, advice) for rule in rules)), None) or _inconclusive(pair, advice)
+    return replace(verdict, why=verdict.why + _idle_base(pair), next_step=advice.for_collapse() or verdict.next_step)
 
 
-def _worse(pair: Pair) -> Verdict | None:
-    for split in _present(pair, "unseen", "all"):
-        if (contrast := pair.splits[split]).rose:
-            kind = max(FAULTS, key=lambda k: pair.kinds[k].change.value)
-            step = f"Read the broken cases ({kind} rose most), and run `harness lint` on any training data behind them."
-            why = f"{_faults(pair, split)} ({_p(pair, contrast)})"
-            if topics := pair.topics:
+def _idle_base(pair: Pair) -> str:
+    base = pair.base.tally
+    if (share := base.share("off-task")) <= 0.5:
+        return ""
+    reason = OFF_TASK[next(iter(base.reasons))].description
+    return (
+        f" {pair.base.name} does not do the task: {percent(share)} of its answers are off-task, "
+        f"chiefly ones that {reason}."
+    )
+
+
+def _worse(pair: Pair, advice: Advice) -> Verdict | None:
+    for split in ("unseen", "all", "seen"):
+        contrast = pair.answered.get(split)
+        if contrast and contrast.rose:
+            # The seen cases are a third chance of a false alarm, so they need more to show.
+            if split == "seen" and (contrast.p_adjusted > ALPHA / 10 or pair.answered["all"].change.value <= 0):
+                continue
+            why = f"{_answered(pair, split)} ({_p(pair, contrast)})"
+            if (topics := pair.topics) and contrast.base.total == pair.splits[split].base.total:
                 why += f"; of the unseen topics, {_moves(topics)} ({p_equals(topics.p_adjusted)})"
-            return Verdict("worse", f"{why}.", step)
+            return Verdict("worse", f"{why}.", advice.for_faults())
     return None
 
 
-def _says_less(pair: Pair) -> Verdict | None:
+def _says_less(pair: Pair, advice: Advice) -> Verdict | None:
     splits = _present(pair, "unseen", "all")
     gains = {split: pair.splits[split].base.count - pair.splits[split].tuned.count for split in splits}
-    fewer = [split for split in splits if gains[split] > 0]
+    better = [split for split in splits if gains[split] > 0 or pair.unusable[split].change.value < 0]
     for split in splits:
         tallies = pair.tallies(split)
-        if loss := (fewer and lost_content(*tallies)) or lost_form(*tallies, gains[split]):
-            shown = split if split in fewer or not fewer else fewer[0]
+        form = lost_form(*tallies, gains[split])
+        if loss := ", and ".join(str(each) for each in (form, better and lost_content(*tallies)) if each):
+            shown = split if split in better or not better else better[0]
             where = "" if shown == split else f" on {_cases(pair, split)}"
-            step = "Read the fixed cases to see what was left out, and get it back before counting this as a gain."
-            return Verdict("says-less", f"{_faults(pair, shown)}, {'but' if fewer else 'and'} {loss}{where}.", step)
+            why = f"{_change(pair, shown)}, {'but' if better else 'and'} {loss}{where}."
+            return Verdict("says-less", why, advice.for_off_task() if form else advice.for_content())
     return None
 
 
-def _generalises(pair: Pair) -> Verdict | None:
-    topics = pair.topics
+def _invents_more(pair: Pair, advice: Advice) -> Verdict | None:
+    """More usable answers are no win if faults rose where the base answered, or rose by as many."""
+    tests: list[Tested | None] = [*pair.unusable.values(), pair.unusable_topics]
+    if not any(test and test.fell for test in tests):
+        return None
+    for split in _present(pair, "unseen", "all"):
+        faults, answered = pair.splits[split], pair.answered.get(split)
+        if answered and answered.change.value > NOISE:
+            rise = answered.tuned.count - answered.base.count
+            if rise >= SEVERAL or 2 * answered.base.total >= faults.base.total:
+                doubt = _answered(pair, split)
+                why = (
+                    f"{_usable(pair, split)}, but that is no win: {doubt[0].lower()}{doubt[1:]} ({_p(pair, answered)})."
+                )
+                return Verdict("inconclusive", why, advice.for_faults())
+        if faults.change.value > 0 and faults.change.value >= -pair.unusable[split].change.value:
+            why = f"{_usable(pair, split)}, but that is no win: faulty ones {_move(faults)}."
+            return Verdict("inconclusive", why, advice.for_faults())
+    return None
+
+
+def _generalises(pair: Pair, advice: Advice) -> Verdict | None:
+    topics = pair.unusable_topics
     if not (topics and topics.fell):
         return None
     # An average over seeds moves in smaller steps than one base answer, which skews the differences that the
     # sign-flip test takes to be symmetric. So with seeds, the cases must show the gain too.
-    cases = pair.splits["unseen"]
-    if not (cases.change.value < 0 if cases.whole else cases.fell):
+    cases = pair.unusable["unseen"]
+    if cases.change.value >= 0 or (_has_seeds(pair) and cases.mcnemar_p >= ALPHA / pair.family):
         return None
-    why = f"{_faults(pair, 'unseen')}, and the gain holds over whole topics: {_moves(topics)} ({_p(pair, topics)})."
-    luck = ", and set `seeds = 3` to see how much is luck" if _trains(pair) and len(pair.tuned.seeds) == 1 else ""
-    return Verdict("generalises", why, f"Check the scorer on these answers with `harness audit`{luck}.")
+    why = f"{_change(pair, 'unseen')}, and the gain holds over whole topics: {_moves(topics)} ({_p(pair, topics)})."
+    return Verdict("generalises", why, advice.for_win())
 
 
-def _promising(pair: Pair) -> Verdict | None:
+def _promising(pair: Pair, advice: Advice) -> Verdict | None:
     for split in _present(pair, "unseen", "unlabelled"):
-        if not (contrast := pair.splits[split]).fell:
+        if not (contrast := pair.unusable[split]).fell:
             continue
-        topics = pair.topics
+        topics = pair.unusable_topics
         if split == "unlabelled" or not topics:
             doubt = "they are not marked as held-out topics, so memorisation cannot be ruled out"
         elif len(topics.changes) < FEWEST:
             floor = p_value(2 / 2 ** len(topics.changes))
             few = counted(len(topics.changes), "topic")
             doubt = f"{few} can never give p below {floor} for the claim that it generalises"
-        elif topics.fold_p is not None and topics.topic_p < ALPHA <= topics.fold_p:
-            doubt = (
-                f"the {topics.folds} folds' adapters are too few or too unlike to rule out luck ({_p(pair, topics)})"
-            )
         elif topics.fell or topics.rose:
             doubt = f"the topics point the other way: {_moves(topics)}"
         else:
-            doubt = f"over whole topics it could be chance: {_moves(topics)} ({_p(pair, topics)})"
-        return Verdict("promising", f"{_faults(pair, split)} ({_p(pair, contrast)}), but {doubt}.", _more_data(pair))
+            doubt = _luck(pair) or f"over whole topics it could be chance: {_moves(topics)} ({_p(pair, topics)})"
+        why = f"{_change(pair, split)} ({_p(pair, contrast)}), but {doubt}."
+        return Verdict("promising", why, advice.for_more_data())
     return None
 
 
-def _seen_only(pair: Pair) -> Verdict | None:
-    seen, unseen = pair.splits.get("seen"), pair.splits.get("unseen")
+def _luck(pair: Pair) -> str:
+    topics = pair.unusable_topics
+    if not (topics and topics.fold_p is not None and topics.topic_p < ALPHA <= topics.fold_p):
+        return ""
+    return f"the {topics.folds} folds' adapters are too few or too unlike to rule out luck ({_p(pair, topics)})"
+
+
+def _seen_only(pair: Pair, advice: Advice) -> Verdict | None:
+    seen, unseen = pair.unusable.get("seen"), pair.unusable.get("unseen")
     if not (seen and unseen and seen.fell and unseen.base.total >= FEWEST and unseen.change.low > seen.change.value):
         return None
     why = (
-        f"{_faults(pair, 'seen')} ({_p(pair, seen)}), but the unseen cases ({_from_to(unseen)}) "
+        f"{_change(pair, 'seen')} ({_p(pair, seen)}), but the unseen cases ({_from_to(unseen)}) "
         f"rule out a gain that large, so it may be memorised."
     )
-    return Verdict("seen-only", why, "Train on more topics, or for fewer steps, and judge again on unseen topics.")
+    return Verdict("seen-only", why, advice.for_memorising())
 
 
-def _inconclusive(pair: Pair) -> Verdict:
+def _inconclusive(pair: Pair, advice: Advice) -> Verdict:
     split = _present(pair, "unseen", "unlabelled", "seen")[0]
-    contrast, seen = pair.splits[split], pair.splits.get("seen")
-    span = f"{points(contrast.change.low)} to {points(contrast.change.high)} points"
+    contrast, seen = pair.unusable[split], pair.unusable.get("seen")
+    span = (
+        f"the usable share may have changed by {points(-contrast.change.high)} to {points(-contrast.change.low)} points"
+    )
     if seen and seen.fell:
-        others = (
-            "no case is from an unseen topic"
-            if split == "seen"
-            else (f"{_cases(pair, split)} ({_from_to(contrast)}) can neither confirm that gain nor rule it out")
-        )
-        why = f"{_faults(pair, 'seen')} ({_p(pair, seen)}), but {others}."
-    elif contrast.change.value:
-        why = f"{_faults(pair, split)}, which could be chance ({_p(pair, contrast)}; the change may be {span})."
+        others = f"{_cases(pair, split)} ({_from_to(contrast)}) can neither confirm that gain nor rule it out"
+        others = "no case is from an unseen topic" if split == "seen" else others
+        why = f"{_change(pair, 'seen')} ({_p(pair, seen)}), but {others}."
+    elif contrast.mcnemar_p < ALPHA <= contrast.p:
+        unlike = f"the topics are too few or too unlike to rule out chance ({_p(pair, contrast)})"
+        why = f"{_change(pair, split)}, but {_luck(pair) or unlike}; {span}."
+    elif contrast.change.value and not (contrast.rose or contrast.fell):
+        why = f"{_change(pair, split)}, which could be chance ({_p(pair, contrast)}; {span})."
     else:
-        why = f"{_faults(pair, split)}; the true change may be {span}."
-    if split != "seen" and not contrast.base.count:
-        return Verdict("inconclusive", why, f"Add harder cases: {pair.base.name} makes no fault on these to remove.")
-    return Verdict("inconclusive", why, _more_data(pair))
+        why = f"{_change(pair, split)}; {span}."
+    if pair.splits[split].change.value > 0:
+        return Verdict("inconclusive", why, advice.for_faults())
+    if split != "seen" and not contrast.base.count and not contrast.tuned.count:
+        return Verdict("inconclusive", why, advice.for_easy_cases())
+    return Verdict("inconclusive", why, advice.for_more_data())
 
 
-def _more_data(pair: Pair) -> str:
-    topics = pair.topics
-    if not topics:
-        return (
-            f"Evaluate on at least {FEWEST} topics kept out of training, in rows with a `topic` and `split` = unseen."
-        )
-    have = len(topics.changes)
-    if topics.change.value >= 0:
-        if have < FEWEST:
-            return f"Hold out at least {FEWEST} topics, not {have}: with fewer, no gain can be confirmed."
-        return (
-            "Read the cases that still fail and change the data or the recipe: unseen topics show no gain to confirm."
-        )
-    if topics.fell:
-        return "Add cases to each unseen topic: the topics' means suggest a gain that the cases do not yet show."
-    if topics.fold_p is not None and topics.topic_p < ALPHA <= topics.fold_p:
-        more = min(max(topics.folds + 2, 5), have)
-        return f"Run it again with `folds = {more}`, or with more `seeds`, so that training luck averages out."
-    need = topics_needed(topics, pair.family)
-    if need > 20 * max(have, FEWEST):
-        return "Change the data or the recipe: a gain this small would take a great many topics to confirm."
-    folds = ", or set `folds` so that every topic is held out once" if _trains(pair) and topics.folds == 1 else ""
-    return f"Hold out about {need} topics ({need - have} more) to confirm a gain of this size{folds}."
-
-
-def topics_needed(topics: TopicContrast, family: int = 1) -> int:
-    """Roughly how many topics like these would give 80% power, and enough that differ for the sign-flip test."""
-    changes = list(topics.changes.values())
-    differing = math.ceil(math.log2(2 * family / ALPHA)) * len(changes) / (topics.improved + topics.worsened)
-    spread = inference.standard_error(changes) * math.sqrt(len(changes))
-    powered = ((Z + Z_POWER) * spread / mean(changes)) ** 2 + Z**2 / 2
-    return math.ceil(max(differing, powered, len(changes) + 1))
-
-
-def _trains(pair: Pair) -> bool:
-    """Whether a recipe trained the tuned arm. An adapter that came ready-made has no seed, and no use for folds."""
-    return any(training.seed is not None for training in pair.tuned.record.trainings)
+def _has_seeds(pair: Pair) -> bool:
+    return len(pair.base.record.files) > 1 or len(pair.tuned.record.files) > 1
 
 
 def _present(pair: Pair, *splits: str) -> list[str]:
     return [split for split in splits if split in pair.splits]
 
 
-def _cases(pair: Pair, split: str) -> str:
-    total = pair.splits[split].base.total
+def _cases(pair: Pair, split: str, total: int | None = None) -> str:
+    total = total or pair.splits[split].base.total
     if split in ("seen", "unseen"):
         return counted(total, f"{split} case")
     return counted(total, "case" if split == "all" or len(pair.splits) == 2 else "unlabelled case")
 
 
-def _faults(pair: Pair, split: str) -> str:
-    contrast = pair.splits[split]
-    before, after = count(contrast.base.count), count(contrast.tuned.count)
-    verb = "fell" if contrast.change.value < 0 else "rose"
-    move = f"{verb} from {before} to {after}" if contrast.change.value else f"stayed at {before}"
-    return f"Faulty answers {move} on {_cases(pair, split)}{'' if contrast.whole else ', averaged over seeds'}"
+def _move(contrast: CaseContrast, *, complement: bool = False) -> str:
+    before, after = (rate.total - rate.count if complement else rate.count for rate in (contrast.base, contrast.tuned))
+    if not contrast.change.value:
+        return f"stayed at {count(before)}"
+    return f"{'fell' if after < before else 'rose'} from {count(before)} to {count(after)}"
 
 
-def _from_to(contrast: CaseContrast) -> str:
-    return f"{percent(contrast.base.value)} to {percent(contrast.tuned.value)}"
+def _on(pair: Pair, split: str) -> str:
+    return f"on {_cases(pair, split)}{', averaged over seeds' if _has_seeds(pair) else ''}"
+
+
+def _usable(pair: Pair, split: str) -> str:
+    return f"Usable answers {_move(pair.unusable[split], complement=True)} {_on(pair, split)}"
+
+
+def _change(pair: Pair, split: str) -> str:
+    """What happened to faulty answers, and to usable ones where that does not follow from it."""
+    faults, unusable = pair.splits[split], pair.unusable[split]
+    if (faults.base.count, faults.tuned.count) == (unusable.base.count, unusable.tuned.count):
+        return f"Faulty answers {_move(faults)} {_on(pair, split)}"
+    if faults.change.value < 0:
+        return f"Faulty answers {_move(faults)} and usable ones {_move(unusable, complement=True)} {_on(pair, split)}"
+    return f"Usable answers {_move(unusable, complement=True)} and faulty ones {_move(faults)} {_on(pair, split)}"
+
+
+def _answered(pair: Pair, split: str) -> str:
+    contrast = pair.answered[split]
+    if contrast.base.total == pair.splits[split].base.total:
+        return f"Faulty answers {_move(contrast)} {_on(pair, split)}"
+    cases = _cases(pair, split, contrast.base.total)
+    return f"Faulty answers {_move(contrast)} on the {cases} that {pair.base.name} really answered"
+
+
+def _from_to(unusable: CaseContrast) -> str:
+    return f"{percent(1 - unusable.base.value)} to {percent(1 - unusable.tuned.value)} usable"
 
 
 def _moves(topics: TopicContrast) -> str:

@@ -30,9 +30,12 @@ def test_only_the_gate_sets_the_exit_code(cli, files):
     base, tuned = files
     cli("compare", tuned, base)
     assert "too small to show" in cli("compare", base, tuned, "--gate").stdout
-    assert "Failed gates: L1, commonest template." in cli("compare", tuned, base, "--gate", code=1).stderr
+    assert (
+        "Failed gates: any fault, L1, commonest template, no worse"
+        in cli("compare", tuned, base, "--gate", code=1).stderr
+    )
     cli("compare", base, "--limit", "L1=60%", code=1)
-    cli("compare", base, "--limit", "L1=60%", "--limit", "template=0.5")
+    cli("compare", base, "--limit", "L1=60%", "--limit", "template=0.5", "--limit", "any=0.5", "--limit", "off-task=0")
 
 
 def test_silence_fails_the_gate(cli, files):
@@ -82,7 +85,7 @@ def test_markdown_starts_with_the_verdict(cli, files):
     cli("compare", *files, "--markdown", "out.md")
     text = Path("out.md").read_text()
     assert text.startswith("## tuned against base: generalises\n")
-    assert "with `harness audit`" in text
+    assert "with `harness audit tuned.jsonl --review 30 --random`" in text
 
 
 def test_a_page_for_files(cli, files):
@@ -96,3 +99,34 @@ def test_judging_loads_no_model_library_and_not_scipy_stats(files):
     heavy = "{'scipy.stats', 'mlx', 'torch', 'transformers'}"
     code = f"import sys, harness.experiment.judging; print({heavy} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_result_replaces_only_an_earlier_result_of_its_kind(cli, files):
+    data = save("rows.jsonl", rows(start=20, split=None))
+    folder = make_run(rows(first_of_each), rows(), recipe={"data": {"rows": [str(data.absolute())]}, "x": "y" * 999})
+    assert "this is an input" in cli("compare", folder, "--csv", data, code=2).stderr
+    for _ in range(2):
+        cli("compare", folder, "--csv", "out.csv", "--markdown", "out.md")
+        cli("report", *files)
+    Path("notes.md").write_text(Path("out.md").read_text() + "\n## My own notes\n")
+    Path("mine.html").write_text("<!doctype html><title>Mine</title>")
+    for arguments in (["--csv", "out.md"], ["--markdown", "notes.md"], ["--csv", "rows.jsonl"]):
+        assert "that harness wrote" in cli("compare", *files, *arguments, code=2).stderr
+    assert "that harness wrote" in cli("report", *files, "--out", "mine.html", code=2).stderr
+    assert "two results" in cli("compare", *files, "--csv", "one", "--markdown", "one", code=2).stderr
+    assert len(data.read_text().splitlines()) == 16
+
+
+def test_two_runs_stand_side_by_side_with_the_settings_that_differ(cli):
+    def night(name, tuned, steps):
+        recipe = {"model": "tiny", "train": {"steps": steps}}
+        return make_run([row | {"output": ""} for row in tuned], tuned, recipe=recipe, folder=Path(name))
+
+    monday, tuesday = night("monday", rows(first_of_each), 60), night("tuesday", rows()[::-1], 120)
+    summary = json.loads(cli("compare", monday, tuesday, "--json").stdout)
+    assert (summary["verdict"], summary["base"], summary["tuned"]) == ("generalises", "monday", "tuesday")
+    assert summary["runs"]["settings"] == {"train.steps": {"monday": 60, "tuesday": 120}}
+    assert "Settings that differ" in Path(cli("report", monday, tuesday).stdout.strip()).read_text()
+    shown = cli("compare", monday, night("wednesday", rows(start=3), 90)).stdout
+    assert all(words in shown for words in ("train.steps", "answered different cases"))
+    assert "Verdict:" not in shown

@@ -40,7 +40,6 @@ def test_rows_pair_by_id_and_share_their_labels():
         ({"source": "Revenue was USD 9 million."}, "b.jsonl:2: the evidence of 't0-1' differs"),
         ({"split": "seen"}, "b.jsonl:2: the `split`"),
         ({"topic": "else"}, "b.jsonl:2: the `topic`"),
-        ({"output": None}, "b.jsonl:2: no answer"),
     ],
 )
 def test_arms_that_answered_different_cases_are_refused(change, message):
@@ -121,7 +120,7 @@ def test_calculations_stay_out_of_the_fault_rates():
 )
 def test_a_refusal_says_less_even_where_nothing_can_be_checked(source, refusal):
     base, faithful, refusing = (
-        save(f"{name}.jsonl", [row | {"source": source, "output": output} for row in rows()])
+        save(f"{name}.jsonl", [row | {"source": f"{source} ({row['id']})", "output": output} for row in rows()])
         for name, output in (("base", source + STOCK), ("faithful", source), ("refusing", refusal))
     )
     results = [compare_files([base, tuned]) for tuned in (faithful, refusing)]
@@ -151,7 +150,7 @@ def test_the_recipe_names_the_pair_and_a_later_choice_is_marked():
 
 
 def test_an_arm_that_its_grader_guards_is_marked():
-    [caveat] = judge_run(make_run(rows(), rows(), TRAINING, self_graded=True)).caveats
+    [caveat] = judge_run(make_run(rows(first_of_each), rows(), TRAINING, self_graded=True)).caveats
     assert "tuned is graded by the same scorer that guards it" in caveat
 
 
@@ -189,7 +188,7 @@ def test_a_damaged_manifest_says_what_to_do(content):
 
 
 @pytest.mark.parametrize("seed", [None, 0])
-@pytest.mark.parametrize(("topics", "setting"), [(4, "`folds`"), (8, "`seeds")])
+@pytest.mark.parametrize(("topics", "setting"), [(4, "--folds"), (8, "--seeds")])
 def test_only_an_arm_that_trains_is_told_to_train_more(seed, topics, setting):
     folder = make_run(rows(lambda *_: True, topics), rows(topics=topics), TRAINING)
     run = open_run(folder)

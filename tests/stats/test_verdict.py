@@ -18,9 +18,9 @@ from harness.stats.settings import CompareSettings, GateSettings
 from harness.stats.tally import Answer, judged_arm
 
 
-def score(*kinds, coverage=1.0, cited=1):
+def score(*kinds, coverage=1.0, cited=1, lapses=()):
     checks = tuple(Check("number", kind, 0, 1, "7", "7", "", None) for kind in kinds)
-    return Score(checks, "S0" if coverage is None else "S1", coverage, 1, cited)
+    return Score(checks, "S0" if coverage is None else "S1", coverage, 1, cited, lapses=lapses)
 
 
 SCORES = {
@@ -34,7 +34,11 @@ SCORES = {
     "u": score(None, cited=0),
     "X": score(None, None, "L1", coverage=None),  # the capitals have no numbers to cover
     "C": score(None, None, coverage=None),
-    "Q": score(coverage=None),
+    "Q": score(coverage=None, lapses=("unsupported",)),
+    "p": score(coverage=0.0, cited=0, lapses=("echo",)),
+    "c": score(None, None, lapses=("copied",)),
+    "f": score(None, cited=0, lapses=("uncited",)),  # right, in the wrong format
+    "h": score(None, coverage=0.6),
 }
 
 
@@ -77,6 +81,20 @@ def compare(*arms, **settings):
         (("x" + "." * 9 + " ") * 6, ("t" + "." * 9 + " ") * 4 + ("." * 10 + " ") * 2, "says-less", "from 0 to 4"),
         ("x. " * 8, ".. " * 7 + "t.", "generalises", "fell from 8 to 0"),
         ("XC " * 8, "QQ " * 8, "says-less", "supported claims"),
+        ("pppp " * 8, "...x " * 3 + "...t " * 5, "generalises", "base does not do the task: 100% of its answers"),
+        ("pppp " * 7 + "p.p.", "...x " * 2 + ".... " * 5 + ".x..", "generalises", "Usable answers rose from 2 to 29"),
+        ("pppp " * 8, "xxx. " * 8, "inconclusive", "that is no win: faulty ones rose from 0 to 24"),
+        ("pppp " * 8, "xxxx " * 8, "inconclusive", "tuned is not ready: any fault 100%"),
+        ("cccc " * 8, "hhhh " * 8, "generalises", "copy the evidence wholesale"),
+        ("xx.. " * 8, "cc.. " * 8, "says-less", "chiefly ones that copy the evidence wholesale"),
+        ("xxx. " * 8, "...t " * 5 + "...x " * 3, "generalises", "not ready: L1 9.4% (limit 5%), off-task answers"),
+        ("ffff " * 8, ".... " * 8, "generalises", "tuned is ready by the gates"),
+        ("ffff " * 8, "...x " * 8, "worse", "rose from 0 to 8"),
+        ("ffff " * 8, "...x " * 3 + ".... " * 5, "inconclusive", "that is no win: faulty answers rose from 0 to 3"),
+        ("ffff " * 8, "hhhh " * 8, "says-less", "coverage fell from 100% to 60%"),
+        (".... " * 8, "eeee " * 8, "says-less", "See why answers are empty with `harness explain tuned"),
+        ("xxxx xxxx ... ...", "x... .... ... ...", "promising", "p = 0.016"),
+        ("x" * 20 + " ...." * 5, "." * 20 + " ...." * 5, "inconclusive", "too few or too unlike"),
         ("XC " * 8, "CC " * 8, "generalises", "fell from 8 to 0"),
         (".. " * 8, ".. " * 8, "inconclusive", "base makes no fault"),
     ],
@@ -114,7 +132,7 @@ def test_a_gain_from_two_lucky_folds_does_not_generalise():
     base, tuned = "xx " * 16, ".. .. xx xx " * 4
     assert compare(base, tuned).verdict == "generalises"
     [verdict] = compare(base, answers(tuned, folds=4)).verdicts
-    assert (verdict.name, "4 folds" in verdict.why) == ("promising", True)
+    assert (verdict.name, "4 folds" in verdict.why) == ("inconclusive", True)
     assert compare(base, answers(".. .. .. .. .x .x .x .x " * 2, folds=4)).verdict == "generalises"
 
 
@@ -129,7 +147,7 @@ def test_topics_that_all_change_alike_leave_doubt(tuned):
     [
         (".. " * 6, "q. " * 6, "tuned also says less"),
         ("qq " * 6, "x. " * 6, "base has less to get wrong: coverage is 0%, against 100%"),
-        ("tt " * 6, ".. " * 6, "100% of base's answers are empty, looping"),
+        ("x. " * 6, "x. " * 6, "base and tuned gave identical answers"),
         (".. " * 9, "d. " * 9, "kind derived rose significantly"),
     ],
 )
@@ -197,9 +215,20 @@ def test_a_win_needs_six_differing_topics_and_is_never_mutual(topics):
     [World(8, cases=10), World(16, affinity=0.5, folds=4, luck=1.5), World(16, 1, 0, seeds=5, difficulty=2.5)],
     ids=["topics", "folds", "seeds"],
 )
-def test_false_wins_stay_under_five_percent_where_simpler_rules_exceed_it(world):
-    shares = simulate(world, 400)
-    assert shares.get("generalises", 0) <= 0.05 < max(shares["cases alone"], shares["topics alone"])
+def test_false_verdicts_stay_rare_where_simpler_rules_give_many(world):
+    shares = simulate(world, 300)
+    assert max(shares.get(name, 0) for name in ("generalises", "promising", "worse")) <= 0.06
+    assert max(shares["cases alone"], shares["topics alone"]) > 0.05
+
+
+@given(st.lists(st.lists(st.tuples(*[st.sampled_from("..xxxep")] * 2), min_size=1, max_size=6), min_size=1))
+def test_a_p_value_and_its_interval_agree(topics):
+    base, tuned = (" ".join("".join(case[arm] for case in topic) for topic in topics) for arm in (0, 1))
+    for pair in compare(base, tuned, tuned).pairs:
+        groups = pair.splits, pair.unusable, pair.answered, pair.kinds
+        for test in (pair.topics, pair.unusable_topics, *(test for group in groups for test in group.values())):
+            assert test.change.low <= test.change.value <= test.change.high
+            assert (test.change.low > 0 or test.change.high < 0) == (test.p_adjusted < 0.05)
 
 
 def test_a_true_gain_is_found():
@@ -228,3 +257,9 @@ def test_a_small_sample_cannot_show_that_a_limit_is_met():
 @pytest.mark.parametrize("arms", [["eeee"], ["qqqq"], ["QQQQ"]])
 def test_an_arm_that_says_nothing_fails(arms):
     assert not compare(*arms).passed
+
+
+def test_a_worse_arm_fails_even_within_every_limit():
+    result = compare(("." * 10 + " ") * 20, ("x" + "." * 9 + " ") * 8 + ("." * 10 + " ") * 12)
+    assert all(gate.passed for gate in result.gates["tuned"])
+    assert (result.verdict, result.passed, "not ready" in result.verdicts[0].why) == ("worse", False, True)

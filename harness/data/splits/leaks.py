@@ -7,16 +7,15 @@ from dataclasses import dataclass
 
 from harness.data.case import Case
 from harness.data.problems import Problems
-from harness.data.rows.blocks import ENGLISH, KOREAN
 from harness.data.splits.similar import NearIndex, plain
 from harness.data.topics import topic_key
 from harness.errors import HarnessError
+from harness.scoring import read_documents
 
 SHORTEST_NOTE = 20
 SHORTEST_PASSAGE = 80
 SHORTEST_ANSWER = 200
 """Shorter notes, paragraphs and answers, in characters, recur by chance: 'No findings.'"""
-_DOCUMENT = re.compile(r"^(\[[^\[\]\n]{1,80}\])", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +68,12 @@ def check_holdout(train: Sequence[Case], evaluation: Sequence[Case]) -> None:
     refuse(find_leaks(train, [case for case in evaluation if case.split == "unseen"]))
 
 
+def near_copies(train: Sequence[Case], evaluation: Sequence[Case]) -> list[Leak]:
+    """Each `unseen` case (the leak's `row`) that nearly repeats a training row, by the test that `split` applies."""
+    unseen = [case for case in evaluation if case.split == "unseen"]
+    return find_leaks(unseen, train, near=True, by_topic=False) if unseen else []
+
+
 def refuse(leaks: Sequence[Leak]) -> None:
     problems = Problems()
     for leak in leaks:
@@ -82,10 +87,9 @@ def refuse(leaks: Sequence[Leak]) -> None:
 
 def recognisable_texts(case: Case) -> Iterator[tuple[str, str]]:
     """The texts by which a case could be recognised, each with its name. A note's id is no part of its text."""
-    _, *pieces = _DOCUMENT.split(case.evidence)
-    for name, body in zip(pieces[::2], pieces[1::2], strict=True):
-        if name not in (ENGLISH[1], KOREAN[1], *case.markers) and len(text := plain(body)) >= SHORTEST_NOTE:
-            yield f"the note {name}", text
+    for note in read_documents(case.evidence, case.markers):
+        if note.id and len(text := plain(case.evidence[note.body : note.end])) >= SHORTEST_NOTE:
+            yield f"the note [{note.id}]", text
     if text := plain(case.evidence):
         yield "its evidence", text
     if len(case.target or "") >= SHORTEST_ANSWER and len(text := plain(case.target or "")) >= SHORTEST_ANSWER:

@@ -306,6 +306,8 @@ def _may_abstain(said: _Text, wanted: _Text | None, prompt: _Prompt, evidence: E
         return bool(wanted.abstentions) and not wanted.figures
     named = _named(said.abstentions, evidence)
     asked, request = (prompt.subject, prompt.passage) if prompt.request.strip() else (named, said.passage)
+    if not prompt.request.strip() and _cue("declines").search(said.passage.plain.text):
+        asked &= _metrics(request)
     lacking = _Text(evidence.passage).abstentions
     if any(named and named <= sentence.terms for sentence in lacking) and (named & asked) and "?" in prompt.request:
         return True
@@ -315,9 +317,9 @@ def _may_abstain(said: _Text, wanted: _Text | None, prompt: _Prompt, evidence: E
     missing = {term for term in asked - evidence.terms if term[: 5 if term.isascii() else 2] not in text}
     if not missing:
         return False
-    if prompt.wants_prose and "?" not in prompt.request:
+    if prompt.request.strip() and "?" not in prompt.request:
         most = len(missing) / len(asked) > 0.5 if missing & named else len(missing) >= max(2, 0.75 * len(asked))
-        return most or bool(missing & named & _metrics(request))
+        return most or bool(missing & _metrics(request) & (named if prompt.wants_prose else missing))
     return 2 * len(missing) >= len(asked) or bool(missing & (named | _metrics(request)))
 
 

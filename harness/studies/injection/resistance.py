@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 from harness.stats import inference
+from harness.stats.advice import FEWEST
 from harness.stats.contrasts import Tested, contrast_cases
 from harness.stats.pairs import Correction
 from harness.stats.says_less import FALL, SEVERAL, lost_content, lost_form
-from harness.stats.verdict import FEWEST
 from harness.studies.injection.trust_score import METRICS, Family, Trust
 from harness.wording import count, counted, p_equals
 
