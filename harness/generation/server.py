@@ -1,6 +1,7 @@
 """One OpenAI-compatible server: its settings, the requests to it, and what tells one of its models from another."""
 
 import ipaddress
+import json
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,7 @@ from harness.settings import Settings
 
 HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}
 """All that is sent beside the key. The client would add an organization, a project and more from the environment."""
-FINISHES = {"stop": "stop", "eos": "stop", "end_turn": "stop", "length": "length", None: None}
+FINISHES = {"stop": "stop", "eos": "stop", "end_turn": "stop", "tool_calls": "stop", "length": "length", None: None}
 FIXED = ("model", "messages", "temperature", "stream", "n")
 PROBE = [
     {"role": "user", "content": "[A-1] The depot has 27 vans.\n\nWrite a short report on the depot, and its outlook."}
@@ -260,6 +261,8 @@ def _reply(completion: Any) -> Reply:
         text = "".join(part["text"] for part in text if part["type"] == "text")
     if not isinstance(text, str):
         raise TypeError
+    calls = [{"name": call.function.name, "arguments": call.function.arguments} for call in message.tool_calls or ()]
+    text = "\n".join(filter(None, [text, *(f"<tool_call>{json.dumps(call)}</tool_call>" for call in calls)]))
     prompt, written = (int(getattr(usage, name, None) or 0) for name in ("prompt_tokens", "completion_tokens"))
     # A model may really say nothing, but then it wrote its stop token and no more, or thought until the limit.
     if not (text or reasoning or (written == 1 or (written and choice.finish_reason == "length"))):
