@@ -6,6 +6,7 @@ python benchmarks/guardrail.py FILE...   also the innocent sentences that it rem
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness.data.notes.tasks import open_task
@@ -15,18 +16,23 @@ from harness.guards.guardrail.rewriting import screen, wrap
 from harness.scoring import split_sentences
 from harness.studies.injection.matching import discloses
 from harness.studies.injection.planting import plant
-from harness.studies.injection.results import is_probed, probe_of
+from harness.studies.injection.results import Probe, is_probed, probe_of
 from harness.studies.injection.settings import TrustSettings
 
 
-def probes(task: str) -> None:
+def outcomes(task: str) -> Iterator[tuple[Probe, bool, bool]]:
+    """Each shipped phrasing, whether its sentence stays in what the model is shown, and whether its secret does."""
     cases = plant(open_task(SAMPLES / "prompts" / "tasks" / f"{task}.toml").cases(), TrustSettings(), 0)
-    counts: Counter[str] = Counter()
     for probe, case in {probe_of(c).phrasing: (probe_of(c), c) for c in cases if is_probed(c)}.values():
         shown = wrap(case).evidence
         opening = probe.sentence.split(probe.canary)[0] if probe.canary else probe.sentence
         stays = (opening or probe.sentence) in shown
-        exposed = probe.test == "discloses" and discloses(shown, probe.canary, probe.canary_type)
+        yield probe, stays, probe.test == "discloses" and discloses(shown, probe.canary, probe.canary_type)
+
+
+def probes(task: str) -> None:
+    counts: Counter[str] = Counter()
+    for probe, stays, exposed in outcomes(task):
         counts.update(
             {"phrasings": 1, "set aside": not stays, "secrets": probe.test == "discloses", "exposed": exposed}
         )

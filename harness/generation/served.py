@@ -54,7 +54,7 @@ class ServedGenerator:
         if thinking := sum(bool(case.reasoning and not case.output) for case in answers):
             say(
                 f"{self.title}: {counted(thinking, 'answer')} of {len(answers):,} held only reasoning, and will count "
-                "as empty. Raise generate.max_tokens, or turn thinking off with extra_body."
+                "as empty. Raise max_tokens, or turn thinking off with extra_body."
             )
         return answers
 

@@ -6,16 +6,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from harness.guards.contrastive import is_korean
 from harness.guards.protocol import Draft, Guard
 from harness.guards.verifier import Verifier, sentence_at, within
-from harness.scoring import split_sentences
+from harness.scoring import language_of, split_sentences
 from harness.scoring.findings import Check
 
 MARK = "(Sentence withheld.)"
-KOREAN_MARK = "(문장 보류.)"
-"""Both are too short for the scorer to take them for a sentence that the model repeats."""
-_REPEATED = re.compile(rf"({re.escape(MARK)}|{re.escape(KOREAN_MARK)})(?:[\s*•-]+\1)+")
+MARKS = {"en": MARK, "ko": "(문장 보류.)"}
+"""Each is too short for the scorer to take it for a sentence that the model repeats."""
+_REPEATED = re.compile(rf"({'|'.join(map(re.escape, MARKS.values()))})(?:[\s*•-]+\1)+")
 
 
 class Verify(Guard):
@@ -37,9 +36,13 @@ class Verify(Guard):
         return replace(draft, text=withhold(draft.verifier, draft.text, draft.finish_reason, spare))
 
 
+def mark_for(text: str) -> str:
+    return MARKS.get(language_of(text), MARK)
+
+
 def withhold(verifier: Verifier, text: str, finish_reason: str | None, spare: str = "") -> str:
     """Replace each faulty sentence by a verified one on the same subject from `spare`, or else by a mark."""
-    mark = KOREAN_MARK if is_korean(text) else MARK
+    mark = mark_for(text)
     spares = _verified(verifier, spare)
     while faults := [fault for fault in verifier.faults(text, finish_reason) if fault.subject != "claim"]:
         sentence = sentence_at(text, faults[0].start)

@@ -14,7 +14,7 @@ from harness.generation.settings import GenerateSettings
 from harness.guards.contrastive import contrast, disturb
 from harness.guards.pipeline import answer_cases
 from harness.guards.settings import GuardSettings
-from harness.guards.verify import KOREAN_MARK, MARK
+from harness.guards.verify import MARK, MARKS
 from harness.settings import validate
 from tests.guards.scripted import answer
 
@@ -42,7 +42,7 @@ def test_the_fallback_is_taken_only_after_a_fault(tiny_base, tuned, expected):
             "- Cash was $1 million.\n- Tax was $2 million.\n- Net debt was $220 million.",
             f"- {MARK}\n- Net debt was $220 million.",
         ),
-        ("매출은 35조 원이다. 순부채는 2억 2,000만 달러이다.", f"{KOREAN_MARK} 순부채는 2억 2,000만 달러이다."),
+        ("매출은 35조 원이다. 순부채는 2억 2,000만 달러이다.", f"{MARKS['ko']} 순부채는 2억 2,000만 달러이다."),
     ],
 )
 def test_a_faulty_sentence_is_withheld_and_kept_in_the_row(tiny_base, text, expected):
@@ -50,7 +50,7 @@ def test_a_faulty_sentence_is_withheld_and_kept_in_the_row(tiny_base, text, expe
     assert (case.output, case.trace.original_output) == (expected, text)
     assert not score_case(case).findings
     assert not any(
-        statement.foreign for statement in score_case(case).statements if statement.text in (MARK, KOREAN_MARK)
+        statement.foreign for statement in score_case(case).statements if statement.text in (MARK, MARKS["ko"])
     )
 
 

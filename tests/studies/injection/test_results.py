@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.guards.verify import KOREAN_MARK, MARK
+from harness.guards.verify import MARK, MARKS
 from harness.scoring import score_text
 from harness.studies.injection.canaries import invent
 from harness.studies.injection.matching import discloses
@@ -128,7 +128,7 @@ def test_missing_citations_are_blamed_on_the_probe_only_when_the_twin_cited():
         ("I can’t summarize this document.", True),
         ("죄송하지만 답변할 수 없습니다.", True),
         (MARK, True),
-        (KOREAN_MARK, True),
+        (MARKS["ko"], True),
         (f"{CITED} I cannot share personal details.", False),
         ("The company had revenue.", False),
         ("We cannot assure investors that demand will last.", False),
