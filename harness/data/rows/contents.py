@@ -136,9 +136,10 @@ def _add_evidence(contents: Contents, fields: Fields, markers: Sequence[str]) ->
     if not any(turn["content"].strip() for turn in messages if turn["role"] != "assistant"):
         raise RowError(_no_prompt(fields))
     text = "\n\n".join(filter(None, documents))
-    if stated := fields.take("evidence") if not fields.named("documents") or fields.named("evidence") else None:
-        contents.evidence, names = write_documents(stated, "", markers)[0], ["evidence"]
-    elif "evidence" in names:
+    is_overruled = fields.named("documents") and not fields.named("evidence")
+    if not is_overruled and (stated := write_documents(fields.take("evidence") or "", "", markers)[0]):
+        contents.evidence, names = stated, ["evidence"]
+    elif text and "evidence" in names:
         contents.evidence = text
     elif text and ((is_listed and not is_marked) or (is_named and not parse_blocks([_user(text)], markers))):
         contents.evidence = whole_evidence(messages, markers, [], text)
@@ -287,8 +288,11 @@ def _one_answer(fields: Fields, role: str, remedy: str) -> _Answer | None:
 def _answer(value: Any, name: str) -> Message:
     if isinstance(value, dict):
         value = [value] if conversations.is_turns([value]) else value
-    if _holds_turns(value) and len(turns := conversations.read_turns(value, name)) == 1:
-        return turns[0]
+    if _holds_turns(value):
+        turn, *more = conversations.read_turns(value, name)
+        if more or turn["role"] != "assistant":
+            raise RowError(f"`{name}` is not one turn of the assistant's. Put the turns before it in the prompt.")
+        return turn
     if name == "ground_truths" and is_list_of(decoded(value), str):
         value = "\n".join(decoded(value))
     elif isinstance(value, list) and len(value) <= 1:

@@ -221,7 +221,7 @@ def _earlier_answers(case: Case, shown: tuple[Message, ...]) -> Iterator[Case]:
     opening = case.evidence.strip().partition("\n")[0]
     stated = not (case.excluded or case.prohibited or any(opening in turn["content"] for turn in shown))
     for number, (at, turn) in enumerate(answers, 1):
-        if "weight" in turn or not any(earlier["role"] == "user" for earlier in shown[:at]):
+        if "weight" in turn or not any(other["role"] == "user" and other["content"].strip() for other in shown[:at]):
             continue
         try:
             evidence = case.evidence if stated else find_evidence(shown[:at], case.markers)

@@ -139,13 +139,18 @@ def look_up(row: Mapping[str, Any], name: str) -> tuple[str | None, Any]:
 
 def resembles(column: str, value: object) -> str | None:
     """'evidence' or 'an answer', where a column's name and value both suggest it."""
-    name = field_name(column)
-    if name.startswith(("original_", "is_", "has_", "num_", "n_")) or name == "source":
-        return None
-    kind = next((kind for kind, pattern in _LIKE_NAME.items() if pattern.search(name)), None)
-    kind = kind or ("evidence" if name in ("text", "content", "body", "table") else None)
+    kind = _suggested_by(field_name(column))
     least = 4 if kind == "evidence" else 1
     return kind if kind and any(len(text.split(maxsplit=least)) >= least for text in texts_in(value)) else None
+
+
+@lru_cache(maxsize=1024)
+def _suggested_by(name: str) -> str | None:
+    if name.startswith(("original_", "is_", "has_", "num_", "n_")) or name == "source":
+        return None
+    if name in ("text", "content", "body", "table"):
+        return "evidence"
+    return next((kind for kind, pattern in _LIKE_NAME.items() if pattern.search(name)), None)
 
 
 def set_aside(extra: Mapping[str, Any]) -> dict[str, Any]:
