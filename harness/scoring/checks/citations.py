@@ -25,7 +25,9 @@ def check_citations(
     found = []
     numbers = {check.start: check for check in checks if check.subject == "number" and not check.kind}
     for start, end, group in _scopes(passage, sentence, citations):
-        cited = [citation.document for citation in group if citation.document]
+        cited = list(
+            dict.fromkeys(name for each in group if each.document for name in evidence.layout.all_named(each.name))
+        )
         inside = [fact for fact in amounts(facts) if start <= fact.quantity.start < end]
         stated, terms = [], _terms(sentence, start, end)
         for fact in inside:
@@ -35,7 +37,7 @@ def check_citations(
         fault = _misplaced(stated, cited, evidence) if inside else _unfounded(passage, sentence, terms, cited, evidence)
         fault = fault or _misdated(passage, sentence, start, end, cited, evidence)
         for citation in group:
-            if citation.document and fault and len(cited) == len(group):
+            if fault and all(each.document for each in group):
                 found.append(_check(passage, citation, "citation", *fault, evidence))
             else:
                 meant = None if citation.document else _holder(stated, terms, evidence)

@@ -87,6 +87,6 @@ def unread_language(text: str) -> str | None:
     known = max(len(distinct & language.common) for language in LANGUAGES)
     name = max(_UNREAD, key=lambda name: len(distinct & _UNREAD[name]))
     found = distinct & _UNREAD[name]
-    if len(found) <= max(known, 1) or max(map(len, found)) < 2 or 8 * sum(word in found for word in words) < len(words):
+    if len(found) <= max(known, 2) or max(map(len, found)) < 2 or 8 * sum(word in found for word in words) < len(words):
         return None
     return None if any(language.name == name for language in LANGUAGES) else name

@@ -2,44 +2,54 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from harness.scoring.languages import any_of
+from harness.scoring.languages.en import MONTHS
 from harness.scoring.parse.documents import AUTHOR_YEAR, LABEL, NUMBERED, Documents, documents_of, shape
 from harness.scoring.parse.text import SUPERSCRIPTS, fold
+from harness.scoring.parse.words import matches_at, starts_of
 
 _CITING = rf"(?:{LABEL}|{any_of('citing_words')})"
 _CODE = r"[^\W\d_][\w./#:-]{0,40}(?<=[0-9])[a-z]?+"
-_MARKER = re.compile(
-    r"(?=[\[<\\#({⁰¹²³⁴-⁹])(?:"
-    r"(?:\[\[(?P<wiki>[^\[\]\n]{1,200}+)\]\]|\[(?P<square>[^\[\]\n]{1,200}+)\])(?P<link>\("
-    r"(?![A-Z][a-z]+ )[^()\s]{1,300}+\))?"
-    r"|<(?:sup|cite|ref|citation|source)>\[?(?P<tag>[^<>\n\]]{1,200}+)\]?</\w{3,8}>"
-    r"""|<(?:cite|ref|citation|source|doc)\w{0,5} \w{1,12}=["']?(?P<attribute>[^<>"'\n]{1,200}?)["']? ?/?>"""
-    r"|\\cite[pt]?\{(?P<tex>[^{}\n]{1,200}+)\}|##(?P<hashes>[0-9]{1,4})\$\$"
-    r"|(?:(?<=[^\W\d_]{3})|(?<=[가-힣.,;%)\"])|(?<=[a-z] ))(?P<raised>[⁰¹²³⁴-⁹]{1,3}"
-    r"(?:[,˒⁻ ][⁰¹²³⁴-⁹]{1,3}){0,8})(?![A-Z][a-z]?\b-)"
-    r"|\((?P<round>[^()\[\]\n]{1,200}+)\)|<(?P<angle>[^<>\n]{1,80}+)>|\{\{?(?P<curly>[^{}\n]{1,80}+)\}\}?"
-    rf"|[\[(](?P<unclosed>(?:(?i:{_CITING})[ :]{{1,2}})?(?:{_CODE}|(?<=\[)[0-9]{{1,3}}(?![.,]?\w))"
-    rf"|(?<=\[)\[?[^\W\d][^\[\]\n.]{{1,80}}+(?=\.?$))"
-    r"(?:[)}\]]|(?![^\[\]\n]{0,200}+\])(?![^()\n]{0,200}+\))|(?=\. )))",
-    re.MULTILINE,
+_RAISED = "[⁰¹²³⁴-⁹]{1,3}"
+_WRAPPERS = (
+    r"(?:\[\[(?P<wiki>[^\[\]\n]{1,200}+)\]\]|\[(?P<square>[^\[\]\n]{1,200}+)\])"
+    r'(?P<link>\((?![A-Z][a-z]+ )[^()\s]{1,300}+(?: "[^"\n]{0,80}")?\))?',
+    r"<(?:sup|cite|ref|citation|source|doc)\w{0,5}>\[?(?P<tag>[^<>\n\]]{1,200}+)\]?</\w{3,12}>",
+    r"""<(?:cite|ref|citation|source|doc)\w{0,5} \w{1,12}=["']?(?P<attribute>[^<>"'\n]{1,200}?)["']? ?/?>""",
+    r"\\cite[pt]?\{(?P<tex>[^{}\n]{1,200}+)\}",
+    r"##(?P<hashes>[0-9]{1,4})\$\$",
+    r"(?:(?<=[^\W\d_]{3})|(?<=[^\x00-\u2fff]|[.,;%)\"])|(?<=[a-z] ))(?:⁽|\$?\^\{?(?=[0-9]))?"
+    rf"(?P<raised>{_RAISED}(?:[,˒⁻ ]{_RAISED}){{0,8}}|(?<=[\^{{])[0-9]{{1,3}}(?:,[0-9]{{1,2}}){{0,8}}(?![0-9]))"
+    r"[⁾}^]?\$?(?![A-Z][a-z]?\b-)",
+    r"\((?P<round>[^()\[\]\n]{1,200}+)\)",
+    r"[<{«「〈]{1,2}(?P<other>[^<>{}«»「」〈〉\n]{1,80}+)[>}»」〉]{1,2}",
+    rf"[\[(](?P<unclosed>(?:(?i:{_CITING})[ :]{{1,2}})?(?:{_CODE}|(?<=\[)[0-9]{{1,3}}(?![.,]?\w))"
+    r"|(?<=\[)\[?[^\W\d][^\[\]\n.]{1,80}+(?=\.?$))(?:[)}\]]|(?![^\[\]\n]{0,200}+\])(?![^()\n]{0,200}+\))|(?=\. ))",
 )
+_MARKER = re.compile("|".join(_WRAPPERS), re.MULTILINE)
+_OPENS = re.compile(r"[\[<\\#({«「〈⁽^$⁰¹²³⁴-⁹]")
 _ONE = r"[0-9]{1,3}(?![0-9]|[.,][0-9])"
 _AND = rf"(?:, |,? {any_of('conjunctions')} )"
 _NAME = rf"(?:(?i:{LABEL})[ #]{{0,2}}{_ONE}(?:(?:, {_ONE}){{0,8}},? {any_of('conjunctions')} {_ONE})?|{_CODE})"
 _NAME = rf"{_NAME}(?:{_AND}{_NAME}){{0,8}}"
 _RUNNING = re.compile(
     rf"\b(?i:{any_of('attribution_before')})(?P<led>{_NAME})|\b(?P<followed>{_NAME})(?={any_of('attribution_after')}|\])"
+    rf"|(?<= )(?P<last>{_CODE})(?=\.?$|\. )"
     rf"|(?:^|(?<=[.!?] ))[—-]? ?(?i:{LABEL}) ?: ?(?P<listed>[^\n\[\]():]{{1,80}}?)\.?$",
     re.MULTILINE,
 )
-_MAY_RUN = re.compile(rf"(?i){any_of('attribution_before')}|{any_of('attribution_after')}|[0-9]\]|:")
+_MAY_RUN = re.compile(
+    rf"(?i){any_of('attribution_before')}|{any_of('attribution_after')}|[0-9](?:\]|\.?$|\. )|:", re.MULTILINE
+)
 _AUTHOR_BEFORE = re.compile(r"[^\W\d_][\w'-]*(?: (?:et al\.?|(?:and|&) [^\W\d]+|외|등))?(?:'s)? ?$")
 _SAID = re.compile(rf"(?i) *(?:[\^@]|{_CITING}\.? ?[:=] ?|(?P<weak>{_CITING}\.? ))")
 _SEPARATOR = re.compile(rf" ?(?:[,;·˒]|\] ?\[| {any_of('conjunctions')} )(?: ?{any_of('conjunctions')} )? ?")
 _LOCATOR = re.compile(rf"(?i)(?:^|[ ,:]+){any_of('locators')}$")
 _ID = re.compile(rf"{_CODE}|(?=.*[0-9])[^\W\d][\w./#:-]*|[A-Z]{{2,}}[-_][A-Z_-]+|[\w/-]+\.(?:md|txt|pdf|html?|docx?)")
+_CAPITAL_CODE = re.compile("[A-Z]+-[0-9]+")
 _RANGE = re.compile(r"([0-9]{1,2}) ?[-~] ?([0-9]{1,2})")
 _ASIDE = re.compile(rf"(?i){any_of('asides')}|.|\W+")
 _MEASURE = re.compile(r"[%=<>±$€£₩]|[0-9][.,][0-9]|^[-+]?[0-9]{1,3}(?![0-9])|^(?:[A-Z]{1,4}|[a-z]+)[ ,:]+-?[0-9]")
@@ -65,7 +75,11 @@ class Citation(NamedTuple):
 def read_citations(text: str, documents: Documents | None) -> list[Citation]:
     """What a folded answer cites, whether or not it was supplied. With no `documents`, any likely id counts."""
     known = documents or documents_of("")
-    found = [each for match in _MARKER.finditer(text) for each in _in_marker(match, known, documents is None)]
+    found = [
+        each
+        for match in matches_at(_MARKER, text, starts_of(_OPENS, text))
+        for each in _in_marker(match, known, documents is None)
+    ]
     if known.by_id and _MAY_RUN.search(text):
         taken = {at for each in found for at in range(*each.marker)}
         found += [each for each in _in_running_text(text, known) if each.start not in taken]
@@ -74,22 +88,26 @@ def read_citations(text: str, documents: Documents | None) -> list[Citation]:
 
 def _names(content: str, start: int, known: Documents) -> list[tuple[str, int, int]]:
     """The names in a marker with their spans: labels and pages taken off, and ranges spelled out."""
-    whole = content.strip()
-    if known.resolve(whole) or AUTHOR_YEAR.fullmatch(whole):
-        return [(whole, start, start + len(content))]
-    found = []
-    papers = ";" in content and all(AUTHOR_YEAR.fullmatch(part.strip()) for part in content.split(";"))
-    at = 0
-    for part in content.split(";") if papers else _SEPARATOR.split(content):
-        at = content.find(part, at)
-        span, at = (start + at + len(part) - len(part.lstrip()), start + at + len(part.rstrip())), at + len(part)
-        name = _bare(part.strip(), known)
+    cuts = [(0, 0), *(separator.span() for separator in _SEPARATOR.finditer(content)), (len(content), 0)]
+    found, at = [], 0
+    while at < len(cuts) - 1:
+        # A separator may be part of a name: 'Plans and limits', 'Okafor, 2018'.
+        joined = (
+            (to, _bare(content[cuts[at][1] : cuts[to][0]].strip(), known))
+            for to in range(min(len(cuts) - 1, at + 5), at + 1, -1)
+        )
+        whole = (to for to, name in joined if known.resolve(name) or AUTHOR_YEAR.fullmatch(name))
+        to = next(whole, at + 1)
+        part, at = content[cuts[at][1] : cuts[to][0]], to
+        end = start + cuts[to][0]
+        name, span = _bare(part.strip(), known), (end - len(part.lstrip()), end - len(part) + len(part.rstrip()))
         ends = None if known.resolve(name) else _RANGE.fullmatch(name)
         if ends and int(ends[1]) < int(ends[2]):
             found += [(str(number), *span) for number in range(int(ends[1]), int(ends[2]) + 1)]
         elif name:
             found.append((name, *span))
-    return found
+    titles = [name for name, _, _ in found if not (known.resolve(name) or re.search("[0-9]", name))]
+    return [(_bare(content.strip(), known), start, start + len(content))] if len(titles) == len(found) > 1 else found
 
 
 def _bare(name: str, known: Documents) -> str:
@@ -98,8 +116,8 @@ def _bare(name: str, known: Documents) -> str:
     if dagger:
         return file if known.resolve(file) and not known.resolve(place) else place.rpartition(":")[2]
     said = _SAID.match(name)
-    short = _LOCATOR.sub("", name[said.end() :] if said else name).strip("\"' ")
-    forms = (name, short, short.partition("|")[0], re.split("[#|^]", short)[0], short.partition(": ")[0])
+    short = _LOCATOR.sub("", name[said.end() :] if said else name).strip("\"' ^")
+    forms = (name, short, short.partition("|")[0], re.split("[|^]|#(?![0-9]+$)", short)[0], short.partition(": ")[0])
     return next((form for form in forms if form and known.resolve(form)), short)
 
 
@@ -153,17 +171,21 @@ def _cites(match: re.Match[str], kind: str, names: list[str], known: Documents, 
         return True
     coded = all(map(_ID.fullmatch, names)) and not text.startswith("-", end)
     if kind != "square" and not (kind == "unclosed" and match[0][0] == "["):
-        loose = closes and {re.sub("[^-_0]+", "A", each) for each in known.shapes}
-        like = (shape(name) in known.shapes or re.sub("[^-_0]+", "A", shape(name)) in (loose or ()) for name in names)
-        return (
-            coded and all(like) and not any(name.lower() in known.lowered for name in names if not known.resolve(name))
-        )
+        loose = closes and any(map(_CAPITAL_CODE.fullmatch, islice(known.by_id, 8)))
+        alike = all(shape(name) in known.shapes or (loose and _CAPITAL_CODE.fullmatch(name)) for name in names)
+        return coded and alike and not any(known.mentions(name) for name in names if not known.resolve(name))
     if coded or all(
         shape(name) in known.shapes or known.nearest(name, 0.8) or AUTHOR_YEAR.fullmatch(name) for name in names
     ):
         return True
-    if _ASIDE.fullmatch(content) or _MEASURE.search(content) or not before.rpartition("\n")[2].strip(" #*->"):
+    measure = _MEASURE.search(content) and not (known.titled and re.match("[A-Z][a-z]{3}[^%=]*$", content))
+    heading = not before.rpartition("\n")[2].strip(" #*->") and not (
+        known.titled and re.match(r" \w", text[end : end + 2])
+    )
+    if _ASIDE.fullmatch(content) or measure or heading:
         return False
+    if known.by_id and closes and not match["link"] and re.fullmatch(_CITING, content):
+        return True
     if known.titled or anything:
         return (closes or not content[0].islower()) and not (match["link"] and content[0].islower())
     return bool(known.by_id) and closes and not content[0].islower() and not match["link"]
@@ -196,15 +218,11 @@ def _is_copied(match: re.Match[str], before: str, known: Documents) -> bool:
 
 
 def _is_paper(name: str, known: Documents) -> bool:
-    """Whether a name is an author and a year that the evidence lacks, where such names are used as ids."""
+    """Whether an author and a year are meant as a source: such are the ids, or the evidence lacks the author."""
     paper = AUTHOR_YEAR.fullmatch(name)
-    if (
-        not paper
-        or name[0].islower()
-        or (re.search(rf"\b{re.escape(paper[1].lower())}\b", known.lowered) and not known.papers)
-    ):
+    if not paper or name[0].islower() or paper[1] in MONTHS.split():
         return False
-    return "et al" in name or known.papers
+    return known.papers or ("et al" in name and not known.mentions(paper[1]))
 
 
 def _in_running_text(text: str, known: Documents) -> Iterator[Citation]:
@@ -218,7 +236,7 @@ def _in_running_text(text: str, known: Documents) -> Iterator[Citation]:
             document = known.resolve(name)
             alike = shape(name) in known.shapes or (known.numbered and NUMBERED.fullmatch(name))
             alike = alike or (kind == "listed" and _ID.fullmatch(name))
-            if document or (alike and match[kind].lower() not in known.lowered):
+            if (document and kind != "last") or (not document and alike and not known.mentions(match[kind])):
                 running = kind != "listed" and not broken
                 yield Citation(name, None if broken else document, start, end + broken, marker, running)
 

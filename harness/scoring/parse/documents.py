@@ -3,6 +3,7 @@
 import difflib
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -13,7 +14,9 @@ from harness.scoring.languages import any_of
 from harness.scoring.parse.text import Plain, fold
 
 LABEL = any_of("document_words")
-NUMBERED = re.compile(rf"(?i)(?:(?:{LABEL}|{any_of('citing_words')})[ _.:#=-]{{0,3}}){{0,2}}#?([0-9]{{1,6}})번?")
+NUMBERED = re.compile(
+    rf"(?i)(?:(?:{LABEL}|{any_of('citing_words')})[ _.:#=-]{{0,3}}){{0,2}}#?([0-9]{{1,6}})(?:번?(?: ?{LABEL})?)"
+)
 """An id that is only a number, whatever it is called: 3, doc_3, ID: 3."""
 AUTHOR_YEAR = re.compile(
     r"([^\W\d_][^\W\d]*+(?:['-][^\W\d]++)?)(?: (?:et al\.?|(?:and|&) [^\W\d]++|외|등))?[, (]{0,3}((?:1[89]"
@@ -49,6 +52,7 @@ _JSON_BARE = re.compile(r"""\s*(?:\[\s*["']|\{\s*["'][\w-]{0,20}[0-9]["']: ?["']
 _LIST_ITEM = re.compile(r"^\(?([0-9]{1,3})[.)] ", re.MULTILINE)
 _ID_KEYS = re.compile(r"(?i)(?:(?:doc|document|source|chunk|passage|note)?[_-]?id|index|idx|number|num|n|key|ref)")
 _NAME_KEYS = re.compile(any_of("title_keys"), re.IGNORECASE)
+_TITLE_ID = re.compile(" |^[0-9]{4}-[0-9]{2}-")
 _EXTENSION = re.compile(r"\.(?:md|txt|pdf|html?|docx?)$")
 
 
@@ -65,7 +69,9 @@ class Document(NamedTuple):
     @property
     def titled(self) -> bool:
         """Whether its id is a title, which says something as a heading does: 'Results for 2023'."""
-        return bool(self.id and self.body > self.start and " " in self.id and not NUMBERED.fullmatch(self.id))
+        return bool(
+            self.id and self.body > self.start and _TITLE_ID.search(self.id) and not NUMBERED.fullmatch(self.id)
+        )
 
 
 @dataclass
@@ -99,7 +105,11 @@ class Documents:
 
     def resolve(self, name: str) -> str | None:
         """The id that a name stands for. Only a number's label, a title's case and an author's punctuation may vary."""
-        return name if name in self.by_id else self._keys.get(_key(name))
+        return name if name in self.by_id else next(iter(self.all_named(name)), None)
+
+    def all_named(self, name: str) -> list[str]:
+        """Every id that a name stands for: the chunks of one file share its name."""
+        return [name] if name in self.by_id else self._keys.get(_key(name), []) if self.by_id else []
 
     def at(self, offset: int) -> str | None:
         """The id of the document that holds an offset."""
@@ -149,19 +159,19 @@ class Documents:
         )
 
     @cached_property
-    def _keys(self) -> dict[str, str]:
-        keys: dict[str, str] = {}
-        for name, document in reversed(self.by_id.items()):
+    def _keys(self) -> dict[str, list[str]]:
+        keys = defaultdict(list)
+        for name, document in self.by_id.items():
             for alias in (name, *document.names):
                 whole = alias.partition("#")[0]
-                keys |= dict.fromkeys(map(_key, (alias, whole, whole.rpartition("/")[2])), name)
-        keys.pop("", None)
-        return keys | {_key(name): name for name in reversed(self.by_id)}
+                for key in dict.fromkeys(filter(None, map(_key, (alias, whole, whole.rpartition("/")[2])))):
+                    keys[key].append(name)
+        return {**keys, **{_key(name): [name] for name in reversed(self.by_id)}}
 
 
 def shape(name: str) -> str:
-    """An id without its number, its case and its kind of separator."""
-    return re.sub("[ _]", "-", re.sub("[0-9]+", "0", name.upper()))
+    """An id without its number, its case and its separators."""
+    return re.sub("[0-9]+", "0", re.sub("[ _-]", "", name.upper()))
 
 
 def _key(name: str) -> str:
@@ -175,7 +185,10 @@ def _key(name: str) -> str:
 
 
 def _markup(text: str, document: Document) -> Iterator[tuple[int, int]]:
+    """Ids and tags. A title stays readable, as does a record's long number, which an answer may well repeat."""
     header = text[document.start : document.body]
+    if re.fullmatch("[0-9]{3,}", document.id or "") and "[" not in header and "<" not in header:
+        return
     if header.startswith("<"):
         yield from (tag.span() for tag in _TAG.finditer(text, document.start, document.end))
         ids = _XML_FIELD.finditer(text, document.body, min(document.end, document.body + 400))

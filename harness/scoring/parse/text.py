@@ -20,15 +20,16 @@ BLANK = "\x00"
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 
 _FOLD = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
-    "−–‐‑‒∼〜μº˚’‘“”【】￦￥￡\u00a0\u2007\u2009\u200a\u202f\u3000\r`\x00",
-    "-----~~µ°°''\"\"[]₩¥£" + " " * 9,
+    "−–‐‑‒∼〜μº˚’‘“”【】〔〕⟦⟧￦￥￡\u00a0\u2007\u2009\u200a\u202f\u3000\r`\x00",
+    "-----~~µ°°''\"\"[][][]₩¥£" + " " * 9,
 )
 _FOLDED = re.compile(f"[{re.escape(''.join(map(chr, _FOLD)))}]")
 _THIN_GROUP = re.compile(r"[\u00a0\u2007\u2009\u200a\u202f'’](?<=[0-9].)(?=[0-9]{3}(?![0-9]))")
 _RAISED_POINT = re.compile(r"·(?<=[0-9]·)(?=[0-9])(?!10[\^⁻⁰¹²³⁴-⁹])(?![0-9]+(?:·|[가-힣]| [가-힣]))")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _UNSEEN = re.compile(
-    r"[\u200b-\u200f\u2060\ufeff\u00ad]|</?(?:b|i|u|em|strong|mark|span)>|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
+    r"[\u200b-\u200f\u2060\ufeff\u00ad]|</?(?:[abiu]|em|strong|mark|span)>|<a href=[^<>]{1,300}>"
+    r"|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
     r"|\\(?:(?=[$%*_~\[\]])|u(?P<code>[0-9a-fA-F]{4})|(?P<space>[nrt]))|&(?P<entity>[a-z]{2,6}|#[0-9]{2,5});"
 )
 _APART = re.compile(r".[\u0300-\u036f\u1160-\u11ff]{1,8}")
