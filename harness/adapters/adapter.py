@@ -1,7 +1,6 @@
 """An adapter as it was read, and the checks that both layouts share."""
 
 import json
-import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,12 +10,11 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from harness.backends.protocol import Arrays, Lora, layer_of
+from harness.backends.protocol import IN_LAYER, STEM, Arrays, Lora, layer_of, renamed, text_layers
 from harness.errors import HarnessError
 from harness.files import atomic
 
 CONFIG = "adapter_config.json"
-TENSOR = re.compile(r"[\w.]*layers\.\d+\.[\w.]+\.lora_[ab]")
 FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
@@ -30,10 +28,23 @@ class Adapter:
     """Which of a model's linear modules its configuration says are adapted."""
     record: dict[str, Any] = field(default_factory=dict)
     """Its training.json. Adapters from other tools have none."""
+    stem: str = STEM
+    """What its files call the layers. `lora` has the usual names."""
+    four_bit: bool = False
+    """Whether its configuration says that the base was loaded in 4 bits."""
+
+    @property
+    def regular(self) -> bool:
+        """Whether it has the usual names, and is complete on a base whose layers are all alike."""
+        layers = range(max(layer_of(module)[0] for module in self.lora.modules) + 1)
+        return self.stem == STEM and self.targets(grid(self.lora, layers)) == set(self.lora.modules)
 
     def require_complete(self, modules: Collection[str]) -> None:
         """Among `modules`, it must hold weights for exactly those that its configuration names."""
-        expected, held = self.targets(modules), set(self.lora.modules)
+        expected, held = (
+            self.targets([renamed(name, self.stem) for name in modules]),
+            set(self.lora.under(self.stem).modules),
+        )
         for names, fault in ((expected - held, "lacks weights for"), (held - expected, "has unexpected weights for")):
             if names:
                 raise HarnessError(
@@ -88,7 +99,13 @@ def checked_lora(path: Path, weights: Arrays, rank: int, scale: float, dropout: 
     """The weights of the file `path`, which must be finite pairs of one rank, inside the model's layers."""
     if not weights:
         raise HarnessError(f"{path}: holds no weights, so the adapter would change nothing. Check its target modules.")
-    if foreign := [name for name, weight in weights.items() if not TENSOR.fullmatch(name) or weight.ndim != 2]:
+    stem = text_layers(weights)[0]
+    inside = {name for name in weights if name.startswith(f"{stem}.") and IN_LAYER.fullmatch(name)}
+    if foreign := [
+        name
+        for name, weight in weights.items()
+        if name not in inside or not name.endswith((".lora_a", ".lora_b")) or weight.ndim != 2
+    ]:
         raise unsupported(path, f"tensors that are not LoRA on a layer's linear module ({listing(foreign)})")
     if not 0 <= dropout < 1:
         raise ValueError(f"dropout is {dropout}")
@@ -107,7 +124,11 @@ def rank_of(lora: Lora) -> int:
     return lora.weights[f"{lora.modules[0]}.lora_a"].shape[1]
 
 
-def grid(lora: Lora, layers: range) -> list[str]:
-    """The name of each kind of module that the adapter touches, in each of these layers."""
-    kinds = sorted({(module.partition("layers.")[0], layer_of(module)[1]) for module in lora.modules})
-    return [f"{stem}layers.{index}.{key}" for index in layers for stem, key in kinds]
+def grid(lora: Lora, layers: range) -> dict[str, tuple[int, int]]:
+    """Each kind of module that the adapter touches in each of these layers, as if all were alike, with its shape."""
+    kinds = {layer_of(name)[1]: shape_of(lora, name) for name in lora.modules}
+    return {f"{STEM}.{index}.{key}": shape for index in layers for key, shape in kinds.items()}
+
+
+def shape_of(lora: Lora, module: str) -> tuple[int, int]:
+    return len(lora.weights[f"{module}.lora_a"]), lora.weights[f"{module}.lora_b"].shape[1]

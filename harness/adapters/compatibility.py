@@ -3,11 +3,30 @@
 import re
 from pathlib import Path
 
-from harness.adapters.adapter import Adapter
+from harness.adapters.adapter import Adapter, read_object, shape_of
 from harness.backends.handle import ModelHandle
 from harness.backends.hub import locate
 from harness.backends.names import identity, public_name
+from harness.backends.protocol import Precision
 from harness.errors import HarnessError
+
+FOUR_BITS = re.compile(r"(?<![a-z0-9])(4-?bits?|[nf][fp]4|int4|q4|awq|gptq)(?![a-z0-9])", re.I)
+
+
+def trained_precision(adapter: Adapter) -> Precision:
+    """How to load the base so that it is what the adapter was trained on.
+
+    Ours record it. mlx-lm trains on a base as it is stored, and so does PEFT unless its files say otherwise.
+    """
+    if recorded := adapter.record.get("base", {}).get("quantization"):
+        return "4bit" if FOUR_BITS.search(recorded) else "full"
+    if (path := Path(adapter.base, "config.json")).is_file() and adapter.base:
+        config = read_object(path)
+        packing = config.get("quantization") or config.get("quantization_config") or {}
+        stored = packing.get("bits") == 4 or packing.get("load_in_4bit")
+    else:
+        stored = FOUR_BITS.search(public_name(adapter.base))
+    return "4bit" if stored or adapter.four_bit else "full"
 
 
 def check_base(adapter: Adapter, base: ModelHandle, any_base: bool = False) -> list[str]:
@@ -15,8 +34,7 @@ def check_base(adapter: Adapter, base: ModelHandle, any_base: bool = False) -> l
     notices = check_name(adapter, base, any_base)
     linears = base.model.linears()
     for module in adapter.lora.modules:
-        shape = len(adapter.lora.weights[f"{module}.lora_a"]), adapter.lora.weights[f"{module}.lora_b"].shape[1]
-        if linears.get(module) != shape:
+        if linears.get(module) != (shape := shape_of(adapter.lora, module)):
             found = "has {} by {}".format(*linears[module]) if module in linears else "has no such module"
             raise HarnessError(
                 f"{adapter.folder}: its {module} is {shape[0]} by {shape[1]}, and {base.name} {found}. "

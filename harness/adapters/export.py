@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from harness.adapters import Adapter, check_base, mlx_layout, peft_layout, read_adapter
-from harness.adapters.adapter import grid
 from harness.adapters.card import CARD, card
 from harness.adapters.compatibility import check_name
 from harness.adapters.fused import fuse
@@ -58,8 +57,8 @@ def export_adapter(
     scratch = Path(tempfile.mkdtemp(prefix=f".{out.name}.", suffix=".partial", dir=out.parent))
     try:
         (partial := scratch / out.name).mkdir()
-        if format == "peft" and not model:
-            notices = _convert(adapter, format, partial, name, 0)
+        if format == "peft" and not model and adapter.regular:
+            notices = _convert(adapter, format, partial, name, None)
         else:
             base = _trained_base(adapter, name, backend, trust_remote_code, packed=format == "gguf")
             if format == "fused":
@@ -71,7 +70,7 @@ def export_adapter(
                     notices += write_gguf(base, adapter.lora, rows, partial, merge=merge, system=system)
                 write_text(partial / CARD, card(replace(adapter, base=base.name), format))
             else:
-                notices = check_name(adapter, base, any_base) + _convert(adapter, format, partial, name, base.layers)
+                notices = check_name(adapter, base, any_base) + _convert(adapter, format, partial, name, base)
         partial.replace(out)
     finally:
         shutil.rmtree(scratch)
@@ -100,16 +99,17 @@ def _trained_base(adapter: Adapter, name: str, backend: str, trust_remote_code: 
     )
 
 
-def _convert(adapter: Adapter, format: Format, folder: Path, name: str, layers: int) -> list[str]:
+def _convert(adapter: Adapter, format: Format, folder: Path, name: str, base: ModelHandle | None) -> list[str]:
     name = str(Path(name).resolve()) if Path(name).is_dir() else name
-    if layers:
-        if not set(adapter.lora.modules) <= set(modules := grid(adapter.lora, range(layers))):
+    if base:
+        if not set(adapter.lora.modules) <= set(modules := mlx_layout.modules_of(base, adapter.lora)[1]):
             raise HarnessError(f"{adapter.folder}: adapts layers that {name} lacks. Pass its own base as --model.")
         adapter.require_complete(modules)
-    if format == "peft":
-        peft_layout.write(folder, adapter.lora, original(name))
+    if base and format == "mlx":
+        mlx_layout.write(folder, adapter.lora, base, name)
     else:
-        mlx_layout.write(folder, adapter.lora, name, layers)
+        stem = peft_layout.stem_of(adapter, base.checkpoint.config.get("model_type", "") if base else "")
+        peft_layout.write(folder, adapter.lora, original(name), stem)
     if adapter.record:
         write_record(folder, adapter.record)
     write_text(folder / CARD, card(replace(adapter, base=adapter.base or name), format))

@@ -12,6 +12,7 @@ from safetensors.numpy import save_file
 
 from harness.backends.handle import ModelHandle
 from harness.backends.hub import SMALL_FILES
+from harness.backends.inference import FAMILIES
 from harness.backends.protocol import Arrays, Lora, Segment
 from harness.errors import HarnessError
 from harness.files import write_json, write_text
@@ -33,11 +34,14 @@ def fuse(base: ModelHandle, lora: Lora, folder: Path, *, float32: bool) -> list[
         base.model.use(lora)
         unfused = _logits(base)
         base.model.use(None)
+        lora = lora.under(base.model.stem)
         effect = float(np.linalg.norm(unfused - _logits(base))) or 1e-30
         dtype, loss = rounding_of(base, lora, float32=float32)
         _write_weights(folder, weights_module(base).dense_weights(base.model), lora, dtype)
     _write_rest(folder, base, dtype)
     notices = [f"Fused in {dtype}, whose rounding is {loss:.2%} of the adapter's change to the weights."]
+    if base.machine["backend"] == "mlx" and base.checkpoint.config.get("model_type") not in FAMILIES:
+        notices.append("Its tensors are laid out for mlx-lm. For transformers, fuse with --backend torch.")
     code = base.checkpoint.trust_remote_code
     with ModelHandle(
         str(folder), base.backend, base.cache, "full", trust_remote_code=code, expand=base.expand

@@ -17,6 +17,7 @@ from harness.adapters.adapter import (
     unsupported,
     write_tensors,
 )
+from harness.backends import protocol
 from harness.backends.protocol import Lora, layer_of
 from harness.files import write_json
 
@@ -63,15 +64,27 @@ def read(folder: Path, config: dict[str, Any]) -> Adapter:
             and (not layers or module in wanted or layer_of(module)[0] in layers)
         }
 
-    return Adapter(folder, lora, str(config.get("base_model_name_or_path") or ""), targets)
+    card = folder / "README.md"  # Some versions of PEFT list the base's quantization there.
+    four_bit = card.is_file() and b"load_in_4bit: True" in card.read_bytes()
+    return Adapter(folder, lora, str(config.get("base_model_name_or_path") or ""), targets, four_bit=four_bit)
 
 
-def write(folder: Path, lora: Lora, base: str) -> None:
-    tensors = {f"{STEM}{name[:-1]}{name[-1].upper()}.weight": weight.T for name, weight in lora.weights.items()}
+def stem_of(adapter: Adapter, model_type: str) -> str:
+    """What AutoModelForCausalLM calls the layers. It loads most vision models whole, but only the text of Qwen3.5."""
+    if "language_model" not in adapter.stem:
+        return adapter.stem
+    return protocol.STEM if model_type.startswith("qwen3_5") else "model.language_model.layers"
+
+
+def write(folder: Path, lora: Lora, base: str, stem: str = protocol.STEM) -> None:
+    named = lora.under(stem)
+    tensors = {f"{STEM}{name[:-1]}{name[-1].upper()}.weight": weight.T for name, weight in named.weights.items()}
     write_tensors(folder / WEIGHTS, tensors)
     layers = sorted({layer_of(module)[0] for module in lora.modules})
-    targets: dict[str, Any] = {"target_modules": lora.modules}
-    if set(lora.modules) == {module for index in layers for module in grid(lora, range(index, index + 1))}:
+    targets: dict[str, Any] = {"target_modules": named.modules}
+    if stem == protocol.STEM and set(lora.modules) == {
+        module for index in layers for module in grid(lora, range(index, index + 1))
+    }:
         keys = sorted({module.rpartition(".")[2] for module in lora.modules})
         targets = {"target_modules": keys, "layers_to_transform": layers}
     alpha = lora.scale * rank_of(lora)

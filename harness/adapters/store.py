@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.adapters import mlx_layout, peft_layout
-from harness.adapters.adapter import CONFIG, Adapter, grid, read_object
+from harness.adapters.adapter import CONFIG, Adapter, read_object
 from harness.backends.handle import ModelHandle
-from harness.backends.protocol import Lora, layer_of
+from harness.backends.protocol import STEM, Lora, text_layers
 from harness.errors import HarnessError
 from harness.files import write_json
 
@@ -19,13 +19,13 @@ RECORD = "training.json"
 def write_adapter(folder: Path, lora: Lora, base: ModelHandle, record: dict[str, Any]) -> None:
     """Write what stock mlx-lm loads, and last the record, which marks the adapter as finished."""
     trained_on = {"name": base.name, "revision": base.revision, "quantization": base.model.quantization}
-    mlx_layout.write(folder, lora, base.name, base.layers)
+    mlx_layout.write(folder, lora, base)
     write_record(folder, record | {"base": trained_on})
 
 
 def write_record(folder: Path, record: dict[str, Any]) -> None:
     """Bind the record to the adapter that now lies in the folder."""
-    write_json(folder / RECORD, record | {"format": FORMAT, "weights_hash": _read_layout(folder).lora.digest()})
+    write_json(folder / RECORD, record | {"format": FORMAT, "weights_hash": _stored_digest(_read_layout(folder))})
 
 
 def read_adapter(folder: Path) -> Adapter:
@@ -35,12 +35,16 @@ def read_adapter(folder: Path) -> Adapter:
     record = read_object(path)
     if isinstance(version := record.get("format"), int) and version > FORMAT:
         raise HarnessError(f"{path}: adapter format {version} is newer than this harness reads. Upgrade harness.")
-    if record.get("weights_hash") != adapter.lora.digest():
+    if record.get("weights_hash") != _stored_digest(adapter):
         raise HarnessError(
             f"{path}: describes other weights than those beside it, which were changed or damaged since. "
             f"Train again, or delete {RECORD} to use them as an adapter of unknown training."
         )
     return replace(adapter, base=record.get("base", {}).get("name", adapter.base), record=record)
+
+
+def _stored_digest(adapter: Adapter) -> str:
+    return adapter.lora.under(adapter.stem).digest()
 
 
 def _read_layout(folder: Path) -> Adapter:
@@ -50,8 +54,8 @@ def _read_layout(folder: Path) -> Adapter:
     config = read_object(path)
     try:
         adapter = (peft_layout if "peft_type" in config else mlx_layout).read(folder, config)
-        last = max(layer_of(module)[0] for module in adapter.lora.modules)
-        adapter.require_complete(grid(adapter.lora, range(last + 1)))
+        adapter = replace(adapter, lora=adapter.lora.under(STEM), stem=text_layers(adapter.lora.weights)[0])
+        adapter.require_complete(adapter.lora.modules)  # Only the base tells what it lacks: layers may differ.
     except KeyError as key:
         raise HarnessError(f"{path}: has no {key}. Restore the file that mlx-lm or PEFT wrote.") from None
     except (TypeError, ValueError, AttributeError, ArithmeticError, re.error) as error:

@@ -1,6 +1,7 @@
 """One small protocol, and the tensor code behind it for MLX and torch."""
 
 import importlib
+import os
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 
@@ -9,6 +10,10 @@ from harness.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness.backends.model import Backend
+
+os.environ.setdefault(
+    "TRANSFORMERS_NO_ADVISORY_WARNINGS", "1"
+)  # Or it says that PyTorch, which is optional, is missing.
 
 NAMES = ("auto", "mlx", "torch", "cuda")
 NEEDS = {

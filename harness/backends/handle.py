@@ -63,6 +63,8 @@ class ModelHandle:
         )
         if (found := self._hash_of(copies)) != seals.get(self.revision):
             seals.put(self.revision, found)
+        if not model.sliceable:
+            say(f"{self.name} takes the plain path: one sequence at a time, with no cached layers, which is slower.")
         return model
 
     def _hash_of(self, copies: Path) -> str | None:

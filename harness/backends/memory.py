@@ -19,6 +19,14 @@ PACKED_TOKENS = 2048
 """The most tokens that short rows are packed to in one training pass."""
 
 
+class OutOfMemory(HarnessError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The GPU ran out of memory: close other programs, shorten the longest rows, lower train.layers or "
+            "generate.batch_size, or name a smaller model."
+        )
+
+
 def context_of(checkpoint: Checkpoint) -> int:
     config = checkpoint.config | checkpoint.config.get("text_config", {})
     return config.get("max_position_embeddings") or 1 << 20
@@ -52,7 +60,7 @@ class Planner:
     def of(cls, checkpoint: Checkpoint, precision: Precision, expand: bool, available: int, backend: str) -> "Planner":
         config = checkpoint.config | checkpoint.config.get("text_config", {})
         try:
-            layers, width = config["num_hidden_layers"], config["hidden_size"]
+            layers, width = config.get("num_layers") or config["num_hidden_layers"], config["hidden_size"]
             heads, vocabulary = config["num_attention_heads"], config["vocab_size"]
         except KeyError as missing:
             raise HarnessError(

@@ -1,14 +1,21 @@
 """What a backend provides. Arrays cross this boundary as numpy, so everything above it is written once."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 
 from harness.files import digest
 
+STEM = "model.layers"
+"""How the layers are named here, whatever a library or a file calls them (`transformer.h`, for one)."""
+IN_LAYER = re.compile(r"((?:\w+\.)*?(?:layers|h|blocks))\.(\d+)\.([\w.]+)")
+"""A name inside a layer: its stem, the layer's index, and its key."""
+
+T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 Precision = Literal["4bit", "full"]
 Weights = Sequence[np.ndarray] | Callable[[list[np.ndarray]], Sequence[np.ndarray]]
@@ -35,6 +42,10 @@ class Lora:
     def first_layer(self) -> int:
         return min(layer_of(module)[0] for module in self.modules)
 
+    def under(self, stem: str) -> "Lora":
+        """The same weights, named for layers that go by this stem."""
+        return replace(self, weights={renamed(name, stem): weight for name, weight in self.weights.items()})
+
     def digest(self) -> str:
         hashes = {name: hashlib.sha256(weight.tobytes()).hexdigest() for name, weight in self.weights.items()}
         return digest(hashes, self.scale)
@@ -42,8 +53,19 @@ class Lora:
 
 def layer_of(module: str) -> tuple[int, str]:
     """`model.layers.27.self_attn.q_proj` is (27, "self_attn.q_proj")."""
-    index, _, key = module.partition("layers.")[2].partition(".")
+    _, index, key = IN_LAYER.findall(module)[0]
     return int(index), key
+
+
+def renamed(module: str, stem: str) -> str:
+    return "{}.{}.{}".format(stem, *layer_of(module))
+
+
+def text_layers(modules: Mapping[str, T]) -> tuple[str, dict[str, T]]:
+    """The stem of a network's language layers, and those of its modules that lie in them, renamed to `STEM`."""
+    stems = {name: found[1] for name in modules if (found := IN_LAYER.fullmatch(name))}
+    stem = min(stems.values(), key=lambda stem: bool(re.search("vis|audio", stem)), default=STEM)
+    return stem, {renamed(name, STEM): modules[name] for name in stems if stems[name] == stem}
 
 
 @dataclass(frozen=True)
@@ -67,6 +89,8 @@ class Network(Protocol):
     """One loaded base model. No sequence is ever padded: passes are packed, and attention is per sequence."""
 
     layers: int
+    stem: str
+    """What its library calls the layers."""
     sliceable: bool
     """Whether running it layer by layer was checked against its full forward pass. If not, depth is always 0
     and states are never rewound."""
@@ -74,7 +98,7 @@ class Network(Protocol):
     """How its weights are stored, as adapters record it: "mlx affine 4-bit, groups of 64", "nf4" or "none"."""
 
     def linears(self) -> dict[str, tuple[int, int]]:
-        """The (inputs, outputs) of each linear module inside a layer, by its full name."""
+        """The (inputs, outputs) of each linear module inside a layer, by its name under `STEM`."""
 
     def use(self, lora: Lora | None) -> None:
         """Compute with this adapter from now on, or with none. Cheap when only the values of its weights changed."""

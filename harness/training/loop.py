@@ -2,8 +2,9 @@
 
 import glob
 import math
+import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
@@ -21,9 +22,10 @@ from harness.progress import progress, say
 from harness.training.objectives import OBJECTIVES, Term, cross_entropy
 from harness.training.optimizer import Adam
 from harness.training.passes import Passes, tokens_of
-from harness.training.settings import TrainSettings
+from harness.training.settings import PROJECTIONS, TrainSettings
 
 TIMED_STEPS = 3
+GATES = re.compile(r"router|(gate|in_proj_[ab]|in_proj_ba)$")
 
 
 @dataclass
@@ -225,14 +227,11 @@ def initial_lora(model: Model, settings: TrainSettings, seed: int, parent: Lora 
     """A seeded adapter that changes nothing yet, or else the parent, which must have the same form."""
     first = settings.first_layer(model.layers)
     linears = {name: shape for name, shape in sorted(model.linears().items()) if layer_of(name)[0] >= first}
-    for module in settings.modules:
-        if not any(name.endswith(f".{module}") for name in linears):
-            known = ", ".join(sorted({name.rpartition(".")[2] for name in linears}))
-            raise HarnessError(f"train.modules names '{module}', which this model lacks. Choose from {known}.")
+    modules = _adapted_modules(linears, settings)
     random = np.random.default_rng(seed)
     weights: Arrays = {}
     for name, (inputs, outputs) in linears.items():
-        if name.endswith(tuple(f".{module}" for module in settings.modules)):
+        if name in modules:
             weights[f"{name}.lora_a"] = (random.uniform(-1, 1, (inputs, settings.rank)) * inputs**-0.5).astype(
                 np.float32
             )
@@ -240,6 +239,22 @@ def initial_lora(model: Model, settings: TrainSettings, seed: int, parent: Lora 
     if parent and (_shapes(parent.weights), parent.scale) != (_shapes(weights), settings.multiplier):
         raise HarnessError("An arm that goes on from a parent must have the parent's rank, scale, layers and modules.")
     return Lora(parent.weights if parent else weights, settings.multiplier, settings.dropout)
+
+
+def _adapted_modules(linears: Collection[str], settings: TrainSettings) -> set[str]:
+    """By default the seven projections; where layers lack one, every linear module but those that route or gate."""
+    matches = {module: {name for name in linears if name.endswith(f".{module}")} for module in settings.modules}
+    layers = {layer_of(name)[0] for name in linears}
+    if settings.modules == PROJECTIONS and any(
+        {layer_of(name)[0] for name in own} != layers for own in matches.values()
+    ):
+        return {name for name in linears if not GATES.search(name)}
+    for module in (module for module, own in matches.items() if not own):
+        known = ", ".join(sorted({name.rpartition(".")[2] for name in linears}))
+        raise HarnessError(
+            f"train.modules names '{module}', which this model's adapted layers lack. Choose from {known}."
+        )
+    return set().union(*matches.values())
 
 
 def _shapes(weights: Arrays) -> dict[str, tuple[int, ...]]:

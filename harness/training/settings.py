@@ -19,7 +19,11 @@ class TrainSettings(Settings):
     layers: Annotated[int, Field(ge=1)] | Literal["all"] = Field(
         default=8, description="How many of the last layers to adapt, or all."
     )
-    modules: list[str] = Field(default=PROJECTIONS, min_length=1, description="The linear modules to adapt.")
+    modules: list[str] = Field(
+        default=PROJECTIONS,
+        min_length=1,
+        description="The linear modules to adapt; where a model lacks the default ones, all but routers.",
+    )
     scale: float | None = Field(
         default=None, gt=0, description=f"The adapter's multiplier, as in MLX; {SCALE:g} unless alpha is set."
     )

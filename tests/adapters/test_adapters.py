@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 from harness.adapters import check_base, mlx_layout, peft_layout, read_adapter, write_adapter, write_card
+from harness.adapters.compatibility import trained_precision
 from harness.backends import select
 from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Lora, Segment
@@ -82,7 +83,7 @@ def test_any_set_of_modules_survives_both_layouts(base, tmp_path_factory, data, 
         weights[f"{name}.lora_b"] = random.random((rank, linears[name][1]), np.float32)
     first, second = tmp_path_factory.mktemp("peft"), tmp_path_factory.mktemp("mlx")
     peft_layout.write(first, Lora(weights, scale), base.name)
-    mlx_layout.write(second, read_adapter(first).lora, base.name, base.layers)
+    mlx_layout.write(second, read_adapter(first).lora, base)
     for adapter in map(read_adapter, (first, second)):
         adapter.require_complete(linears)
         assert adapter.lora.scale == pytest.approx(scale)
@@ -159,10 +160,10 @@ def test_a_real_peft_configuration_is_accepted(datasets, base, peft):
         ({"target_modules": ["q_proj"]}, "unexpected weights"),
     ],
 )
-def test_peft_settings_are_refused_by_name(peft, settings, words):
+def test_peft_settings_are_refused_by_name(peft, base, settings, words):
     configure(peft, **settings)
     with pytest.raises(HarnessError, match=words):
-        read_adapter(peft)
+        check_base(read_adapter(peft), base)
 
 
 @pytest.mark.parametrize(
@@ -176,10 +177,10 @@ def test_peft_settings_are_refused_by_name(peft, settings, words):
         ({"lora_parameters": {"rank": 4, "scale": 2, "dropout": 1.5}}, "dropout"),
     ],
 )
-def test_mlx_settings_are_refused_by_name(stock, settings, words):
+def test_mlx_settings_are_refused_by_name(stock, base, settings, words):
     configure(stock, **settings)
     with pytest.raises(HarnessError, match=words):
-        read_adapter(stock)
+        check_base(read_adapter(stock), base)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +199,26 @@ def test_exactly_the_expected_tensors_are_required(stock, base, change, words):
     rewrite(stock, change)
     with pytest.raises(HarnessError, match=words):
         check_base(read_adapter(stock), base)
+
+
+def test_an_adapter_knows_the_precision_that_it_was_trained_at(ours, peft, tmp_path):
+    with open_tiny(tmp_path / "packed", "4bit") as packed:
+        write_adapter(tmp_path / "on-4-bits", random_lora(packed.model), packed, {})
+    assert [trained_precision(read_adapter(one)) for one in (ours, tmp_path / "on-4-bits", peft)] == [
+        "full",
+        "4bit",
+        "full",
+    ]
+    copy = str(next((tmp_path / "cache").rglob("mlx-4bit")))
+    names = {
+        "Qwen/Qwen3-4B": "full",
+        "mlx-community/Qwen3-4B-8bit": "full",
+        "unsloth/Qwen3-4B-bnb-4bit": "4bit",
+        copy: "4bit",
+    }
+    assert {name: trained_precision(replace(read_adapter(peft), base=name)) for name in names} == names
+    (peft / "README.md").write_text("- load_in_4bit: True")
+    assert trained_precision(read_adapter(peft)) == "4bit"
 
 
 def test_a_pickle_is_never_loaded(peft):

@@ -71,11 +71,11 @@ class StockMlx:
         self.network.freeze()
         if adapter:
             load_adapters(self.network, adapter)
-        self.half = self.network.model.norm.weight.itemsize == 2
+        self.half = any(part.weight.itemsize == 2 for part in self.network.modules() if isinstance(part, nn.RMSNorm))
 
     @staticmethod
     def write(folder, lora, base):
-        mlx_layout.write(folder, lora, base.name, base.layers)
+        mlx_layout.write(folder, lora, base)
 
     def logits(self, tokens):
         import mlx.core as mx

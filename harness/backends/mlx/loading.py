@@ -3,6 +3,7 @@
 import contextlib
 import io
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ from filelock import FileLock
 from mlx import nn
 from mlx_lm import utils
 
+from harness.backends.mlx.device import computing
 from harness.backends.protocol import Precision
 from harness.errors import HarnessError
 
 BITS, GROUP = 4, 64
 
 
+@computing()
 def load_network(
     folder: Path, precision: Precision, cache: Path, *, expand: bool, trust_remote_code: bool
 ) -> tuple[nn.Module, str]:
@@ -35,6 +38,17 @@ def load_network(
     if not (packing := config.get("quantization")):
         return network, "none"
     return network, f"mlx {packing.get('mode', 'affine')} {packing['bits']}-bit, groups of {packing['group_size']}"
+
+
+def empty_network(folder: Path, trust_remote_code: bool) -> nn.Module | None:
+    """The network that mlx-lm builds from this configuration, with weights that are never computed; or None."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for file in [folder / "config.json", *folder.glob("*.py")]:
+            shutil.copy(file, scratch)
+        plain = {"quantization": None, "quantization_config": None}
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            return utils.load_model(Path(scratch), True, False, plain, trust_remote_code=trust_remote_code)[0]
+    return None
 
 
 def _read(folder: Path, trust_remote_code: bool) -> tuple[nn.Module, dict[str, Any]]:

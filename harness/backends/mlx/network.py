@@ -9,7 +9,7 @@ from mlx.utils import tree_unflatten
 from mlx_lm.tuner.lora import LoRALinear
 
 from harness.backends.mlx.backprop import compiled
-from harness.backends.protocol import Lora, Segment
+from harness.backends.protocol import Lora, Segment, renamed, text_layers
 
 ALLOCATOR_CACHE = 256 << 20
 """Freed buffers that MLX may keep. Unlimited, and beside a raised wired limit, they have frozen Macs."""
@@ -20,11 +20,7 @@ class MlxNetwork:
 
     def __init__(self, network: nn.Module, quantization: str) -> None:
         self.network, self.quantization, self.layers = network, quantization, len(network.layers)
-        self._linears = {
-            name: module
-            for name, module in network.named_modules()
-            if isinstance(module, nn.Linear | nn.QuantizedLinear) and "layers." in name
-        }
+        self.stem, self._linears = linears_of(network)
         self._adapted: dict[str, LoRALinear] = {}
         self._weights: dict[str, mx.array] = {}
         self._lora: Lora | None = None
@@ -32,16 +28,14 @@ class MlxNetwork:
         self._old_wired_limit = _wire(mx.get_active_memory())
 
     def linears(self) -> dict[str, tuple[int, int]]:
-        return {
-            name: (module.weight.shape[1] * 32 // getattr(module, "bits", 32), module.weight.shape[0])
-            for name, module in self._linears.items()
-        }
+        return shapes_of(self._linears)
 
     def use(self, lora: Lora | None) -> None:
         names = lora.modules if lora else []
         if names != list(self._adapted):
             self._adapted = {name: LoRALinear.from_base(self._linears[name]) for name in names}
-            self.network.update_modules(tree_unflatten(list((self._linears | self._adapted).items())))
+            modules = [(renamed(name, self.stem), module) for name, module in (self._linears | self._adapted).items()]
+            self.network.update_modules(tree_unflatten(modules))
         self._lora, self._weights = lora, {}
         if lora:
             self._weights = {name: mx.array(weight) for name, weight in lora.weights.items()}
@@ -73,6 +67,19 @@ class MlxNetwork:
     def _head(self, x: mx.array) -> mx.array:
         inner = self.network.model
         return self.network.get("lm_head", getattr(inner.embed_tokens, "as_linear", None))(inner.norm(x))
+
+
+def linears_of(network: nn.Module) -> tuple[str, dict[str, nn.Module]]:
+    return text_layers(
+        {name: part for name, part in network.named_modules() if isinstance(part, nn.Linear | nn.QuantizedLinear)}
+    )
+
+
+def shapes_of(linears: dict[str, nn.Module]) -> dict[str, tuple[int, int]]:
+    return {
+        name: (module.weight.shape[1] * 32 // getattr(module, "bits", 32), module.weight.shape[0])
+        for name, module in linears.items()
+    }
 
 
 def _wire(size: int) -> int:

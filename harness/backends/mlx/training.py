@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import mlx.core as mx
@@ -11,12 +11,14 @@ from mlx import nn
 
 from harness.backends.memory import LOSS_ROWS
 from harness.backends.mlx.backprop import LINEARS, Form, Layer, Tensors, compiled
+from harness.backends.mlx.device import computing
 from harness.backends.mlx.network import MlxNetwork
 from harness.backends.prefix_tree import PrefixTree
 from harness.backends.protocol import Arrays, Row, Weights, layer_of
 
 
 class MlxTraining(MlxNetwork):
+    @computing()
     def log_probs(self, rows: Sequence[Row]) -> list[np.ndarray]:
         if not self.sliceable:
             return [np.asarray(self._plain(row, self._weights, None, False)[1]) for row in rows]
@@ -26,6 +28,7 @@ class MlxTraining(MlxNetwork):
             (x,) = compiled(layer)[0](inputs, lora, x)[-1]
         return tree.by_row(np.asarray(score_labels(self._head, x, tree.labels)[0]))
 
+    @computing()
     def gradients(
         self, rows: Sequence[Row], weights: Weights, seed: int, checkpointing: bool
     ) -> tuple[list[np.ndarray], Arrays]:
@@ -112,11 +115,20 @@ class MlxTraining(MlxNetwork):
     ) -> tuple[mx.array, mx.array, mx.array]:
         """Through the network's own forward pass: the hidden states that predict the labels, and `score_labels`."""
         trunk, first = self._trunk, self._lora.first_layer if self._lora else self.layers
+        call, outputs = type(trunk).__call__, []
+
+        def keep(*args: Any, **options: Any) -> mx.array:
+            outputs.append(call(trunk, *args, **options))
+            return outputs[0]
+
         with ExitStack() as stack:
+            stack.enter_context(_float32_scores())
             for index, layer in list(enumerate(self.network.layers))[first:] if seed is not None else ():
                 own = {name: weight for name, weight in lora.items() if layer_of(name)[0] == index}
                 stack.enter_context(_calling(layer, self._learning(layer, own, (seed or 0) + index, checkpointing)))
-            hidden = trunk(mx.array([row.segment.tokens]))[0, -len(row.labels) :]
+            stack.enter_context(_calling(trunk, keep))
+            self.network(mx.array([row.segment.tokens]))  # Its logits go unused, so they are never computed.
+        hidden = outputs[0][0, -len(row.labels) :]
 
         def head(x: mx.array) -> mx.array:
             """Whatever the network does after its trunk: a tied head, a scale, a soft cap."""
@@ -134,7 +146,8 @@ class MlxTraining(MlxNetwork):
                 mx.random.seed(seed)  # A checkpoint runs this again later, and must drop the same inputs.
                 self._set(lora)
                 try:
-                    return call(layer.train(), x, *args, **options)
+                    with _float32_scores():
+                        return call(layer.train(), x, *args, **options)
                 finally:
                     layer.eval()
                     self._set({name: self._weights[name] for name in lora})
@@ -174,7 +187,7 @@ def score_labels(
     return mx.concatenate(log_probs), mx.concatenate(grads)
 
 
-@partial(mx.compile, shapeless=True)
+@mx.compile
 def _error(logits: mx.array, total: mx.array, wanted: mx.array, tokens: mx.array) -> mx.array:
     return (mx.exp(logits.astype(mx.float32) - total) - (tokens == wanted)).astype(logits.dtype)
 
@@ -183,6 +196,21 @@ def _cotangent(jacobian: mx.array, weights: np.ndarray) -> tuple[mx.array, np.fl
     """The weighted gradient, divided by a unit that keeps half precision in the range that it has under mlx-lm."""
     unit = np.float32(np.abs(weights).sum() or 1)
     return (jacobian * mx.array(weights / unit, mx.float32)[:, None]).astype(jacobian.dtype), unit
+
+
+@contextmanager
+def _float32_scores() -> Iterator[None]:
+    """Under a gradient MLX's attention is not fused, and rounds its scores to the type of its inputs."""
+    attend = mx.fast.scaled_dot_product_attention
+
+    def widened(queries: mx.array, keys: mx.array, values: mx.array, **options: Any) -> mx.array:
+        return attend(*(x.astype(mx.float32) for x in (queries, keys, values)), **options).astype(values.dtype)
+
+    mx.fast.scaled_dot_product_attention = widened  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        mx.fast.scaled_dot_product_attention = attend
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import torch
 from peft import LoraConfig, LoraModel
 from torch import Tensor, nn
 
-from harness.backends.protocol import Arrays, Lora
+from harness.backends.protocol import Arrays, Lora, renamed
 
 NAME = "default"
 
@@ -13,13 +13,14 @@ NAME = "default"
 class Adapted:
     """Weights and gradients cross to and from the device in one copy each."""
 
-    def __init__(self, network: nn.Module, lora: Lora) -> None:
+    def __init__(self, network: nn.Module, lora: Lora, stem: str) -> None:
         self.network, self.form, self.dropout = network, form_of(lora), lora.dropout
         rank = lora.weights[f"{lora.modules[0]}.lora_a"].shape[1]
-        pattern = "|".join(lora.modules).replace(".", r"\.")
+        paths = {module: renamed(module, stem) for module in lora.modules}
+        pattern = "|".join(paths.values()).replace(".", r"\.")
         config = LoraConfig(r=rank, lora_alpha=lora.scale * rank, lora_dropout=lora.dropout, target_modules=pattern)
         self._tuner = LoraModel(network, config, NAME)
-        layers = {module: network.get_submodule(module) for module in lora.modules}
+        layers = {module: network.get_submodule(path) for module, path in paths.items()}
         self._dropouts = nn.ModuleList(layer.lora_dropout[NAME] for layer in layers.values()).eval()
         self.weights = {
             f"{module}.lora_{half}": matrices[NAME].weight

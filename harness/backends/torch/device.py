@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from harness.errors import HarnessError
+from harness.backends.memory import OutOfMemory
 
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """Not cuDNN's, which builds a plan for each new length, and here nearly every length is new."""
@@ -26,10 +26,7 @@ def computing(*, gradients: bool = False) -> Iterator[None]:
         with torch.set_grad_enabled(gradients), sdpa_kernel(KERNELS):
             yield
     except torch.OutOfMemoryError:
-        raise HarnessError(
-            "The GPU ran out of memory. Close other programs that use it, set train.gradient_checkpointing = true, "
-            "lower generate.batch_size, or name a smaller model."
-        ) from None
+        raise OutOfMemory from None
     finally:
         torch.use_deterministic_algorithms(strict, warn_only=lenient)
         settings.fill_uninitialized_memory = fill

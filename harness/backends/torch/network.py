@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from harness.backends.protocol import Lora, Segment
+from harness.backends.protocol import Lora, Segment, text_layers
 from harness.backends.torch.adapting import Adapted, form_of
 
 
@@ -18,11 +18,10 @@ class TorchNetwork:
         self.network, self.quantization = network, quantization
         self.layers = network.config.get_text_config().num_hidden_layers
         self.device, self.dtype = network.device, network.get_input_embeddings().weight.dtype
-        self._linears = {
-            name: (module.in_features, module.out_features)
-            for name, module in network.named_modules()
-            if isinstance(module, nn.Linear) and "layers." in name
-        }
+        linears = {name: module for name, module in network.named_modules() if isinstance(module, nn.Linear)}
+        self.stem, self._linears = text_layers(
+            {name: (one.in_features, one.out_features) for name, one in linears.items()}
+        )
         self._adapted: Adapted | None = None
 
     def linears(self) -> dict[str, tuple[int, int]]:
@@ -33,7 +32,7 @@ class TorchNetwork:
             self._adapted.remove()
             self._adapted = None
         if lora:
-            self._adapted = self._adapted or Adapted(self.network, lora)
+            self._adapted = self._adapted or Adapted(self.network, lora, self.stem)
             self._adapted.load(lora.weights)
 
     def close(self) -> None:

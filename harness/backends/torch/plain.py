@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from transformers import DynamicCache
-from transformers.modeling_layers import GradientCheckpointingLayer
 
 
 def last_logits(network: nn.Module, tokens: Sequence[int], count: int, cache: DynamicCache | None = None) -> Tensor:
@@ -17,13 +16,3 @@ def last_logits(network: nn.Module, tokens: Sequence[int], count: int, cache: Dy
         options["cache" if "cache" in accepted else "past_key_values"] = cache
     ids = torch.tensor([list(tokens)], device=network.device)
     return network(input_ids=ids, use_cache=cache is not None, **options).logits[0, -count:]
-
-
-def set_checkpointing(network: nn.Module, wanted: bool) -> None:
-    """A layer recomputes only in training mode. Its parts stay in eval mode, so the base's own dropout stays off."""
-    if wanted and network.supports_gradient_checkpointing and not network.is_activation_checkpointing:
-        network.activation_checkpointing_enable()
-        network.disable_input_require_grads()
-    for module in network.modules():
-        if isinstance(module, GradientCheckpointingLayer):
-            module.training = wanted
