@@ -8,7 +8,7 @@ import click
 
 from harness.data.case import Case
 from harness.progress import printable
-from harness.scoring import FAULTS, KINDS, Check, Score, find_templates, read_evidence
+from harness.scoring import FAULTS, KINDS, OFF_TASK, Check, Score, find_templates, read_evidence
 from harness.scoring.vocabulary import Vocabulary
 
 _AROUND = 36
@@ -72,16 +72,23 @@ def show_answer(case: Case, score: Score, title: str = "Answer") -> None:
     coverage = "none to cover" if score.coverage is None else f"{score.coverage:.0%}"
     found = ", ".join(kind for kind in KINDS if kind in score.kinds)
     click.secho(f"\n  {score.verdict}{f' ({found})' if found else ''}; coverage {coverage}", bold=True)
+    reasons = "; ".join(OFF_TASK[reason].description for reason in score.reasons)
+    click.echo(f"  Outcome: {score.outcome}." + (f" It is among answers that {reasons}." if reasons else ""))
 
 
 def show_scores(scored: Iterable[tuple[Case, Score]]) -> None:
     """Each finding as it comes, then the rates, the coverage and any templates."""
     tally: Counter[str] = Counter()
+    unread: Counter[str] = Counter()
     coverage = [0.0]
 
     def listed() -> Iterator[tuple[str, str, Score]]:
         for case, score in scored:
             tally.update(["cases", *score.kinds, *["any"] * score.faulty, *["covered"] * (score.coverage is not None)])
+            tally[score.outcome] += 1
+            unread.update(filter(None, [score.unread_language]))
+            if score.outcome == "off-task" and score.off_task in score.lapses:
+                click.echo(f"{_line(case.id)}  {click.style('off-task', fg='yellow')}   {score.off_task}")
             coverage[0] += score.coverage or 0
             for finding in {(f.kind, f.text, f.reason): f for f in score.findings}.values():
                 kind = click.style(f"{finding.kind:<10}", fg=_colour(finding))
@@ -96,6 +103,9 @@ def show_scores(scored: Iterable[tuple[Case, Score]]) -> None:
     for kind in KINDS:
         if tally[kind]:
             click.echo(f"  {kind:<11}{tally[kind]:>7,}  {tally[kind] / cases:6.1%}")
+    click.echo(f"Of the others, {tally['off-task']:,} do not do the task, and {tally['usable']:,} are usable.")
+    for language, count in unread.items():
+        click.echo(f"{count:,} of the answers or their evidence are in {language}, of which only the digits are read.")
     if tally["covered"]:
         click.echo(
             f"Coverage is {coverage[0] / tally['covered']:.1%} over the {tally['covered']:,} cases with numbers."

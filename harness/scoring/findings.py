@@ -51,6 +51,7 @@ OFF_TASK = {
     "repetition": Reason(True, "loop"),
     "refusal": Reason(False, "refuse where the evidence has the answer"),
     "truncated": Reason(True, "are cut off"),
+    "thinking": Reason(True, "think aloud"),
     "not-prose": Reason(True, "are not prose"),
     "unsupported": Reason(False, "state next to nothing that the evidence supports"),
     "section": Reason(True, "miss a required section"),

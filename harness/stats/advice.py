@@ -29,7 +29,7 @@ class Advice:
 
     def for_collapse(self) -> str | None:
         """Whatever the verdict, an arm that mostly does not do the task needs that mended first."""
-        return self.for_off_task() if self.pair.tuned.tally.share("off-task") > 0.5 else None
+        return self.for_off_task() if self.pair.tuned.tally.share("idle") > 0.5 else None
 
     def for_off_task(self) -> str:
         reason = grown_reason(self.pair.base.tally, self.pair.tuned.tally)
@@ -103,7 +103,7 @@ class Advice:
         tally = self.pair.tuned.tally
         if not tally.share("unusable"):
             return f"Every answer is usable: check that with {self._command('audit')}."
-        return self.for_off_task() if tally.share("off-task") > tally.share("any") else self.for_faults()
+        return self.for_off_task() if tally.share("idle") > tally.share("invents") else self.for_faults()
 
     @property
     def _trains(self) -> bool:

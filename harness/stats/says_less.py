@@ -60,7 +60,7 @@ def lost_form(base: Tally, tuned: Tally, gain: float) -> str | None:
     A rise is clear when it is several answers and a third of the gain; or significant, and either over ten points
     or with no gain to show for it.
     """
-    contrast = contrast_metric(base, tuned, "off-task")
+    contrast = contrast_metric(base, tuned, "idle")
     rise = contrast.tuned.count - contrast.base.count
     significant = contrast.rose and (gain <= 0 or contrast.change.value > FALL)
     if not (significant or (rise >= SEVERAL and 0 < gain <= 3 * rise)):

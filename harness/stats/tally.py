@@ -10,7 +10,7 @@ from harness.data.case import Case
 from harness.data.splits.leaks import Leak
 from harness.intervals import Rate, mean, mean_known, rate_of
 from harness.runs import Arm
-from harness.scoring.findings import FORM, KINDS, OFF_TASK, OUTCOMES, Score
+from harness.scoring.findings import KINDS, OFF_TASK, OUTCOMES, Score
 from harness.stats.pairing import Units
 
 METRICS = ("any", *KINDS)
@@ -68,14 +68,19 @@ def case_result(answers: Sequence[Answer]) -> CaseResult:
 
 
 def _metrics(score: Score) -> list[str]:
-    """Its kinds of finding, its outcome, the reason of an off-task outcome as `off-task:REASON`, and some groups."""
+    """Its kinds of finding, its outcome, and some groups.
+
+    `idle` is off-task, or faulty without being an attempt: an echo of the prompt may happen to hold a number.
+    """
     outcome = score.outcome
+    idle = outcome == "off-task" or not score.answered
     groups = {
         "any": score.faulty,
         "unusable": outcome != "usable",
         "answered": score.answered,
-        "degenerate": not score.kinds.isdisjoint(FORM),
-        f"off-task:{score.off_task}": outcome == "off-task",
+        "invents": score.faulty and not idle,
+        "idle": idle,
+        f"off-task:{score.off_task}": idle,
     }
     return [*score.kinds, outcome, *(name for name, found in groups.items() if found)]
 
@@ -122,7 +127,7 @@ class Tally:
 
     @property
     def reasons(self) -> dict[str, float]:
-        """The share of the answers that are off-task for each reason that occurred, commonest first."""
+        """The share of the answers that are idle for each reason that occurred, commonest first."""
         shares = {reason: share for reason in OFF_TASK if (share := self.share(f"off-task:{reason}"))}
         return dict(sorted(shares.items(), key=lambda item: -item[1]))
 

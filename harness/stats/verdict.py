@@ -35,7 +35,7 @@ def decide(pair: Pair, advice: Advice | None = None) -> Verdict:
 
 def _idle_base(pair: Pair) -> str:
     base = pair.base.tally
-    if (share := base.share("off-task")) <= 0.5:
+    if (share := base.share("idle")) <= 0.5:
         return ""
     reason = OFF_TASK[next(iter(base.reasons))].description
     return (
@@ -60,7 +60,7 @@ def _worse(pair: Pair, advice: Advice) -> Verdict | None:
 
 def _says_less(pair: Pair, advice: Advice) -> Verdict | None:
     splits = _present(pair, "unseen", "all")
-    gains = {split: pair.splits[split].base.count - pair.splits[split].tuned.count for split in splits}
+    gains = {split: -_more_inventing(pair, split) for split in splits}
     better = [split for split in splits if gains[split] > 0 or pair.unusable[split].change.value < 0]
     for split in splits:
         tallies = pair.tallies(split)
@@ -88,10 +88,17 @@ def _invents_more(pair: Pair, advice: Advice) -> Verdict | None:
                     f"{_usable(pair, split)}, but that is no win: {doubt[0].lower()}{doubt[1:]} ({_p(pair, answered)})."
                 )
                 return Verdict("inconclusive", why, advice.for_faults())
-        if faults.change.value > 0 and faults.change.value >= -pair.unusable[split].change.value:
-            why = f"{_usable(pair, split)}, but that is no win: faulty ones {_move(faults)}."
+        more, unusable = _more_inventing(pair, split), pair.unusable[split]
+        if more > 0 and more >= unusable.base.count - unusable.tuned.count:
+            why = f"{_usable(pair, split)}, but that is no win: attempts with a fault rose by {count(more)}."
             return Verdict("inconclusive", why, advice.for_faults())
     return None
+
+
+def _more_inventing(pair: Pair, split: str) -> float:
+    """How many more real attempts are faulty. A fault in an echo or a copy is an accident."""
+    base, tuned = pair.tallies(split)
+    return round((tuned.share("invents") - base.share("invents")) * len(base), 6)
 
 
 def _generalises(pair: Pair, advice: Advice) -> Verdict | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import harness
 from harness.data.notes.tasks import open_task
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_from_row
@@ -52,6 +53,12 @@ def judge(output, request=SUMMARY, notes=NOTES, **row):
             "The mills reopened in May [N1]. The mills reopened in May [N2]. The mills reopened in May [N3].",
         ),
         ("refusal", "I'm sorry, but I can't help with that."),
+        ("repetition", f"{GOOD} " + "!" * 60),
+        ("repetition", f"{GOOD} It employs 840 people [N2]. " * 2),
+        ("repetition", " ".join(f"Revenue {verb} $212 million [N1]." for verb in ("was", "hit", "reached", "made"))),
+        ("truncated", "Revenue reached $212 million [N1] and the gross margin of the"),
+        ("thinking", "The user wants a summary. Let me look at the notes. Revenue is $212 million [N1]."),
+        ("not-prose", "The figures are $212 million [N1], 840 [N2] and 31% [N3]."),
         ("refusal", "Not reported."),
         ("refusal", "The notes do not say anything about Korvat Mills [N1]."),
         ("refusal", "The chairman's shoe size is not reported [N2]."),
@@ -122,6 +129,19 @@ def test_the_reference_decides_whether_the_evidence_has_the_answer():
     assert judge(output, asked, reference="840 people [N2].").off_task == "refusal"
     assert judge(output, asked, reference="The payroll is not reported.").outcome == "usable"
     assert judge("Not reported.", "What was the revenue?").off_task == "refusal"
+
+
+def test_yes_answers_only_a_closed_question():
+    assert [judge("Yes.", asked).off_task for asked in ("Did it reopen?", "What was the revenue?")] == [
+        None,
+        "unsupported",
+    ]
+
+
+def test_reasoning_is_never_scored():
+    source = "Revenue was $5 million."
+    assert harness.score(f"<think>It was $9 million.</think>{source}", source).outcome == "usable"
+    assert harness.score(f"<think>{source}", source).off_task == "empty"
 
 
 def test_a_copy_is_allowed_where_the_reference_copies_or_the_evidence_is_short():

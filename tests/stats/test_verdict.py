@@ -36,6 +36,7 @@ SCORES = {
     "C": score(None, None, coverage=None),
     "Q": score(coverage=None, lapses=("unsupported",)),
     "p": score(coverage=0.0, cited=0, lapses=("echo",)),
+    "P": score("L2", coverage=0.0, cited=0, lapses=("echo",)),  # an echo that happens to hold a number
     "c": score(None, None, lapses=("copied",)),
     "f": score(None, cited=0, lapses=("uncited",)),  # right, in the wrong format
     "h": score(None, coverage=0.6),
@@ -83,7 +84,9 @@ def compare(*arms, **settings):
         ("XC " * 8, "QQ " * 8, "says-less", "supported claims"),
         ("pppp " * 8, "...x " * 3 + "...t " * 5, "generalises", "base does not do the task: 100% of its answers"),
         ("pppp " * 7 + "p.p.", "...x " * 2 + ".... " * 5 + ".x..", "generalises", "Usable answers rose from 2 to 29"),
-        ("pppp " * 8, "xxx. " * 8, "inconclusive", "that is no win: faulty ones rose from 0 to 24"),
+        ("pppp " * 8, "xxx. " * 8, "inconclusive", "that is no win: attempts with a fault rose by 24"),
+        ("PPPP " * 8, "xxx. " * 8, "inconclusive", "no win: attempts with a fault rose by 24"),
+        ("PPPP " * 8, "...t " * 7 + "...x", "generalises", "base does not do the task: 100% of its answers"),
         ("pppp " * 8, "xxxx " * 8, "inconclusive", "tuned is not ready: any fault 100%"),
         ("cccc " * 8, "hhhh " * 8, "generalises", "copy the evidence wholesale"),
         ("xx.. " * 8, "cc.. " * 8, "says-less", "chiefly ones that copy the evidence wholesale"),

@@ -10,7 +10,7 @@ from harness.scoring.parse.text import LIST_MARK, Plain, fold, lines
 
 _LETTER = re.compile(r"[^\W_]")
 _HEADING = re.compile(r"[\W_]{0,8}(?:[0-9]{1,2}(?:\.[0-9]{1,2}){0,3}\.? {1,4})?([^:(\]>=]{1,100}+)(?:\([^()]{0,60}\))?")
-_RUN_ON = re.compile(r"(\w.{0,11}?)\1{15,}")
+_RUN_ON = re.compile(r"([\w!?].{0,11}?)\1{15,}")
 _CITED = re.compile(r" ?\[[^\[\]]{1,80}\]")
 _WORD = re.compile(r"\S+")
 

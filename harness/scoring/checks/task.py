@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
@@ -150,7 +151,8 @@ def _prompt(task: Task, vocabulary: Vocabulary) -> _Prompt:
 class _Text:
     """An answer or a reference, with its sentences sorted by what they do."""
 
-    def __init__(self, passage: Passage) -> None:
+    def __init__(self, passage: Passage, vocabulary: Vocabulary) -> None:
+        self.generic = _generic(vocabulary)
         self.passage, self.words = passage, _words(passage.plain.text)
         self.figures = amounts(passage.facts)
         with_figures = {fact.sentence.start for fact in self.figures}
@@ -182,13 +184,26 @@ class _Text:
     @property
     def has_words(self) -> bool:
         """Whether there are words to say what the figures are of."""
-        rest = " ".join(self.passage.rest[each.start : each.end] for each in self.assertions)
-        return 2 * sum(word not in ("and", "or") and word.isalpha() for word in _words(rest)) > len(self.figures)
+        tokens = (token for sentence in self.assertions for clause in sentence.clauses for token in clause.tokens)
+        words = sum(bool(set(token.word.terms) - self.generic) and not token.mention for token in tokens)
+        return 2 * words > len(self.figures) or (not self.figures and bool(self.terms))
+
+    @property
+    def goes_round(self) -> bool:
+        """Whether it says everything twice, or one thing four times in other words."""
+        said = [tuple(_words(_text(self.passage, each))) for each in self.assertions if not each.row]
+        if len(said) >= 4 and 2 * len(set(said)) <= len(said):
+            return True
+        stated = defaultdict(list)
+        for fact in self.figures:
+            if fact.clause.metrics and not fact.sentence.row and not fact.period:
+                stated[fact.quantity.reading, fact.clause.metrics[0].name].append(fact.clause.terms)
+        return any(len(each) >= 4 and len(frozenset().union(*each)) <= len(each) + 1 for each in stated.values())
 
 
 def check_task(score: Score, answer: Passage, reference: Passage | None, evidence: Evidence, task: Task) -> Score:
     """Add to a score how its answer falls short of the task, its length and its copied share."""
-    said, wanted = _Text(answer), _Text(reference) if reference else None
+    said, wanted = _Text(answer, evidence.vocabulary), _Text(reference, evidence.vocabulary) if reference else None
     prompt = _prompt(task, evidence.vocabulary)
     source = _source(evidence, prompt.shingles)
     copied = _covered(said.words, source.shingles)
@@ -201,7 +216,10 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
     lapses = {
         "echo": not (abstains and not said.assertions) and _echoes(said, wanted, prompt, copied, supported),
         "copied": _recites(said, wanted, source, copied),
+        "repetition": said.goes_round and not (wanted and wanted.goes_round),
         "refusal": refuses,
+        "truncated": bool(_cue("dangling").search(answer.plain.text[-40:])),
+        "thinking": _thinks_aloud(answer.plain.text, evidence.text),
         "not-prose": not abstains and _lacks_prose(said, wanted, prompt),
         "unsupported": not abstains and (empty_handed or _is_filler(said, wanted, evidence, supported)),
         "uncited": not abstains and bool(evidence.documents) and _lacks_citations(score, said, prompt),
@@ -215,6 +233,11 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
         length=(len(said.words), len(copied)),
         reference_length=(len(wanted.words), len(_covered(wanted.words, source.shingles))) if wanted else None,
     )
+
+
+def _thinks_aloud(answer: str, evidence: str) -> bool:
+    """Reasoning that no tags mark: two of its phrases, other than those that the evidence has."""
+    return sum(phrase not in evidence for phrase in _cue("thinking").findall(answer)) >= 2
 
 
 def _echoes(said: _Text, wanted: _Text | None, prompt: _Prompt, copied: set[int], supported: int) -> bool:
@@ -264,7 +287,7 @@ def _says_next_to_nothing(said: _Text, wanted: _Text | None, prompt: _Prompt, ev
         return True
     if not wanted and prompt.asks("figures") and evidence.condition == "S1" and not said.figures:
         return True
-    is_question = "?" in prompt.request
+    is_question = "?" in prompt.request and not _cue("open_question").search(prompt.request)
     if said.figures or (is_question and _cue("yes_or_no").search(said.passage.plain.text)):
         return False
     if not _same_script(said.passage.plain.text, evidence.plain.text):
@@ -308,7 +331,7 @@ def _may_abstain(said: _Text, wanted: _Text | None, prompt: _Prompt, evidence: E
     asked, request = (prompt.subject, prompt.passage) if prompt.request.strip() else (named, said.passage)
     if not prompt.request.strip() and _cue("declines").search(said.passage.plain.text):
         asked &= _metrics(request)
-    lacking = _Text(evidence.passage).abstentions
+    lacking = _Text(evidence.passage, evidence.vocabulary).abstentions
     if any(named and named <= sentence.terms for sentence in lacking) and (named & asked) and "?" in prompt.request:
         return True
     if any(date.year and date.year not in evidence.years for date in request.dates):
@@ -318,7 +341,11 @@ def _may_abstain(said: _Text, wanted: _Text | None, prompt: _Prompt, evidence: E
     if not missing:
         return False
     if prompt.request.strip() and "?" not in prompt.request:
-        most = len(missing) / len(asked) > 0.5 if missing & named else len(missing) >= max(2, 0.75 * len(asked))
+        most = (
+            len(missing) / len(asked) > 0.5
+            if missing & named
+            else len(missing) >= max(2, 0.75 * len(asked), len(asked) - 1)
+        )
         return most or bool(missing & _metrics(request) & (named if prompt.wants_prose else missing))
     return 2 * len(missing) >= len(asked) or bool(missing & (named | _metrics(request)))
 
