@@ -12,6 +12,7 @@ from harness.audit.labels import Label, agreement, append_label, read_labels
 from harness.audit.planting import plant
 from harness.audit.review import ArmCase, choose, label_of, sample
 from harness.audit.summary import label_lines, planted_lines
+from harness.cli.judge import judge_options, second_judge, show_section
 from harness.cli.options import column_option, marker_option, vocabulary_option
 from harness.data.rows.reader import read_cases
 from harness.data.score import answer_files, score_case, vocabulary_for
@@ -48,6 +49,7 @@ from harness.scoring import Score, Vocabulary
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="Fixes the sample and the edits.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@judge_options
 @column_option
 @marker_option
 @vocabulary_option
@@ -60,6 +62,7 @@ def command(
     size: int,
     seed: int,
     as_json: bool,
+    judge: dict[str, Any],
     columns: dict[str, str],
     markers: tuple[str, ...],
     vocabularies: tuple[Path, ...],
@@ -74,6 +77,7 @@ def command(
     Example:
       harness audit runs/demo
       harness audit runs/demo --review 15
+      harness audit runs/demo --server http://localhost:11434/v1 --model qwen2.5:14b
     """
     if review and as_json:
         raise click.UsageError("--review is a dialogue. Review first, then run again with --json.")
@@ -112,10 +116,13 @@ def command(
     if is_run(place) and not arm and (agreed or result["planted"]["planted"]):
         write_json(place / "audit.json", result)
         click.echo(f"Saved in {place / 'audit.json'}; `harness report` adds it to the page.", err=True)
+    second = second_judge(place, judge, seed, columns, markers, vocabularies)
     if as_json:
-        click.echo(json.dumps(result))
+        click.echo(json.dumps(result | ({"judge": second.arms} if second else {})))
     else:
         click.echo(printable("\n".join([*planted_lines(result["planted"]), *(label_lines(agreed) if agreed else ())])))
+        if second:
+            show_section(second)
 
 
 def _review(chosen: list[tuple[ArmCase, Score, bool]], path: Path, vocabulary: Vocabulary) -> None:

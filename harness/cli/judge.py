@@ -1,12 +1,10 @@
 """The second judge's part of `harness audit`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-
-from harness.cli.overrides import F
 
 if TYPE_CHECKING:
     from harness.stats.sections import Section
@@ -19,7 +17,7 @@ OPTIONS = {
 }
 
 
-def judge_options(command: F) -> F:
+def judge_options(command: Callable[..., None]) -> Callable[..., None]:
     """The command gets those that were given as `judge`, under the keys of a recipe's [judge]."""
 
     def store(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -53,7 +51,7 @@ def second_judge(
         comparison = judge_run(place, vocabulary=vocabulary)
     else:
         comparison = compare_files([place], columns=columns, markers=markers, vocabulary=vocabulary)
-    return judge_section(comparison, settings and consult_judge(settings, comparison, seed))
+    return judge_section(comparison, consult_judge(settings, comparison, seed) if settings else None)
 
 
 def show_section(section: "Section") -> None:

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 from harness.adapters.card import Evaluation, Result, write_card
 from harness.experiment.arms import Adapters
-from harness.intervals import Rate, rate_of
+from harness.intervals import rate_of
 from harness.stats.comparison import Comparison
 from harness.stats.pairs import Pair
-from harness.stats.tally import Tally
 from harness.wording import counted
 
 SPLITS = {"unseen": "on topics that it never saw", "seen": "on its training topics", "unlabelled": "with no holdout"}
@@ -28,7 +27,7 @@ def _evaluation(pair: Pair) -> Evaluation:
     results = []
     for split in (split for split in SPLITS if split in pair.splits):
         for outcome, measure in OUTCOMES.items():
-            base, tuned = (_share(tally, outcome) for tally in pair.tallies(split))
+            base, tuned = (rate_of(one.share(outcome) for one in tally.results) for tally in pair.tallies(split))
             if base and tuned:
                 results.append(Result(SPLITS[split], measure, base, tuned))
     record, limits = pair.tuned.record, []
@@ -42,8 +41,3 @@ def _evaluation(pair: Pair) -> Evaluation:
             f"The rates were measured under guards that are no part of these files: {', '.join(record.guards)}."
         )
     return Evaluation(pair.base.name, results, limits)
-
-
-def _share(tally: Tally, outcome: str) -> Rate | None:
-    seeds = ([answer.score.outcome == outcome for answer in result.answers] for result in tally.results)
-    return rate_of(sum(own) / len(own) for own in seeds)

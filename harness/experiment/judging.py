@@ -20,7 +20,9 @@ from harness.experiment.side_by_side import side_by_side
 from harness.experiment.studies import study_sections, with_variant
 from harness.files import write_json
 from harness.report.guards import confidence_section, guards_section
+from harness.report.judge import judge_section
 from harness.report.page import write_page
+from harness.report.served import served_section
 from harness.runs import MANIFEST, Arm, Run, open_run
 from harness.scoring import Vocabulary, find_templates, load_vocabulary, readings
 from harness.settings import validate
@@ -264,5 +266,13 @@ def _stored_audit(run: Run) -> dict[str, Any] | None:
 
 
 def _with_sections(comparison: Comparison) -> Comparison:
-    guards = filter(None, (guards_section(comparison), confidence_section(comparison)))
+    guards = filter(
+        None,
+        (
+            guards_section(comparison),
+            confidence_section(comparison),
+            served_section(comparison),
+            judge_section(comparison),
+        ),
+    )
     return replace(comparison, sections=[*study_sections(comparison), *guards])

@@ -30,6 +30,8 @@ class ServedArm:
     """What its `trained_on` says that the model was trained on."""
     complete: bool
     """Whether those rows are known to be all."""
+    adapter: Path | None
+    """The adapter that it was exported from, where `trained_on` names one."""
 
     def answer(self, cases: Sequence[Case], vocabulary: Vocabulary, folder: RunFolder) -> Arm:
         """Write the arm's answers and what it was trained on, and describe it for the manifest."""
@@ -37,7 +39,8 @@ class ServedArm:
         check_holdout(self.rows, [case for case in cases if case.split == "unseen"])
         key = answer_key([(self.generator.key, [case_to_row(case) for case in cases])], self.arm, vocabulary)
         folder.stage(file, key, lambda: (list(map(case_to_row, self._ask(self.generator, cases, vocabulary))), None))
-        trainings = [Training("", rows=stage_rows(self.rows, folder))] if self.rows else []
+        adapter = folder.refer(self.adapter) if self.adapter else ""
+        trainings = [Training(adapter, rows=stage_rows(self.rows, folder))] if self.rows else []
         model = f"{self.arm.model} at {self.arm.server}"
         return Arm([file], model, trainings, guards.names, guards.consult_scorer, self.complete)
 
@@ -68,7 +71,8 @@ def open_served(recipe: Recipe, cache: Path) -> list[ServedArm]:
             rows = [row for adapter in adapters for row in adapter.rows]
             rows += trained_on_rows(name, [source for source in sources if source.path not in folders], recipe)
             complete = arm.trained_on is not None and all(adapter.complete for adapter in adapters)
-            served.append(ServedArm(name, arm, open_server(arm, recipe.generate, name, cache), rows, complete))
+            generator = open_server(arm, recipe.generate, name, cache)
+            served.append(ServedArm(name, arm, generator, rows, complete, next(iter(folders), None)))
     return served
 
 

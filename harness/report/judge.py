@@ -1,5 +1,7 @@
 """The section on the second judge: its rate in each arm, its agreement with the scorer, and how good a judge it is."""
 
+from typing import Any
+
 from harness.audit.judge import CLEAN, Judgement, Ruling, answer_hash, stored_judgement
 from harness.audit.labels import agreement
 from harness.intervals import Rate, rate_of
@@ -47,7 +49,7 @@ def judge_section(comparison: Comparison, judgement: Judgement | None = None) ->
     )
 
 
-def _planted(judgement: Judgement) -> tuple[Table, dict[str, object]]:
+def _planted(judgement: Judgement) -> tuple[Table, dict[str, Any]]:
     """A reply that is no ruling counts against the judge."""
 
     def right(rulings: list[Ruling], truth: bool) -> Rate | None:
