@@ -15,7 +15,7 @@ from statistics import mean
 from harness.data.notes.retrieval import retrieve
 from harness.data.notes.tasks import open_task
 from harness.data.rows.reader import read_records
-from harness.experiment.planning import open_base, split_cases
+from harness.experiment.inputs import open_base, split_cases
 from harness.experiment.recipe import load_recipe
 from harness.experiment.runner import run_recipe
 from harness.experiment.workspace import SAMPLES

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from harness.audit.judge import JudgeSettings
 from harness.cli.main import COMMANDS, main
 from harness.data.settings import DataSettings, Source, SplitSettings
 from harness.experiment.recipe import ArmSettings, Recipe
@@ -13,6 +14,7 @@ from harness.experiment.studies import study_tables
 from harness.generation.settings import GenerateSettings
 from harness.guards.settings import GuardSettings
 from harness.stats.settings import CompareSettings, GateSettings
+from harness.synthesis.settings import TeachSettings
 from harness.training.settings import TrainSettings
 
 PAGES = [Path(__file__).with_name(name) for name in ("commands.md", "recipes.md")]
@@ -22,11 +24,13 @@ TABLES = {
     "A source of rows": Source,
     "[split]": SplitSettings,
     "[train]": TrainSettings,
+    "[teach]": TeachSettings,
     "[generate]": GenerateSettings,
     "[arms.NAME]": ArmSettings,
     "[arms.NAME.guards]": GuardSettings,
     "[compare]": CompareSettings,
     "[gates]": GateSettings,
+    "[judge]": JudgeSettings,
 } | {f"[{name}]": table for name, table in study_tables().items()}
 
 

@@ -23,6 +23,8 @@ class Training:
     """The JSONL file of the rows that it was trained on, where they are known."""
     losses: list[tuple[int, float]] = field(default_factory=list)
     validation: list[tuple[int, float]] = field(default_factory=list)
+    selection: dict[str, Any] | None = None
+    """Where it was taught or swept: its `teacher`, the validation `topics`, and the `checkpoints` chosen among."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,12 @@ def counted(number: float, noun: str) -> str:
     return f"{count(number)} {noun}{'' if number == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return counted(max(round(seconds), 1), "second")
+    return counted(round(seconds / 60), "minute") if seconds < 5400 else counted(round(seconds / 3600, 1), "hour")
+
+
 def fraction(rate: Rate) -> str:
     return f"{count(rate.count)}/{rate.total:,}"
 

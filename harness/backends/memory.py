@@ -114,6 +114,12 @@ class Planner:
         peak = partial(self.training_peak, layers=layers, checkpointing=checkpointing is not False)
         return bisect_right(range(1, self.context + 1), self.available, key=peak)
 
+    def longest_prompt(self, answer: int) -> int:
+        """The most tokens in a prompt that leave room for its answer, or for a quarter of the context."""
+        self.require_weights()
+        lengths = range(1, self.context - min(answer, self.context // 4) + 1)
+        return bisect_right(lengths, self.available, key=partial(self.generation_peak, 1, answer=answer))
+
     def batch_size(self, wanted: int, prompt: int, answer: int) -> int:
         self.require_weights()
         remedy = "Lower generate.max_tokens, shorten the evidence, or name a smaller model"

@@ -14,6 +14,9 @@ from harness.training.settings import TrainSettings
 
 F = TypeVar("F", bound=Callable[..., Any])
 TABLES: dict[str, Any] = {"": Recipe, "data": DataSettings, "train": TrainSettings, "generate": GenerateSettings}
+TRAINING = [
+    f"train.{key}" for key in ("steps", "epochs", "rank", "layers", "learning_rate", "batch_size", "max_length")
+]
 RECIPE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -28,7 +31,7 @@ def toml_value(text: str) -> object:
 def _store(key: str) -> Callable[[click.Context, click.Parameter, Any], None]:
     def store(context: click.Context, _: click.Parameter, text: str | None) -> None:
         if text is not None:
-            context.params.setdefault("overrides", {})[key] = text if key == "model" else toml_value(text)
+            context.params.setdefault("overrides", {})[key] = text if key in ("model", "budget") else toml_value(text)
 
     return store
 
@@ -39,6 +42,24 @@ def _store_pairs(context: click.Context, _: click.Parameter, pairs: tuple[str, .
         if not (key and equals):
             raise click.BadParameter("write KEY=VALUE, as in train.steps=60.")
         overrides[key.strip()] = toml_value(text.strip())
+
+
+def _store_teach(context: click.Context, _: click.Parameter, value: bool | None) -> None:
+    if value is not None:
+        context.params.setdefault("overrides", {})["teach"] = value
+
+
+def training_options(*keys: str, defaults: bool = True) -> Callable[[F], F]:
+    """The flags that every command that trains has, after those for `keys`."""
+    teach = click.option(
+        "--teach/--no-teach",
+        default=None,
+        expose_value=False,
+        callback=_store_teach,
+        help="Make and vary the training rows, and correct the model's mistakes. [default: where there are only notes]",
+    )
+    options = override_options("model", "backend", "seed", *keys, *TRAINING, "data.unsupported", defaults=defaults)
+    return lambda command: teach(options(command))
 
 
 def data_overrides(
@@ -64,6 +85,7 @@ def override_options(*keys: str, defaults: bool = True) -> Callable[[F], F]:
             default = f" [default: {field.default}]" if defaults and field.default not in (None, 0) else ""
             metavar = {
                 "model": "NAME",
+                "budget": "TIME",
                 "backend": "[auto|mlx|torch|cuda]",
                 "data.unsupported": "[trim|stop|drop|keep]",
             }.get(key, "N")

@@ -7,24 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
-from harness.cli.overrides import data_overrides, override_options
+from harness.cli.overrides import data_overrides, training_options
 from harness.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness.stats.comparison import Comparison
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
-run_overrides = override_options(
-    "model",
-    "backend",
-    "seed",
-    "seeds",
-    "folds",
-    "train.steps",
-    "generate.max_tokens",
-    "data.unsupported",
-    defaults=False,
-)
+run_overrides = training_options("budget", "seeds", "folds", "generate.max_tokens", defaults=False)
 determinism_option = click.option(
     "--check-determinism", is_flag=True, help="Generate a sample again past every cache, also at batch size 1."
 )
@@ -66,11 +56,13 @@ def command(
 ) -> None:
     """Go from a recipe or data to a verdict: split, lint, train, generate, score, compare, report.
 
-    DATA is a file of rows, a data folder or a task, and gets the default recipe. The same command goes on after an
-    interruption. After a change it redoes only what depends on it, and keeps the earlier results and adapters.
+    DATA is a folder of notes, a file of rows, a data folder or a task, and gets the default recipe. The same
+    command goes on after an interruption. After a change it redoes only what depends on it, and keeps the earlier
+    results and adapters.
 
     \b
     Examples:
+      harness run notes/ --budget 2h
       harness run recipe.toml --out runs/first
       harness run rows.csv --column topic=company
       harness run test.jsonl --adapter adapters/mine --trained-on train.jsonl

@@ -54,11 +54,10 @@ def command(
       harness split cases.jsonl --unseen 8 --out data
     """
     from harness.cli.overrides import data_overrides, toml_value
-    from harness.data.notes.folder import is_notes_folder
     from harness.data.rows.writing import check_free, part_files, write_folder
     from harness.data.settings import DataSettings
     from harness.data.splits.split import make_splits
-    from harness.experiment.recipe import load_recipe, recipe_for
+    from harness.experiment.recipe import recipe_for
     from harness.experiment.studies import row_generators
     from harness.progress import say
     from harness.report.split import describe_split
@@ -71,15 +70,14 @@ def command(
         "folds": folds,
     }
     given = {key: value for key, value in choices.items() if value is not None}
-    is_notes = is_notes_folder(data)
-    recipe = load_recipe(None, given) if is_notes else recipe_for(data, data_overrides(columns, markers) | given)
+    recipe = recipe_for(data, data_overrides(columns, markers) | given)
     settings = recipe.data or DataSettings()
     names = [f"fold-{number}" for number in range(recipe.folds)] or [""]
     if out:
         named = (*settings.cases, *settings.train, *settings.validation, *settings.eval)
         inputs = [source.path for source in named if source.path]
         check_free([file for name in names for file in part_files(out / name)], inputs, overwrite)
-    builder, notices = make_task(data) if is_notes else (None, [])
+    builder, notices = make_task(settings.notes) if settings.notes else (None, [])
     splits = make_splits(settings, recipe.split, recipe.seed, recipe.folds, (), row_generators(), builder)
     for name, split in zip(names, splits, strict=True):
         if out:

@@ -6,10 +6,8 @@ from typing import Any
 import click
 
 from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
-from harness.cli.overrides import RECIPE, data_overrides, override_options
+from harness.cli.overrides import RECIPE, data_overrides, training_options
 from harness.errors import HarnessError
-
-TRAINING = ("steps", "epochs", "rank", "layers", "learning_rate", "batch_size", "max_length")
 
 
 @click.command("train")
@@ -18,7 +16,7 @@ TRAINING = ("steps", "epochs", "rank", "layers", "learning_rate", "batch_size", 
     "--out", type=click.Path(file_okay=False, path_type=Path), help="The adapter's folder. [default: adapters/NAME]"
 )
 @click.option("--recipe", type=RECIPE, help="Take the model and [train] from this recipe.")
-@override_options("model", "backend", "seed", *(f"train.{key}" for key in TRAINING), "data.unsupported")
+@training_options("budget")
 @click.option(
     "--ungrounded", is_flag=True, help="The rows are calculations or knowledge questions, so do not lint them."
 )
@@ -39,18 +37,20 @@ def command(
 ) -> None:
     """Lint DATA, train a LoRA adapter on it, and print the adapter's folder.
 
-    DATA is a file of rows, a folder from `harness split` or for mlx-lm, a task or a recipe. The same command
-    goes on after an interruption.
+    DATA is a file of rows, a folder of notes, a folder from `harness split` or for mlx-lm, a task or a recipe.
+    The same command goes on after an interruption.
 
     \b
     Example:
       harness train data --out adapters/reports --steps 200
     """
+    from harness.data.notes.folder import is_notes_folder
     from harness.experiment.recipe import load_recipe, recipe_for
     from harness.experiment.stages import train_adapter
 
     overrides = data_overrides(columns, markers, vocabularies) | overrides
-    if data.suffix.lower() == ".toml":
+    overrides = {"arms": {"tuned": {"train": True}}, "compare": {}} | overrides
+    if data.suffix.lower() == ".toml" or is_notes_folder(data):
         if recipe or ungrounded:
             raise HarnessError(f"{data}: --recipe and --ungrounded go with a file of rows. Set them in a recipe.")
         settings = recipe_for(data, overrides)

@@ -60,6 +60,7 @@ Sources = Annotated[list[Source], ONE_OR_MORE]
 
 
 class DataSettings(Settings):
+    notes: Location | None = Field(default=None, description="A folder of Markdown notes, from which a task is made.")
     task: Location | None = Field(default=None, description="A task file, whose cases are split by topic.")
     cases: Sources = Field(default=[], description="Rows to be split by topic.")
     train: Sources = Field(default=[], description="Training rows, where the data is split already.")
@@ -77,9 +78,9 @@ class DataSettings(Settings):
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if sum(map(bool, (self.task, self.cases, self.train or self.validation or self.eval))) > 1:
-            raise ValueError("give one of task, cases (to be split by topic), or train and eval (split already)")
-        if self.phrasings > 1 and not self.task:
+        if sum(map(bool, (self.notes, self.task, self.cases, self.train or self.validation or self.eval))) > 1:
+            raise ValueError("give one of notes, task, cases (to be split by topic), or train and eval (split already)")
+        if self.phrasings > 1 and not (self.task or self.notes):
             raise ValueError("phrasings needs a task")
         return self
 

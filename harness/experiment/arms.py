@@ -1,6 +1,6 @@
 """Train one arm's adapters, have them answer, and check that they answer the same again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,11 +12,11 @@ from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_to_row
 from harness.data.splits.split import Split
 from harness.experiment.folder import Rows, RunFolder
-from harness.experiment.planning import Plan
+from harness.experiment.preflight import Plan
 from harness.experiment.recipe import ArmSettings, Recipe
 from harness.files import code_digest, digest
-from harness.generation.local import LocalGenerator
-from harness.guards.pipeline import answer_cases
+from harness.generation.local import LocalGenerator, Request, decode_together, repeat_first_rounds
+from harness.guards.pipeline import answer_cases, request_of
 from harness.progress import say
 from harness.runs import Arm, Training
 from harness.scoring import Vocabulary
@@ -33,6 +33,9 @@ class GenerationJob:
     plan: Plan
     generator: LocalGenerator
     cases: Sequence[Case]
+
+    def request(self, vocabulary: Vocabulary) -> Request:
+        return request_of(self.generator, self.cases, self.plan.arm.system, self.plan.arm.guards, vocabulary)
 
     def answer(self, vocabulary: Vocabulary) -> list[Case]:
         return answer_cases(self.generator, self.cases, self.plan.arm.system, self.plan.arm.guards, vocabulary)
@@ -79,28 +82,41 @@ def jobs_by_file(
     return files or {f"{plan.name}.jsonl": [GenerationJob(plan, plain, everything)]}
 
 
-def answer_arm(
-    plan: Plan,
-    adapters: Adapters,
-    files: dict[str, list[GenerationJob]],
+def answer_arms(
+    plans: Sequence[Plan],
+    adapters: Mapping[str, Adapters],
+    splits: Sequence[Split],
     recipe: Recipe,
     vocabulary: Vocabulary,
     folder: RunFolder,
-) -> Arm:
-    """Write the arm's answers and what it was trained on, and describe it for the manifest."""
-    guards = plan.arm.guards
+) -> dict[str, Arm]:
+    """Write the arms' answers, decoded in the same passes, and their training rows. Returns the manifest's entries."""
+    files = {plan.name: jobs_by_file(plan, adapters[plan.name], splits, recipe) for plan in plans}
+    keys = {name: _file_key(jobs, vocabulary) for own in files.values() for name, jobs in own.items()}
+    waiting = [
+        job for own in files.values() for name, jobs in own.items() if not folder.done(name, keys[name]) for job in jobs
+    ]
+    decode_together([job.request(vocabulary) for job in waiting])
 
     def answer(jobs: list[GenerationJob]) -> tuple[Rows, object]:
         rows = [case_to_row(case) for job in jobs for case in job.answer(vocabulary)]
         return rows, [batch for job in jobs for batch in job.generator.batches]
 
-    batches = []
-    for name, jobs in files.items():
-        inputs = [(job.generator.key, [case_to_row(case) for case in job.cases]) for job in jobs]
-        batches.append(folder.stage(name, answer_key(inputs, plan.arm, vocabulary), partial(answer, jobs)))
-    trainings = [_training(trained, seed, fold, folder) for (seed, fold), trained in adapters.items()]
-    verified = all(trained.complete for trained in adapters.values())
-    return Arm(list(files), plan.base.name, trainings, guards.names, guards.consult_scorer, verified, batches[0])
+    arms = {}
+    for plan in plans:
+        own, guards = adapters[plan.name], plan.arm.guards
+        batches = [folder.stage(name, keys[name], partial(answer, jobs)) for name, jobs in files[plan.name].items()]
+        trainings = [_training(trained, seed, fold, folder) for (seed, fold), trained in own.items()]
+        verified = all(trained.complete for trained in own.values())
+        arms[plan.name] = Arm(
+            list(files[plan.name]), plan.base.name, trainings, guards.names, guards.consult_scorer, verified, batches[0]
+        )
+    return arms
+
+
+def _file_key(jobs: Sequence[GenerationJob], vocabulary: Vocabulary) -> str:
+    inputs = [(job.generator.key, [case_to_row(case) for case in job.cases]) for job in jobs]
+    return answer_key(inputs, jobs[0].plan.arm, vocabulary)
 
 
 def answer_key(inputs: object, arm: ArmSettings, vocabulary: Vocabulary) -> str:
@@ -122,7 +138,7 @@ def _training(trained: TrainedAdapter, seed: int | None, fold: int | None, folde
     name = stage_rows(trained.rows, folder) if trained.rows else None
     record = trained.adapter.record
     curves = record.get("losses", []), record.get("validation", [])
-    return Training(folder.refer(trained.adapter.folder.resolve()), fold, seed, name, *curves)
+    return Training(folder.refer(trained.adapter.folder.resolve()), fold, seed, name, *curves, record.get("selection"))
 
 
 ALONE = 4
@@ -130,16 +146,26 @@ ALONE = 4
 
 
 def check_again(
-    job: GenerationJob, file: Path, batch: list[str], vocabulary: Vocabulary, found: dict[str, Any] | None
+    arms: Sequence[dict[str, list[GenerationJob]]], folder: Path, vocabulary: Vocabulary, found: dict[str, Any] | None
 ) -> dict[str, Any]:
-    """Add one arm to what was `found` so far. The sample is its first batch, whole, as a batch can matter on Metal."""
+    """Add the arms of one model to what was `found` so far.
+
+    Their first round is decoded again in the same company, which can matter on Metal, and a few cases one at a time.
+    """
     found = found or {"cases": 0, "repeat": [], "batch_size_1": []}
-    stored = {case.id: case.output for case in read_cases(file)}
-    settings = job.generator.settings
-    sample = [case for case in job.cases if case.id in batch]
-    alone = settings.model_copy(update={"batch_size": 1, "drafts": False})
-    for check, cases, own in (("repeat", sample, settings), ("batch_size_1", sample[:ALONE], alone)):
-        generator = replace(job.generator, title=f"{job.plan.name} again", settings=own, cached=False, batches=[])
-        again = GenerationJob(job.plan, generator, cases).answer(vocabulary)
-        found[check] += [f"{job.plan.name}/{case.id}" for case in again if case.output != stored[case.id]]
-    return found | {"cases": found["cases"] + len(sample)}
+    jobs = [(name, job) for files in arms for name, own in files.items() for job in own]
+    requests = [job.request(vocabulary) for _, job in jobs]
+    decode_together(requests)  # From the cache, unless that was cleared.
+    firsts = {id(next(iter(files.values()))[0]) for files in arms}
+    for (name, job), same in zip(jobs, repeat_first_rounds(requests), strict=True):
+        stored = {case.id: case.output for case in read_cases(folder / name)}
+        differing = [case.id for case in job.answer(vocabulary) if case.output != stored[case.id]]
+        differing += [key for key, equal in same.items() if not equal and key not in differing]
+        found["cases"] += len(same)
+        found["repeat"] += [f"{job.plan.name}/{key}" for key in differing]
+        if id(job) in firsts:
+            alone = job.generator.settings.model_copy(update={"batch_size": 1, "drafts": False})
+            generator = replace(job.generator, title=f"{job.plan.name} again", settings=alone, cached=False, batches=[])
+            again = GenerationJob(job.plan, generator, job.cases[:ALONE]).answer(vocabulary)
+            found["batch_size_1"] += [f"{job.plan.name}/{case.id}" for case in again if case.output != stored[case.id]]
+    return found

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from harness.audit.judge import JUDGE
 from harness.errors import HarnessError
 from harness.experiment.judging import AUDIT, PAGE, SUMMARY
 from harness.files import atomic, exclusive, file_digest, write_json, write_rows
@@ -18,8 +19,9 @@ from harness.runs import MANIFEST, Run, is_run, open_run
 
 STAGES = "stages.json"
 TASK = "task.toml"
-PLAN = "plan.json"
-RESULTS = (SUMMARY, PAGE, AUDIT, MANIFEST)
+PLAN = "budget.json"
+SET_ASIDE = "data/set-aside.jsonl"
+RESULTS = (SUMMARY, PAGE, AUDIT, JUDGE, MANIFEST)
 """In the order in which they are removed, so that none is ever left without the manifest."""
 
 Rows = Iterable[Mapping[str, Any]]
@@ -86,8 +88,8 @@ class RunFolder:
         if run.determinism is None and is_run(self.path):  # No answer changed, so an earlier check still holds.
             run = replace(run, determinism=open_run(self.path).determinism)
         for path, copy in run.vocabulary_copies.items():
-            with atomic(copy) as file:
-                file.write(path.read_bytes())
+            with atomic(copy) as kept:
+                kept.write(path.read_bytes())
         run.save()
 
     def refer(self, path: Path) -> str:

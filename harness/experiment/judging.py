@@ -23,6 +23,7 @@ from harness.report.guards import confidence_section, guards_section
 from harness.report.judge import judge_section
 from harness.report.page import write_page
 from harness.report.served import served_section
+from harness.report.teaching import teaching_section
 from harness.runs import MANIFEST, Arm, Run, open_run
 from harness.scoring import Vocabulary, find_templates, load_vocabulary, readings
 from harness.settings import validate
@@ -266,13 +267,6 @@ def _stored_audit(run: Run) -> dict[str, Any] | None:
 
 
 def _with_sections(comparison: Comparison) -> Comparison:
-    guards = filter(
-        None,
-        (
-            guards_section(comparison),
-            confidence_section(comparison),
-            served_section(comparison),
-            judge_section(comparison),
-        ),
-    )
-    return replace(comparison, sections=[*study_sections(comparison), *guards])
+    builders = (teaching_section, guards_section, confidence_section, served_section, judge_section)
+    own = filter(None, (build(comparison) for build in builders))
+    return replace(comparison, sections=[*study_sections(comparison), *own])

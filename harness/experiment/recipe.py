@@ -1,24 +1,49 @@
 """A recipe: one TOML file that says what to train, on which data, and which arms to compare."""
 
+import math
 import re
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, create_model, model_validator
+from pydantic import AfterValidator, Field, create_model, model_validator
 
+from harness.audit.judge import JudgeSettings
 from harness.backends.handle import FROZEN_GB
+from harness.data.notes.folder import is_notes_folder
 from harness.data.notes.tasks import is_task
 from harness.data.settings import DataSettings, Sources, SplitSettings, Unsupported
+from harness.errors import HarnessError
 from harness.experiment.studies import study_tables
 from harness.generation.server import ServerSettings
 from harness.generation.settings import GenerateSettings
 from harness.guards.settings import GuardSettings
 from harness.settings import ONE_OR_MORE, Location, Settings, read_toml, validate
 from harness.stats.settings import CompareSettings, GateSettings
+from harness.synthesis.settings import TRAINING, TeachSettings
 from harness.training.settings import ALTERNATIVES, TrainSettings
 
 NAME = re.compile(r"\w[\w-]*")
+
+
+_DURATION = re.compile(
+    r"(?:([\d.]+) ?h(?:ours?|rs?)? ?)?(?:([\d.]+) ?m(?:in(?:ute)?s?)? ?)?(?:([\d.]+) ?s(?:ec(?:ond)?s?)?)?"
+)
+MOST_CANDIDATES = 32
+
+
+def _seconds(text: str) -> float:
+    found = _DURATION.fullmatch(text.strip().lower())
+    return (
+        sum(float(part or 0) * unit for part, unit in zip(found.groups(), (3600, 60, 1), strict=True)) if found else 0
+    )
+
+
+def _checked_duration(text: str) -> str:
+    if not _seconds(text):
+        raise ValueError(f"write a time with its unit, as in 2h, 45m or 1h30m, not {text!r}")
+    return text
 
 
 class ArmSettings(ServerSettings):
@@ -29,6 +54,11 @@ class ArmSettings(ServerSettings):
     train: TrainSettings | None = Field(
         default=None, description="true to train an adapter, or a table that overrides [train]."
     )
+    teach: TeachSettings | None = Field(
+        default=None, description="true to be taught, false for a plain fine-tune, or a table that overrides [teach]."
+    )
+    sweep: list[dict[str, Any]] = Field(default=[])
+    """Where its [train] has lists of values: each combination of them. `train` holds the first."""
     data: Sources | None = Field(default=None, description="Its own training data, in place of the recipe's.")
     unsupported: Unsupported | None = Field(default=None, description="Overrides data.unsupported.")
     parent: str | None = Field(default=None, description="An earlier arm whose adapter training goes on from.")
@@ -44,7 +74,7 @@ class ArmSettings(ServerSettings):
     def _one_adapter(self) -> Self:
         if len(given := [key for key in ("train", "adapter", "adapter_of", "server") if getattr(self, key)]) > 1:
             raise ValueError(f"an arm has one adapter or server, so set only one of {' and '.join(given)}")
-        needs = dict.fromkeys(("data", "parent", "unsupported"), "train") | {"any_base": "adapter"}
+        needs = dict.fromkeys(("data", "parent", "unsupported", "teach"), "train") | {"any_base": "adapter"}
         needs["trained_on"] = "server" if self.server else "adapter"
         for key, needed in needs.items():
             if getattr(self, key) and not getattr(self, needed):
@@ -81,13 +111,18 @@ class Recipe(Settings):
     vocabulary: Annotated[list[Location], ONE_OR_MORE] = Field(
         default=[], description="Files of your field's words for the scorer."
     )
+    budget: Annotated[str, AfterValidator(_checked_duration)] | None = Field(
+        default=None, description='The time to plan steps and cases for, as in "2h" or "45m".'
+    )
     data: DataSettings | None = None
     split: SplitSettings = SplitSettings()
     train: TrainSettings = TrainSettings()
+    teach: TeachSettings | None = None
     generate: GenerateSettings = GenerateSettings()
     arms: dict[str, ArmSettings] = Field(min_length=1)
     compare: CompareSettings = CompareSettings()
     gates: GateSettings = GateSettings()
+    judge: JudgeSettings | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -110,6 +145,11 @@ class Recipe(Settings):
             raise ValueError(f"compare.primary names '{unknown[0]}', but the arms are {', '.join(self.arms)}")
         return self
 
+    @property
+    def seconds(self) -> float:
+        """The budget."""
+        return _seconds(self.budget) if self.budget else math.inf
+
 
 _STUDY_FIELDS: dict[str, Any] = {name: (table | None, None) for name, table in study_tables().items()}
 _WithStudies = create_model("Recipe", __base__=Recipe, **_STUDY_FIELDS)
@@ -128,12 +168,28 @@ def load_recipe(path: Path | None, overrides: Mapping[str, Any] | None = None) -
             owner["model"] = str(folder.resolve())
     for key, value in overrides.items():
         _override(table, key.split("."), value)
-    validate(
-        _WithStudies, table | {"arms": {"base": {}}, "compare": {}}, path, overrides
-    )  # Before arms inherit mistakes.
+    common, teach = table.get("train", {}), table.get("teach")
+    if isinstance(common, dict):
+        table["train"] = common | _combinations(common)[0]
+    table["teach"] = {} if teach is True else None if teach is False else teach
+    # Before the arms inherit any mistake.
+    data = validate(_WithStudies, table | {"arms": {"base": {}}, "compare": {}}, path, overrides).data
+    if teach is None and data and _lacks_written_targets(data):
+        table["teach"] = {}
     for arm in table["arms"].values() if isinstance(table["arms"], dict) else ():
-        _inherit(arm, table.get("train", {}))
+        if isinstance(arm, dict):
+            _inherit(arm, common, table["teach"])
+            for changes in arm.get("sweep", ()):
+                validate(Recipe, {"arms": {"base": {}}, "train": arm.get("train", {}) | changes}, path, overrides)
     return validate(_WithStudies, table, path, overrides)
+
+
+def _lacks_written_targets(data: DataSettings) -> bool:
+    """Whether there are only notes to go by, so that teaching is the default."""
+    task = read_toml(data.task) if data.task and data.task.is_file() else None
+    if task is None or not isinstance(requests := task.get("requests"), list):
+        return bool(data.notes)
+    return task.get("generated") is True or not any(isinstance(each, dict) and "reference" in each for each in requests)
 
 
 def is_recipe(path: Path) -> bool:
@@ -141,10 +197,10 @@ def is_recipe(path: Path) -> bool:
 
 
 def recipe_for(path: Path, overrides: Mapping[str, Any], rows_as: str = "cases") -> Recipe:
-    """The recipe at `path`, or the default one over the task or the rows there. `rows_as` is their key in [data]."""
+    """The recipe at `path`, or the default one over the task, notes or rows there. `rows_as` is their key in [data]."""
     if is_recipe(path):
         return load_recipe(path, overrides)
-    key = "task" if path.suffix.lower() == ".toml" else rows_as
+    key = "task" if path.suffix.lower() == ".toml" else "notes" if is_notes_folder(path) else rows_as
     return load_recipe(None, {"name": _name_of(path), f"data.{key}": path, **overrides})
 
 
@@ -154,6 +210,8 @@ def _name_of(path: Path) -> str:
 
 def _override(table: dict[str, Any], keys: list[str], value: object) -> None:
     key, *rest = keys
+    if not rest and value is True and isinstance(table.get(key), dict):
+        return  # A table says more than `true`.
     if not rest:
         table[key] = value
         for pair in ALTERNATIVES:
@@ -165,14 +223,38 @@ def _override(table: dict[str, Any], keys: list[str], value: object) -> None:
     _override(table[key], rest, value)
 
 
-def _inherit(arm: object, common: dict[str, Any]) -> None:
-    """Turn an arm's `train = true`, or its table of overrides, into whole settings."""
-    if not isinstance(arm, dict) or "train" not in arm:
+def _inherit(arm: dict[str, Any], common: dict[str, Any], teach: dict[str, Any] | None) -> None:
+    """Turn an arm's `train` and `teach`, each true or a table of overrides, into whole settings."""
+    own_teach = arm.pop("teach", None)
+    own = arm.pop("train", own_teach not in (None, False))
+    if own is False:
         return
-    if arm["train"] is False:
-        del arm["train"]
-    elif arm["train"] is True:
-        arm["train"] = common
-    elif isinstance(own := arm["train"], dict):
-        replaced = {key for pair in ALTERNATIVES if not own.keys().isdisjoint(pair) for key in pair}
-        arm["train"] = {key: value for key, value in common.items() if key not in replaced} | own
+    if own is not True and not isinstance(own, dict):
+        arm["train"] = own  # For validation to refuse.
+        return
+    if own_teach is not False and (own_teach, teach) != (None, None):
+        arm["teach"] = _merged(teach or {}, own_teach) if isinstance(own_teach, dict | bool | None) else own_teach
+        common = _merged(TRAINING, common)
+    train = _merged(common, own)
+    candidates = _combinations(train)
+    arm["train"] = train | candidates[0]
+    if len(candidates) > 1:
+        arm["sweep"] = candidates
+
+
+def _merged(common: Mapping[str, Any], own: object) -> dict[str, Any]:
+    own = own if isinstance(own, dict) else {}
+    replaced = {key for pair in ALTERNATIVES if not own.keys().isdisjoint(pair) for key in pair}
+    return {key: value for key, value in common.items() if key not in replaced} | own
+
+
+def _combinations(train: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each combination of the values that are given as lists. `modules` takes a list of lists."""
+    swept = {
+        key: values
+        for key, values in train.items()
+        if isinstance(values, list) and values and (key != "modules" or isinstance(values[0], list))
+    }
+    if (count := math.prod(map(len, swept.values()))) > MOST_CANDIDATES:
+        raise HarnessError(f"The lists under [train] make {count:,} combinations. Sweep at most {MOST_CANDIDATES}.")
+    return [dict(zip(swept, values, strict=True)) for values in product(*swept.values())]

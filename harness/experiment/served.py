@@ -12,7 +12,7 @@ from harness.data.rows.shapes import case_to_row
 from harness.data.splits.leaks import check_holdout
 from harness.experiment.arms import ALONE, answer_key, stage_rows
 from harness.experiment.folder import RunFolder
-from harness.experiment.planning import trained_on_rows
+from harness.experiment.inputs import trained_on_rows
 from harness.experiment.recipe import ArmSettings, Recipe
 from harness.generation.served import ServedGenerator, open_server
 from harness.guards.pipeline import answer_cases

@@ -1,5 +1,6 @@
 """Training and generation on their own, outside a run."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,11 @@ from harness.data.case import Case
 from harness.data.rows.shapes import tested_part
 from harness.data.splits.leaks import check_holdout
 from harness.errors import HarnessError
-from harness.experiment.planning import make_train_job, open_base, split_cases
+from harness.experiment.budget import Budget
+from harness.experiment.inputs import open_base, with_trained_precision
+from harness.experiment.preflight import Preflight
 from harness.experiment.recipe import ArmSettings, Recipe, load_recipe
+from harness.files import write_rows
 from harness.generation.local import LocalGenerator
 from harness.generation.served import open_server
 from harness.guards.pipeline import answer_cases
@@ -25,15 +29,16 @@ def train_adapter(recipe: Recipe, folder: Path, *, overwrite: bool = False) -> P
     """Train one adapter with the recipe's [train] on its training split."""
     if recipe.folds or recipe.seeds > 1:
         raise HarnessError("Folds and seeds make several adapters. Train them with `harness run`.")
-    (split,) = split_cases(recipe)
-    if not (recipe.data and split.train):
-        raise HarnessError("There are no rows to train on. Give rows that each have a prompt and its answer.")
-    vocabulary = load_vocabulary(recipe.vocabulary)
-    with open_base(recipe, recipe.model, default_folder()) as base:
-        job = make_train_job(
-            base, ArmSettings(train=recipe.train), recipe.data, split.train, split.validation, vocabulary, recipe.seed
-        )
-        job.run(folder, recipe.seed, overwrite=overwrite)
+    started, preflight = time.monotonic(), Preflight(recipe, load_vocabulary(recipe.vocabulary), default_folder())
+    preflight.run(None, evaluates=False)
+    (plan,) = preflight.plans
+    with plan.base:
+        budget = Budget(recipe, [plan], preflight.splits, folder.with_name(f".{folder.name}.plan.json"), started)
+        budget.announce([plan])
+        budget.fit_training(plan, []).train_jobs[0].run(folder, recipe.seed, overwrite=overwrite)
+    if preflight.set_aside:
+        write_rows(listing := folder.with_name(f"{folder.name}.set-aside.jsonl"), preflight.set_aside)
+        say(f"{listing} lists what was trimmed or left out.")
     return folder
 
 
@@ -43,7 +48,8 @@ def recipe_with_adapter(
     """The settings to answer with. Where neither a recipe nor a flag names the model, it is the adapter's base."""
     trained = open_adapter(adapter.resolve()) if adapter else None
     own = {"model": trained.adapter.base} if trained and trained.adapter.base and not path else {}
-    return load_recipe(path, own | dict(overrides)), trained
+    recipe = load_recipe(path, own | dict(overrides) | {"arms": {"base": {}}, "compare": {}})
+    return with_trained_precision(recipe, [adapter] if adapter else []), trained
 
 
 def generate_answers(

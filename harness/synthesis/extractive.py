@@ -10,16 +10,18 @@ from itertools import groupby
 from harness.data.case import Case
 from harness.data.notes.retrieval import search_terms
 from harness.data.score import score_case
-from harness.scoring import Vocabulary, read_evidence, read_quantities, split_sentences
+from harness.scoring import Vocabulary, read_documents, read_quantities, split_sentences
 from harness.synthesis.prompts import computed_values, request_text
 
 MOST_STATEMENTS = 6
+MOST_COPIED = 0.68
+"""The share of the evidence that an answer may quote. A model overshoots its targets, and must not recite."""
 MOST_WORDS = 60
 """A longer sentence is not quoted: it would be most of the answer."""
-FIGURE, LEAD = 0.7, 1.0
-"""What a figure, and the first place in a note, add to a statement's relevance. A word of the request adds up to 1."""
+FIGURE, LEAD = 1.0, 2.0
+"""What each of two figures, and the first place in a note, add to relevance. A word of the request adds up to 1."""
 
-_OPENING = re.compile(r"[\s>*•-]*(?:\d+[.)] )?(?:\[[^\[\]\n]+\] *)?")
+_OPENING = re.compile(r"[\s>*•-]*(?:\d+[.)] )?")
 _CLOSING = re.compile(r"[.!?。:;,\s]*$")
 _RULE = re.compile(r"[\s|:-]+")
 _UNIT = re.compile(r"(.*\S) ?\(([^()]{1,12})\)")
@@ -32,9 +34,9 @@ class Statement:
     text: str
     document: str | None
     place: int
-    """How many statements stand before it in its document."""
+    """How many statements stand before it in its document; -1 for a computed value."""
     terms: frozenset[str]
-    has_figure: bool
+    figures: int
 
     def cited(self) -> str:
         return f"{self.text} [{self.document}]." if self.document else f"{self.text}."
@@ -51,24 +53,30 @@ def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str |
         return not score_case(alone, vocabulary).faulty
 
     offered = statements(case, vocabulary)
-    computed = [_computed(label, value, offered) for label, value in computed_values(case)]
-    wanted = max(len(case.sections), min(MOST_STATEMENTS, round(1.3 * math.sqrt(len(offered)))))
-    wanted = min(wanted, max(len(offered) - 1, 1))
-    sound = (statement for statement in _ranked(offered, search_terms(request_text(case))) if is_sound(statement))
-    chosen = [statement for statement, _ in zip(sound, range(wanted), strict=False)]
     documents = list(dict.fromkeys(statement.document for statement in offered))
-    chosen += filter(is_sound, computed[:MOST_STATEMENTS])
+    most = max(len(case.sections), min(MOST_STATEMENTS, round(1.3 * math.sqrt(len(offered)))))
+    room = MOST_COPIED * sum(len(statement.text) for statement in offered)
+    chosen: list[Statement] = []
+    for statement in _ranked(offered, search_terms(request_text(case))):
+        if (len(statement.text) <= room or len(chosen) < max(len(case.sections), 1)) and is_sound(statement):
+            chosen.append(statement)
+            room -= len(statement.text)
+        if len(chosen) == most:
+            break
+    if len(chosen) < max(len(case.sections), 1):
+        return None
     chosen.sort(key=lambda statement: (documents.index(statement.document), statement.place))
-    return _laid_out(chosen, case.sections) if len(chosen) >= max(len(case.sections), 1) and offered else None
+    computed = (_computed(label, value, offered) for label, value in computed_values(case)[:MOST_STATEMENTS])
+    return _laid_out([*chosen, *filter(is_sound, computed)], case.sections)
 
 
 def statements(case: Case, vocabulary: Vocabulary | None = None) -> list[Statement]:
     """What the documents state, in their order. Headings, code and fragments are left out."""
-    documents = read_evidence(case.evidence, vocabulary, case.markers).documents
-    texts: dict[str | None, str] = {name: span.text for name, span in documents.items()}
+    documents = read_documents(case.evidence, case.markers)
+    texts = [(each.id, case.evidence[each.body : each.end]) for each in documents if each.id]
     return [
-        Statement(text, name, place, frozenset(search_terms(text)), bool(read_quantities(text, vocabulary)))
-        for name, body in (texts or {None: case.evidence}).items()
+        Statement(text, name, place, frozenset(search_terms(text)), len(read_quantities(text, vocabulary)))
+        for name, body in texts or [(None, case.evidence)]
         for place, text in enumerate(_sentences(body))
     ]
 
@@ -76,8 +84,7 @@ def statements(case: Case, vocabulary: Vocabulary | None = None) -> list[Stateme
 def _sentences(body: str) -> Iterator[str]:
     header: list[str] = []
     for span in split_sentences(re.sub(r"(?s)```.*?(?:```|$)", "", body)):
-        opening = _OPENING.match(span.text)
-        line = " ".join(span.text[opening.end() if opening else 0 :].split())
+        line = " ".join(_OPENING.sub("", span.text, 1).split())
         if not line.startswith("|"):
             header = []
             is_statement = not line.startswith("#") and not line.endswith((":", "?"))
@@ -103,33 +110,34 @@ def _row(header: Sequence[str], cells: Sequence[str]) -> str:
 
 
 def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement:
-    """A computed value, cited to the document that says most about it and placed last in it."""
+    """A computed value, cited to the document that says most about it."""
     terms = frozenset(search_terms(label))
-    nearest = max(offered, key=lambda statement: len(statement.terms & terms), default=None)
+    nearest = max(offered, key=lambda statement: len(statement.terms & terms))
     text = f"{label[:1].upper()}{label[1:]}: {value}"
-    return Statement(text, nearest and nearest.document, len(offered), terms, True)
+    return Statement(text, nearest.document, -1, terms, 1)
 
 
-def _ranked(offered: Sequence[Statement], request: Sequence[str]) -> Iterator[Statement]:
-    """The best statement of each document that bears on the request, then the others from the best down."""
+def _ranked(offered: Sequence[Statement], request: Sequence[str]) -> list[Statement]:
+    """The best statement of each document that bears on the request, then each one's second, then all the others."""
     counts = Counter(term for statement in offered for term in statement.terms)
     matches = {each: sum(counts[term] ** -0.5 for term in sorted(each.terms.intersection(request))) for each in offered}
     relevant = {statement.document for statement in offered if matches[statement]}
     candidates = [statement for statement in offered if statement.document in relevant or not relevant]
-    candidates.sort(key=lambda each: -(matches[each] + FIGURE * each.has_figure + LEAD / (1 + each.place)))
-    firsts = {statement.document: statement for statement in reversed(candidates)}
-    said: set[str] = set()
-    for statement in sorted(candidates, key=lambda statement: firsts[statement.document] is not statement):
-        if statement.text not in said:
-            said.add(statement.text)
-            yield statement
+    candidates.sort(key=lambda each: -(matches[each] + FIGURE * min(each.figures, 2) + LEAD / (1 + each.place)))
+    ranks: Counter[str | None] = Counter()
+    turns, documents = {}, list(dict.fromkeys(statement.document for statement in offered))
+    for statement in {each.text: each for each in candidates}.values():
+        rank = min(ranks[statement.document], 2)
+        turns[statement] = rank, documents.index(statement.document) if rank == 1 else 0
+        ranks[statement.document] += 1
+    return sorted(turns, key=turns.__getitem__)
 
 
 def _laid_out(chosen: Sequence[Statement], sections: Sequence[str]) -> str:
     """A line for each document's statements, so that a change of citation is always a change of line."""
 
     def lines(part: Sequence[Statement]) -> str:
-        by_document = groupby(part, lambda statement: statement.document)
+        by_document = groupby(part, lambda statement: statement.place < 0 or statement.document)
         return "\n".join(" ".join(statement.cited() for statement in own) for _, own in by_document)
 
     if not sections:

@@ -2,13 +2,14 @@
 
 import glob
 import json
+import math
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from harness.adapters import Adapter, read_adapter, write_adapter, write_card
 from harness.adapters.store import RECORD
@@ -19,8 +20,9 @@ from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_to_row
 from harness.errors import HarnessError
 from harness.files import digest, exclusive, write_rows
-from harness.training.loop import Curves, Trainer
+from harness.training.loop import Timing, Trainer
 from harness.training.settings import TrainSettings
+from harness.wording import counted
 
 ADAPTER_FILES = ("*adapter*.safetensors", "adapter_config.json", RECORD, "README.md", ".DS_Store", ".*.partial")
 
@@ -48,7 +50,7 @@ def open_adapter(folder: Path) -> TrainedAdapter:
     if not (adapter.record and rows_file(folder).is_file()):
         return TrainedAdapter(adapter, [], False)
     rows = list(read_cases(rows_file(folder)))
-    intact = _content(rows) == adapter.record.get("rows_hash")
+    intact = content_hash(rows) == adapter.record.get("rows_hash")
     return TrainedAdapter(adapter, rows, intact and bool(adapter.record.get("holdout_verified")))
 
 
@@ -65,29 +67,44 @@ class TrainJob:
     def trainer(self) -> Trainer:
         return Trainer(self.base, self.settings, self.train, self.validation)
 
-    def key(self, seed: int, parent: TrainedAdapter | None, until: int | None = None) -> str:
-        """`until` is the step at which training stops, where that is before the end of its schedule."""
-        inherited = parent and parent.adapter.lora.digest()
-        key = digest(self.base.weights_key, self.settings.deciding(self.train), _content(self.train), seed, inherited)
-        return digest(key, until) if until is not None and until < self.settings.total_steps(len(self.train)) else key
+    @property
+    def steps(self) -> int:
+        return self.settings.total_steps(len(self.train))
+
+    def with_steps(self, steps: int) -> Self:
+        if steps == self.steps:
+            return self
+        return replace(self, settings=self.settings.model_copy(update={"steps": steps, "epochs": None}))
+
+    def seconds(self, timing: Timing, answering: Callable[[int], float]) -> float:
+        """How long it takes, given the timing of its steps and the seconds for answering so many cases."""
+        return timing.seconds(self.steps)
+
+    def describe(self, name: str) -> str:
+        epochs = round(self.steps / math.ceil(len(self.train) / self.settings.rows_per_step), 1)
+        rows, steps = counted(len(self.train), "row"), counted(self.steps, "step")
+        return f"{name} trains on {rows}: {steps}, which is {counted(epochs, 'epoch')}."
+
+    def key(self, seed: int, parent: TrainedAdapter | None) -> str:
+        inherited, rows = parent and parent.adapter.lora.digest(), content_hash(self.train)
+        return digest(self.base.weights_key, self.settings.deciding(self.train), rows, seed, inherited)
 
     def fit(
-        self, folder: Path, seed: int, parent: TrainedAdapter | None, *, shared: bool = False, until: int | None = None
-    ) -> tuple[Lora, Curves]:
-        """The weights as of the step `until`. Checkpoints lie beside `folder` until `run` or `discard` is done."""
-        checkpoint = folder.with_name(f".{self.key(seed, parent)}.checkpoint")
-        start = parent.adapter.lora if parent else None
-        return self.trainer.fit(folder.name, seed, checkpoint, start, shared=shared, until=until)
+        self, folder: Path, seed: int, parent: TrainedAdapter | None, *, shared: bool = False
+    ) -> tuple[Lora, dict[str, Any]]:
+        """Train, and give the weights with what the adapter's record says of their training."""
+        checkpoint, start = checkpoint_of(folder, self.key(seed, parent)), parent.adapter.lora if parent else None
+        lora, curves = self.trainer.fit(folder.name, seed, checkpoint, start, shared=shared)
+        objective = self.trainer.objective
+        unused = set() if objective == "dpo" else {"beta", "likelihood"}
+        recipe = self.settings.model_dump(exclude_none=True, exclude=unused)
+        recipe |= {"steps": self.steps, "objective": objective, "seed": seed}
+        return lora, {"recipe": recipe, "data_hash": content_hash(self.train)} | asdict(curves)
 
-    def discard(self, folder: Path, seed: int, parent: TrainedAdapter | None) -> None:
-        """Delete the checkpoints that `fit` kept beside `folder`."""
-        for leftover in folder.parent.glob(f"*.{self.key(seed, parent)}.checkpoint*"):
-            leftover.unlink(missing_ok=True)
-
-    def place(self, wanted: Path, seed: int, parent: TrainedAdapter | None = None, until: int | None = None) -> Path:
+    def place(self, wanted: Path, seed: int, parent: TrainedAdapter | None = None) -> Path:
         """The first of NAME, NAME-2, ... that holds this very adapter, or else the first that is free."""
         siblings = [folder for folder in wanted.parent.glob("*") if folder.name.startswith(wanted.name)]
-        key = self.key(seed, parent, until)
+        key = self.key(seed, parent)
         found = next((folder for folder in sorted(siblings) if holds(folder, key)), None)
         return found or next(folder for folder in _numbered(wanted) if not folder.exists())
 
@@ -99,46 +116,35 @@ class TrainJob:
         *,
         shared: bool = False,
         overwrite: bool = False,
-        until: int | None = None,
     ) -> TrainedAdapter:
-        """The adapter in `folder`, as of the step `until` or else the last, trained now unless it is already there."""
-        key = self.key(seed, parent, until)
+        """The adapter in `folder`, trained now unless it is already there."""
+        key = self.key(seed, parent)
         rows = [*self.train, *(parent.rows if parent else ())]
         complete = parent.complete if parent else True
         busy = f"{folder} is being trained by another process (a recipe's `name` sets that folder)"
         with exclusive(folder.with_name(f".{folder.name}.lock"), busy):
             if not holds(folder, key):
                 _require_free(folder, overwrite)
-                lora, curves = self.fit(folder, seed, parent, shared=shared, until=until)
+                lora, record = self.fit(folder, seed, parent, shared=shared)
+                record |= {"key": key, "parent": parent and parent.adapter.folder.name, "machine": self.base.machine}
+                record |= {"thinking": False, "rows_hash": content_hash(rows), "holdout_verified": complete}
                 partial = folder.with_name(f".{folder.name}.partial")
                 shutil.rmtree(partial, ignore_errors=True)
-                record = self._record(key, seed, parent) | {"rows_hash": _content(rows), "holdout_verified": complete}
-                if len(curves.losses) < self.trainer.steps:
-                    record["stopped_at"] = len(curves.losses)
-                write_adapter(partial, lora, self.base, record | asdict(curves))
+                write_adapter(partial, lora, self.base, record)
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
             # Every time: an earlier process may have been killed here, and topics are no part of the key.
             write_rows(rows_file(folder), numbered_rows(rows))
             write_card(folder)
-            self.discard(folder, seed, parent)
-            for leftover in folder.parent.glob(f".{glob.escape(rows_file(folder).name)}.*.partial"):
-                leftover.unlink(missing_ok=True)
+            for pattern in (f"*.{key}.checkpoint*", f".{glob.escape(folder.name)}.*.jsonl.*.partial"):
+                for leftover in folder.parent.glob(pattern):
+                    leftover.unlink(missing_ok=True)
         return TrainedAdapter(read_adapter(folder), rows, complete)
 
-    def _record(self, key: str, seed: int, parent: TrainedAdapter | None) -> dict[str, Any]:
-        objective = self.trainer.objective
-        settings = self.settings.model_dump(
-            exclude_none=True, exclude=None if objective == "dpo" else {"beta", "likelihood"}
-        )
-        return {
-            "key": key,
-            "recipe": settings | {"steps": self.trainer.steps, "objective": objective, "seed": seed},
-            "data_hash": _content(self.train),
-            "parent": parent and parent.adapter.folder.name,
-            "machine": self.base.machine,
-            "thinking": False,
-        }
+
+def checkpoint_of(folder: Path, key: str) -> Path:
+    """Files whose names start like this are removed once the adapter is written."""
+    return folder.with_name(f".{key}.checkpoint")
 
 
 def holds(folder: Path, key: str) -> bool:
@@ -168,7 +174,7 @@ def _require_free(folder: Path, overwrite: bool) -> None:
         )
 
 
-def _content(cases: Sequence[Case]) -> str:
+def content_hash(cases: Sequence[Case]) -> str:
     def optional(case: Case) -> list[object]:
         tools = [(case.tools, case.tool_calls)] if case.tools or case.tool_calls else []
         return [*[case.rejected] * (case.rejected is not None), *tools]

@@ -108,17 +108,18 @@ def test_a_damaged_arm_is_written_again(cli, recipe):
     assert results("run") == expected
 
 
-def test_kill_9_in_training_and_in_generation_changes_no_byte(cli, recipe, monkeypatch):
+def test_kill_9_in_training_and_in_generation_changes_no_byte(cli, recipe, monkeypatch, capfd):
     flags = ["--steps", "60", "--max-tokens", "30", "--set", "generate.batch_size=1", "--set", "train.dropout=0.1"]
     cli("run", recipe(), "--out", "whole", "--set", "adapters=other", *flags)
     monkeypatch.setenv("HARNESS_CACHE", "fresh")
-    for moment in ("fresh/answers/*.json", "내 연구/adapters/.*.checkpoint"):
+    for moment in ("내 연구/adapters/.*.checkpoint", "fresh/answers/*.json"):
         with subprocess.Popen([sys.executable, "-m", "harness", "run", recipe(), "--out", "run", *flags]) as process:
             while process.poll() is None and not any(Path().glob(moment)):
                 time.sleep(0.005)
             process.kill()
         assert process.returncode == -signal.SIGKILL
-    assert "Going on from step" in cli("run", recipe(), "--out", "run", *flags).stderr
+    cli("run", recipe(), "--out", "run", *flags)
+    assert "Going on from step" in capfd.readouterr().err
     assert results("run") == results("whole")
 
 

@@ -28,7 +28,7 @@ def examples(kind, **row):
 )
 def test_a_withheld_figure_takes_along_all_that_rested_on_its_sentence(row):
     (made,) = examples("withhold", **row, output=ANSWER)
-    assert made.output == "The firm kept its glaze supplier."
+    assert made.target == "The firm kept its glaze supplier."
     original = case_from_row(row).messages[-1]["content"]
     assert made.messages[-1]["content"] == original.replace("Sales were $1,250 million after a new kiln opened. ", "")
     assert score_case(made).condition == "S0"
@@ -42,7 +42,7 @@ def test_changed_figures_keep_their_order_and_ratio_and_spare_years_ids_and_the_
     low, high = map(int, re.findall(r"(\d+) kg", made.evidence))
     assert low > 400
     assert high == pytest.approx(1.5 * low, abs=1)
-    assert made.output == f"Output rose 50% to {high} kg [A-12]."
+    assert made.target == f"Output rose 50% to {high} kg [A-12]."
     assert made.messages[0]["content"].startswith(prompt[: prompt.index("400")])
 
 

@@ -1,7 +1,8 @@
 """From a recipe's [data] and [split] to the rows that are trained on and the cases that are answered."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Literal
 
 from harness.data.case import Case
@@ -27,6 +28,7 @@ from harness.data.topics import Spellings, is_inferred, topic_key
 from harness.errors import HarnessError
 from harness.wording import counted
 
+Trainable = Callable[[Case], object]
 MANY_CASES = 500
 NO_TOPICS = (
     "Without topics nothing is called unseen, and memorisation cannot be ruled out. Give each row a `topic` (its "
@@ -53,17 +55,20 @@ def make_splits(
     trained_rows: Sequence[Case] = (),
     generators: Generators = None,
     builder: Builder | None = None,
+    *,
+    taught: bool = False,
 ) -> list[Split]:
     """One split, or one for each fold. Every one has passed `check_holdout`.
 
     `trained_rows` are the rows behind existing adapters. They tell seen from unseen where there is only `eval`.
-    `builder` is a task that has no file.
+    `builder` is the task, where it is open already or has no file. With `taught`, rows need no target.
     """
-    builder = open_task(data.task) if data.task else builder
+    builder = open_task(data.task) if data.task and not builder else builder
     if split.seen == "phrasings" and not (builder and data.phrasings < len(builder.task.instructions)):
         raise HarnessError('seen = "phrasings" needs a task with a phrasing that training leaves unused. Give a share.')
     cases = builder.cases() if builder else read_sources(data.cases, data.columns, seed, data.markers, generators)
-    given = _given(cases, split, seed) if cases else _from_files(data, seed, trained_rows, generators)
+    trainable: Trainable = (lambda case: True) if taught else attrgetter("has_target")
+    given = _given(cases, split, seed, trainable) if cases else _from_files(data, seed, trained_rows, generators)
     if given and (folds or split.unseen is not None):
         raise HarnessError(
             f"The data is split already, so {'folds' if folds else 'unseen'} cannot apply. Remove that setting, or "
@@ -76,7 +81,8 @@ def make_splits(
         holdouts = fold_topics(cases, folds, seed) if folds else [choose_topics(cases, split.unseen, seed)]
         split = split.model_copy(update={"seen": 0.0}) if folds else split
         splits = [
-            _divide(builder.cases(held) if builder else cases, held, split, seed, bool(folds)) for held in holdouts
+            _divide(builder.cases(held) if builder else cases, held, split, seed, trainable, bool(folds))
+            for held in holdouts
         ]
     drawn = not given and (bool(folds) or not isinstance(split.unseen, list))
     splits = [replace(_finish(made, builder, data, split, seed), drawn=drawn) for made in splits]
@@ -87,17 +93,17 @@ def make_splits(
     return splits
 
 
-def _given(cases: Sequence[Case], split: SplitSettings, seed: int) -> Split | None:
+def _given(cases: Sequence[Case], split: SplitSettings, seed: int, trainable: Trainable) -> Split | None:
     """The split that the data comes with, if it has one."""
     evaluation = [case for case in cases if part_of(case, "test" if case.split else "train") == "test"]
-    if not any(case.has_target for case in cases):
+    if not any(trainable(case) for case in cases):
         return Split([], [], [_to_answer(case, case.split) for case in cases])
     if not evaluation:
         return None
     if len(evaluation) == len(cases):
         seen = [case for case in cases if case.split == "seen"]
-        held = _held_back(seen, split, seed)
-        trained = {case.id for case in seen if case.has_target and case.id not in held}
+        held = _held_back(seen, split, seed, trainable)
+        trained = {case.id for case in seen if trainable(case) and case.id not in held}
         evaluation = [case for case in cases if case.id not in trained]
     answered = {case.id for case in evaluation}
     rest = [case for case in cases if case.id not in answered]
@@ -148,7 +154,14 @@ def _label(train: list[Case], validation: list[Case], evaluation: Sequence[Case]
     return Split(train, [case for case in validation if case.id not in touching], evaluation, notices)
 
 
-def _divide(cases: Sequence[Case], held_out: Collection[str], split: SplitSettings, seed: int, is_fold: bool) -> Split:
+def _divide(
+    cases: Sequence[Case],
+    held_out: Collection[str],
+    split: SplitSettings,
+    seed: int,
+    trainable: Trainable,
+    is_fold: bool,
+) -> Split:
     """Hold out whole topics, leave out whatever would give them away, and hold back some rows of the others."""
     unseen = [case for case in cases if topic_key(case.topic or "") in held_out]
     rest = [case for case in cases if topic_key(case.topic or "") not in held_out]
@@ -162,14 +175,14 @@ def _divide(cases: Sequence[Case], held_out: Collection[str], split: SplitSettin
         notices.append(about(reason, [leak.row for leak in leaks]))
         leaking = {leak.row.id for leak in leaks}
         rest = [case for case in rest if case.id not in leaking]
-    held = _held_back(rest, split, seed)
-    train = [case for case in rest if case.has_target and case.id not in held]
+    held = _held_back(rest, split, seed, trainable)
+    train = [case for case in rest if trainable(case) and case.id not in held]
     trained = topic_sizes(train)
     evaluation = [_to_answer(case, "unseen") for case in unseen]
     for case in () if is_fold else rest:
-        if case.id in held or not case.has_target:
+        if case.id in held or not trainable(case):
             evaluation.append(_to_answer(case, "seen" if topic_key(case.topic or "") in trained else None))
-    if not is_fold and (blank := [case for case in rest if not case.has_target]):
+    if not is_fold and (blank := [case for case in rest if not trainable(case)]):
         notices.append(about("Answered and not trained on, for having no target", blank))
     firsts = {plain_prompt(case): case.id for case in reversed(evaluation)}
     kept = set(firsts.values())
@@ -178,10 +191,10 @@ def _divide(cases: Sequence[Case], held_out: Collection[str], split: SplitSettin
     return Split(train, [], [case for case in evaluation if case.id in kept], notices)
 
 
-def _held_back(cases: Sequence[Case], split: SplitSettings, seed: int) -> set[str]:
+def _held_back(cases: Sequence[Case], split: SplitSettings, seed: int, trainable: Trainable) -> set[str]:
     if isinstance(split.seen, str) or not split.seen:
         return set()
-    answered = [case for case in cases if case.has_target]
+    answered = [case for case in cases if trainable(case)]
     by_topic = [case for case in answered if case.topic]
 
     def unit(case: Case) -> str:

@@ -1,0 +1,204 @@
+"""Say how long a run will take, from a short timing, and fit its cases and steps to a budget.
+
+Each decision is recorded in the run as it is made, so a resume does the same work and ends with the same bytes.
+"""
+
+import json
+import statistics
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, redirect_stderr
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.backends.examples import encode_prompts
+from harness.data.case import Case
+from harness.data.rows.shapes import case_to_row
+from harness.data.splits.holdout import at_most, topic_sizes
+from harness.data.splits.split import Split
+from harness.errors import HarnessError
+from harness.experiment.preflight import Plan
+from harness.experiment.recipe import Recipe
+from harness.experiment.teaching import TeachJob
+from harness.files import digest, write_json
+from harness.generation.decoding import DecodeJob
+from harness.generation.local import LocalGenerator
+from harness.progress import say
+from harness.training.adapter_store import TrainJob
+from harness.training.loop import Timing
+from harness.wording import counted, duration
+
+ANSWERING = 0.35
+"""The share of a budget that the evaluation may take, where there is training too."""
+FEWEST_TOPICS = 8
+"""No budget cuts the unseen cases to fewer than one for each of this many topics."""
+ANSWER_TOKENS = 160
+"""What an answer is taken to be at least, since an untaught model writes more than its references."""
+MOST_SCALE = 6
+"""How many times its default size a budget may make the teaching."""
+WORTH_TIMING = 200
+"""Without a budget, a run of fewer steps and answers than this is not timed: the timing would be a good part of it."""
+TIMED_TOKENS, TIMED_ROWS = 6, 8
+
+
+@dataclass(frozen=True)
+class AnswerCost:
+    """Seconds for a case's prompt, for a decoding pass, and for each sequence in that pass."""
+
+    prefill: float
+    step: float
+    row: float
+    batch_size: int
+
+    def seconds(self, cases: int, tokens: float) -> float:
+        """A batch goes on for about twice as long as its mean answer."""
+        return cases * (self.prefill + tokens * self.row) + 2 * tokens * self.step * -(-cases // self.batch_size)
+
+
+def time_answers(generator: LocalGenerator, cases: Sequence[Case]) -> AnswerCost:
+    """Decode a few tokens after the median prompt, and after short ones at two batch sizes."""
+    prompts = sorted(encode_prompts(generator.base, at_most(cases, 64, 0)), key=len)
+    settings = generator.settings.model_copy(update={"max_tokens": TIMED_TOKENS, "drafts": False})
+    median, timed = prompts[len(prompts) // 2], replace(generator, settings=settings, cached=False, batches=[])
+
+    def run(prompt: Sequence[int], rows: int) -> tuple[float, float]:
+        """The seconds to the first token, and to each later one."""
+        moments = {-1: time.perf_counter()}
+
+        def sampler(tokens: Sequence[int], _: np.ndarray) -> int:
+            moments.setdefault(len(tokens), time.perf_counter())
+            return median[len(median) // 2]
+
+        with redirect_stderr(StringIO()):
+            timed.decode([DecodeJob([prompt], sampler=sampler)] * rows)
+        first, *later = np.diff([*moments.values()])
+        return first, statistics.median(later or [0])
+
+    (_, one), (_, many), (prefill, long) = run(median[:8], 1), run(median[:8], TIMED_ROWS), run(median, 1)
+    row = max(many - one, 0) / (TIMED_ROWS - 1)
+    longer = statistics.mean(map(len, prompts)) / len(median)
+    return AnswerCost(longer * prefill, max(one - row, 0), row + max(long - one, 0), generator.settings.batch_size)
+
+
+class Budget:
+    """Its decisions are kept in the file `record`. Those made for other inputs are made anew."""
+
+    def __init__(
+        self, recipe: Recipe, plans: Sequence[Plan], splits: Sequence[Split], record: Path, started: float
+    ) -> None:
+        self.recipe, self.plans, self.splits, self.path, self.started = recipe, plans, splits, record, started
+        self.record = self._recorded() if recipe.budget else {}
+        self._cases = [case for split in splits for case in split.evaluation]
+        self._timed = self._cases or [case for split in splits for case in split.train]
+        self._answer_cost = cache(self._time_answers)
+        self._timings: dict[str, Timing] = {}
+
+    def _recorded(self) -> dict[str, Any]:
+        jobs = [job.key(self.recipe.seed, None) for plan in self.plans for job in plan.train_jobs]
+        cases = [case_to_row(case) for split in self.splits for case in split.evaluation]
+        key = digest(self.recipe.model_dump(mode="json", exclude={"adapters", "compare", "gates"}), jobs, cases)
+        try:
+            if self.path.exists() and (stored := json.loads(self.path.read_bytes()))["inputs"] == key:
+                return dict(stored)
+        except (ValueError, KeyError, TypeError):
+            raise HarnessError(f"{self.path}: is damaged, or is not a run's plan. Move it away.") from None
+        return {"inputs": key, "budget": self.recipe.budget, "arms": {}}
+
+    def fit_cases(self) -> list[Split]:
+        """The splits with as many cases as there is time to answer, the unseen ones first."""
+        splits = self.splits
+        if self.recipe.budget is None or not self.plans:
+            return list(splits)
+        if "cases" not in self.record:
+            share = ANSWERING if any(plan.train_jobs for plan in self.plans) else 0.9
+            originals = [case for case in self._cases if not case.variant_of]
+            copies = len(self._cases) / len(originals)
+            allowed = partial(self._answers_fit, copies=copies, seconds=share * self.recipe.seconds)
+            chosen = _spread(originals, _largest(allowed, len(originals)), self.recipe.seed)
+            self._decide(cases=[case.id for case in chosen])
+            say(f"The budget has time to answer {len(chosen):,} of {counted(len(originals), 'case')}.")
+        kept = set(self.record["cases"])
+        self._cases = [case for case in self._cases if (case.variant_of or case.id) in kept]
+        ids = {case.id for case in self._cases}
+        return [replace(split, evaluation=[case for case in split.evaluation if case.id in ids]) for split in splits]
+
+    def fit_training(self, plan: Plan, unanswered: Sequence[Plan]) -> Plan:
+        """The plan with as much training as the time that is left allows, shared among the arms still to be trained."""
+        if self.recipe.budget is None or not plan.train_jobs:
+            return plan
+        if plan.name not in self.record["arms"]:
+            waiting = [each for each in self.plans if each.train_jobs and each.name not in self.record["arms"]]
+            answering = sum(self._answering(each, len(self._cases)) for each in unanswered)
+            self._training(plan, plan.train_jobs[0])  # The timing is part of what is spent.
+            left = 0.97 * self.recipe.seconds - (time.monotonic() - self.started) - answering
+            job = plan.train_jobs[0]
+            most = MOST_SCALE * job.steps if isinstance(job, TeachJob) and job.may_grow else job.steps
+            steps = _largest(lambda steps: self._training(plan, job.with_steps(steps)) <= left / len(waiting), most)
+            self._decide(arms=self.record["arms"] | {plan.name: {"steps": steps}})
+            needed = self._training(plan, job.with_steps(steps))
+            say(f"The budget gives {plan.name} {counted(steps, 'step')}, which take about {duration(needed)}.")
+            if needed > max(left, 0) + 0.1 * self.recipe.seconds:
+                say(f"Even so, the run will take longer than {self.recipe.budget}: that is the least that it can do.")
+        steps = self.record["arms"][plan.name]["steps"]
+        return replace(plan, train_jobs=[job.with_steps(steps) for job in plan.train_jobs])
+
+    def announce(self, plans: Sequence[Plan]) -> None:
+        """Say how long these arms will take, if any is still to be trained."""
+        waiting = [plan for plan in plans if plan.pending]
+        work = sum(job.steps for plan in waiting for job in plan.train_jobs) * self.recipe.seeds
+        if self.recipe.budget is None and waiting and work + len(self._cases) >= WORTH_TIMING:
+            seconds = sum(self._training(plan, plan.train_jobs[0]) for plan in waiting)
+            seconds += sum(self._answering(plan, len(self._cases)) for plan in plans)
+            say(f"This will take about {duration(seconds)}. --budget fits a run to the time that you have.")
+
+    def _decide(self, **decisions: object) -> None:
+        self.record |= decisions
+        write_json(self.path, self.record)
+
+    def _time_answers(self, name: str) -> AnswerCost:
+        plan = next(plan for plan in self.plans if plan.base.name == name)
+        with nullcontext() if plan.base is self.plans[0].base else plan.base:  # One model in memory at a time.
+            return time_answers(LocalGenerator("timing", plan.base, self.recipe.generate), self._timed)
+
+    def _seconds_to_answer(self, plan: Plan, count: int) -> float:
+        targets = [case.target for case in at_most(self._timed, 32, 0) if case.target]
+        tokens = statistics.mean([len(plan.base.encoder.answer(target)) for target in targets] or [0])
+        tokens = min(max(1.3 * tokens, ANSWER_TOKENS), self.recipe.generate.max_tokens)
+        return self._answer_cost(plan.base.name).seconds(count, tokens) if count else 0
+
+    def _answering(self, plan: Plan, cases: int) -> float:
+        return self._seconds_to_answer(plan, cases) * (self.recipe.seeds if plan.train_jobs else 1)
+
+    def _answers_fit(self, count: int, copies: float, seconds: float) -> bool:
+        return sum(self._answering(plan, round(count * copies)) for plan in self.plans) <= seconds
+
+    def _training(self, plan: Plan, job: TrainJob) -> float:
+        """The seconds for all of an arm's adapters, if each is like this one."""
+        if plan.name not in self._timings:
+            self._timings[plan.name] = job.trainer.time_steps()
+        seconds = job.seconds(self._timings[plan.name], partial(self._seconds_to_answer, plan))
+        return seconds * len(plan.train_jobs) * self.recipe.seeds
+
+
+def _largest(allowed: Callable[[int], bool], most: int) -> int:
+    """The largest count up to `most` that is allowed, and at least 1."""
+    return max(bisect_left(range(1, most + 1), True, key=lambda count: not allowed(count)), 1)
+
+
+def _spread(cases: Sequence[Case], count: int, seed: int) -> list[Case]:
+    """About `count` cases over as many topics as possible. The verdict rests on the unseen ones, so they come first."""
+    unseen = [case for case in cases if case.split == "unseen"]
+    others = [case for case in cases if case.split != "unseen"]
+    folds = len({case.fold for case in cases})
+    if folds > 1:
+        by_fold = [[case for case in cases if case.fold == fold] for fold in range(folds)]
+        return [case for own in by_fold for case in at_most(own, max(count // folds, -(-FEWEST_TOPICS // folds)), seed)]
+    spare = max(count - 3 * FEWEST_TOPICS, 0) // 4
+    chosen = at_most(unseen, max(count - min(spare, len(others)), min(FEWEST_TOPICS, len(topic_sizes(unseen)))), seed)
+    return chosen + at_most(others, max(count - len(chosen), 0), seed)

@@ -1,0 +1,85 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from harness.backends.handle import ModelHandle
+from harness.backends.tiny import make_tiny_model
+from harness.data.rows.reader import read_cases
+from harness.experiment.budget import AnswerCost
+from harness.files import write_rows
+from harness.runs import open_run
+from harness.training.loop import Timing, Trainer
+
+QUICK = ["--max-tokens", 4, "--out", "run"]
+
+
+def test_every_blocker_is_listed_at_once_before_any_weights_load(cli, depot_rows, monkeypatch):
+    monkeypatch.setattr(ModelHandle, "model", None)
+    write_rows(Path("rows.jsonl"), [row | {"completion": "It has 999 barges."} for row in depot_rows])
+    flags = ["--model", "nobody/nothing", "--unsupported", "stop", "--set", 'arms.old={adapter="missing"}']
+    said = cli("run", "rows.jsonl", *flags, *QUICK, code=2).stderr
+    assert "3 things stop this run" in said
+    assert all(word in said for word in ("nobody/nothing", "not an adapter", "Stopped before training"))
+    assert not Path("run").exists()
+
+
+def test_rows_too_long_or_unsupported_are_set_aside_by_name(cli, depot_rows):
+    model = make_tiny_model(Path("model"), max_position_embeddings=300)
+    for at in (0, 3):
+        depot_rows[at]["prompt"] += f" The yard of {depot_rows[at]['topic']} is wide." * 12
+    depot_rows[6]["completion"] += " It has 999 barges."
+    write_rows(Path("rows.jsonl"), depot_rows)
+    split = ["--set", 'split={unseen=["Alder"], seen=0.0}']
+    said = cli("run", "rows.jsonl", "--model", model, "--steps", 1, *split, *QUICK).stderr
+    listed = [json.loads(line) for line in Path("run/data/set-aside.jsonl").read_text().splitlines()]
+    assert {row["id"]: row["action"] for row in listed} == {
+        "Alder-vans": "too-long",
+        "Birch-vans": "too-long",
+        "Cedar-vans": "trimmed",
+    }
+    assert "rows.jsonl:1." in said
+    assert [case.id for case in read_cases("run/tuned.jsonl")] == ["Alder-bays", "Alder-cranes"]
+    trained = {case.id: case.target for case in read_cases("adapters/rows-tuned.trained-on.jsonl")}
+    assert ("Birch-vans" in trained, "999" in trained["Cedar-vans"]) == (False, False)
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """`machine(seconds)` makes the timing report that a step, and a case's answer, each take that long."""
+
+    def slow(seconds):
+        monkeypatch.setattr(Trainer, "time_steps", lambda trainer: Timing(seconds, seconds, trainer.epoch))
+        monkeypatch.setattr("harness.experiment.budget.time_answers", lambda *_: AnswerCost(seconds, 0, 0, 32))
+
+    return slow
+
+
+def test_a_budget_plans_cases_and_steps_and_a_resume_keeps_to_the_plan(cli, depot_rows, tiny_model, machine):
+    write_rows(Path("rows.jsonl"), depot_rows)
+    command = ["run", "rows.jsonl", "--model", tiny_model, "--budget", "1h", "--set", "split.unseen=4", *QUICK]
+    machine(100)
+    cli(*command)
+    cases, weights = list(read_cases("run/tuned.jsonl")), Path("adapters/rows-tuned/adapters.safetensors")
+    assert (len(cases), len({case.topic for case in cases if case.split == "unseen"})) == (6, 4)
+    assert len(open_run(Path("run")).arms["tuned"].trainings[0].losses) == 28  # The base arm took no time.
+    before = weights.read_bytes(), Path("run/tuned.jsonl").read_bytes()
+    for path in (*weights.parent.iterdir(), Path("run/tuned.jsonl")):
+        path.unlink()
+    weights.parent.rmdir()
+    machine(1)
+    cli(*command)
+    assert (weights.read_bytes(), Path("run/tuned.jsonl").read_bytes()) == before
+
+
+def test_an_ample_budget_times_the_real_model_and_changes_nothing(cli, depot_rows, tiny_model):
+    write_rows(Path("rows.jsonl"), depot_rows)
+    said = cli("run", "rows.jsonl", "--model", tiny_model, "--budget", "9h", "--steps", 3, *QUICK).stderr
+    assert "gives tuned 3 steps" in said
+    cli("run", "rows.jsonl", "--model", tiny_model, "--steps", 3, "--max-tokens", 4, "--out", "free")
+    assert Path("run/tuned.jsonl").read_bytes() == Path("free/tuned.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize("text", ["10", "soon", "0m", "1..5h"])
+def test_a_budget_needs_a_time_with_its_unit(cli, text):
+    assert "budget" in cli("run", "rows.jsonl", "--budget", text, code=2).stderr
