@@ -2,22 +2,20 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
 from harness.scoring.checks.citations import check_citations, check_id, holder_of
-from harness.scoring.checks.claims import check_claims
 from harness.scoring.checks.dates import check_dates
 from harness.scoring.checks.form import check_repetition, check_sections, form_check, says_nothing
 from harness.scoring.checks.identifiers import check_identifiers
 from harness.scoring.checks.names import check_names
-from harness.scoring.checks.numbers import OTHER_SIGN, check_number
+from harness.scoring.checks.numbers import check_sentence
 from harness.scoring.findings import Check, Score, Statement
 from harness.scoring.languages import unread_language
-from harness.scoring.match.alignment import coincides
+from harness.scoring.match.alignment import Aligner
 from harness.scoring.match.evidence import Evidence, read_evidence
 from harness.scoring.match.hints import group_digits
 from harness.scoring.match.values import Values
@@ -54,16 +52,14 @@ def score_text(
     unread = unread_language(plain.text) or source.unread_language
     if not unread:
         checks += check_names(passage, source, "\n".join([request, *sections]).strip())
-    facts: dict[int, list[Fact]] = defaultdict(list)
-    for fact in passage.facts:
-        facts[fact.sentence.start].append(fact)
+    aligner = Aligner(passage, source)
     wanted = read_answer(reference, source)[0] if reference else None
     known = source.terms.union(*(sentence.terms for sentence in wanted.sentences)) if wanted else source.terms
     starts, statements = [citation.start for citation in citations], []
     for sentence in passage.sentences:
         cited = citations[bisect_left(starts, sentence.start) : bisect_left(starts, sentence.end)]
-        found = list(_check_sentence(passage, sentence, facts[sentence.start], source))
-        found += check_citations(passage, sentence, cited, facts[sentence.start], found, source)
+        found = list(check_sentence(sentence, aligner))
+        found += check_citations(passage, sentence, cited, sentence.facts, found, source)
         checks += found
         if not sentence.heading:
             statements.append(_statement(plain, sentence, cited, found, known, source))
@@ -84,25 +80,6 @@ def read_answer(output: str, evidence: Evidence) -> tuple[Passage, list[Citation
     plain = replace(plain, text=group_digits(plain.text))
     citations = read_citations(plain.text, evidence.layout)
     return read_passage(plain, evidence.vocabulary, [each.marker for each in citations]), citations
-
-
-def _check_sentence(passage: Passage, sentence: Sentence, facts: list[Fact], evidence: Evidence) -> Iterator[Check]:
-    supporters = [
-        [source for source in evidence.supporters(fact.quantity, fact.terms) if not coincides(fact, source)]
-        for fact in facts
-    ]
-    companions = [found[0] for found in supporters if found][:8]
-    signed: set[int] = set()
-    for fact, found in zip(facts, supporters, strict=True):
-        if check := check_number(passage, fact, found, companions, evidence):
-            yield check
-            if check.reason.startswith(OTHER_SIGN):
-                signed.add(id(fact.clause))
-    if not sentence.heading and any(clause.directed for clause in sentence.clauses):
-        restated: dict[int, list[Fact]] = defaultdict(list)
-        for fact, found in zip(facts, supporters, strict=True):
-            restated[id(fact.clause)] += found[:8]
-        yield from check_claims(passage, sentence, restated, signed, evidence)
 
 
 def _statement(

@@ -14,7 +14,9 @@ def cases():
                 family = line[3:]
             elif not line.startswith("#"):
                 kinds, evidence, output = line.replace("\\n", "\n").split(" ¦ ")
-                yield pytest.param(set(kinds.split()) - {"-"}, evidence, output, id=f"{path.stem}-{family}-{number}")
+                marks = [pytest.mark.xfail(strict=True, reason="a known failure")] if kinds.startswith("?") else []
+                wanted = set(kinds.split()) - {"-", "?"}
+                yield pytest.param(wanted, evidence, output, id=f"{path.stem}-{family}-{number}", marks=marks)
 
 
 @pytest.mark.parametrize(("kinds", "evidence", "output"), list(cases()))

@@ -13,7 +13,6 @@ from itertools import takewhile
 from harness.guards.verifier import Verifier, sentence_at, within
 from harness.scoring import Check, Quantity, supporting_document
 from harness.scoring.match.equality import comparable, converted
-from harness.scoring.parse.passage import Fact
 from harness.scoring.parse.quantity import digits
 from harness.scoring.scorer import read_answer
 
@@ -93,28 +92,19 @@ class Repairs:
         if stated is None:
             return
         named = self.verifier.phrase(text, subject) if subject and not stated.quantity.noun else stated.terms
-        change = self._is_change(answer.plain.text, stated)
+        change = stated.is_change
         fitting = [
             fact
             for fact in evidence.related(named)
             if fact.quantity.role == "amount"
             and comparable(fact.quantity, stated.quantity)
             and fact.terms >= named
-            and self._is_change(evidence.plain.text, fact) == change
+            and fact.is_change == change
         ]
         overlaps = [len(fact.terms & stated.terms) for fact in fitting]
         best = [fact for fact, overlap in zip(fitting, overlaps, strict=True) if overlap == max(overlaps)]
         for fact in best[:MOST_FACTS]:
             yield from _spellings(fact.quantity, evidence.span(fact.quantity).text, stated.quantity, fault.text)
-
-    def _is_change(self, text: str, fact: Fact) -> bool:
-        """Whether a value is the size of a rise or fall, which must never stand in for a level, nor a level for it."""
-        quantity, clause = fact.quantity, fact.sentence
-        before = text[clause.start : quantity.start].split()[-3:]
-        after = text[quantity.end : clause.end].split()[:1]
-        near = [word.strip(".,;:") for word in (*before, *after)]
-        moves = any(self.verifier.vocabulary.word(word).sense in ("up", "down") for word in near if word)
-        return moves and not {"to", "from"}.intersection(before[-2:])
 
 
 def _closing(text: str, end: int) -> str:

@@ -91,10 +91,7 @@ def _baselines_as_periods(passage: Passage, evidence: Evidence) -> Iterator[int]
                 continue
             stated = [quantity for clause in sentence.clauses for quantity in clause.quantities][:12]
             sources = [fact for quantity in stated for fact in evidence.supporters(quantity)[:8]]
-            if not any(
-                (fact.period and fact.period.year == date.year) or fact.paired or fact.position == "from"
-                for fact in sources
-            ):
+            if not any((fact.period and fact.period.year == date.year) or fact.position == "from" for fact in sources):
                 yield date.start
 
 

@@ -1,95 +1,119 @@
-"""The decision on each number and name of an answer."""
+"""The decision on each number of an answer."""
 
-from harness.scoring.findings import Check, Kind
-from harness.scoring.match.alignment import find_miscount, find_mix_up
-from harness.scoring.match.arithmetic import derive, derive_from, time_between
+from collections.abc import Iterator
+from dataclasses import replace
+
+from harness.scoring.checks.claims import check_claims
+from harness.scoring.findings import Check, Kind, Span
+from harness.scoring.match.alignment import CONFLICTS, Aligner, Alignment
+from harness.scoring.match.arithmetic import derive, time_between
 from harness.scoring.match.equality import comparable, converted, equals, same_sign
-from harness.scoring.match.evidence import Evidence
 from harness.scoring.match.hints import list_lengths
-from harness.scoring.parse.facts import Fact
-from harness.scoring.parse.passage import Passage
-from harness.scoring.parse.quantity import RELATIVE, Quantity, digits
+from harness.scoring.parse.facts import Fact, Sentence
+from harness.scoring.parse.quantity import RELATIVE, Quantity
 
-OTHER_SIGN = "the evidence has this number with the other sign"
+Ruling = tuple[Kind | None, str, Fact | Span | None]
+"""A kind of finding or None, the reason, and the evidence to show."""
+_GIVEN_AS = {
+    "other role": "in another role: as a level and not a change, or the other way round",
+    "other metric": "for another metric",
+    "other group": "for another group",
+    "other period": "for another period",
+}
 
 
-def check_number(
-    passage: Passage, stated: Fact, supporters: list[Fact], companions: list[Fact], evidence: Evidence
-) -> Check | None:
+def check_sentence(sentence: Sentence, aligner: Aligner) -> Iterator[Check]:
+    """Judge a sentence's numbers, and then its claims."""
+    settled: set[int] = set()
+    for stated in sentence.facts:
+        if ruling := _rule(stated, aligner):
+            kind, reason, source = ruling
+            if isinstance(source, Fact):
+                settled |= {id(stated.clause)} if kind and _other_sign(source.quantity, stated.quantity) else set()
+                source = aligner.evidence.span(source.quantity)
+            span = aligner.passage.plain.span(stated.quantity.start, stated.quantity.end)
+            yield Check("number", kind, span.start, span.end, span.text, stated.quantity.reading, reason, source)
+    if not sentence.heading and any(clause.directed for clause in sentence.clauses):
+        yield from check_claims(sentence, settled, aligner)
+
+
+def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
     """Judge one quantity. None where it is too slight to judge, as in 'two ways'."""
-    quantity = stated.quantity
-
-    def decide(kind: "Kind | None", reason: str, source: "Fact | None") -> Check:
-        span = passage.plain.span(quantity.start, quantity.end)
-        where = evidence.span(source.quantity) if source else None
-        return Check("number", kind, span.start, span.end, span.text, quantity.reading, reason, where)
-
-    if supporters:
-        if quantity.role == "amount" and (mix_up := find_mix_up(stated, supporters, evidence)):
-            others = [fact for fact in companions if all(fact is not source for source in supporters)]
-            if len(others) > 1 and (derivation := derive_from(stated, others, others)):
-                return decide("derived", derivation.reason, derivation.source)
-            return decide("misbound", mix_up.reason, mix_up.source)
-        source = max(supporters, key=lambda fact: len(fact.terms & stated.terms))
-        return decide(None, _why_supported(source.quantity, quantity), source)
-    if quantity.role == "hint" or (
-        not passage.plain.text.startswith(("간", "동안", " 동안"), quantity.end) and _is_day(quantity, evidence)
-    ):
+    quantity, evidence = stated.quantity, aligner.evidence
+    alignment = aligner.align(stated)
+    found = next((each.source for each in alignment.support if isinstance(each.source, Fact)), None)
+    if found and (alignment.holds or quantity.role == "hint"):
+        if stated.denied != found.denied and all(f.denied == found.denied for f in aligner.supporters(stated)):
+            return "L3", f"the evidence {'denies' if found.denied else 'gives'} this figure", found
+        return None, _why_supported(found.quantity, quantity), found
+    if alignment.holds or is_excused(stated, aligner):
         return None
-    if derivation := derive(stated, companions, evidence):
-        return decide("derived", derivation.reason, derivation.source)
-    if between := time_between(stated, evidence):
-        span = passage.plain.span(quantity.start, quantity.end)
-        first, last = (evidence.span(date) for date in between)
-        reason = f"not in the evidence, but the time from {first.text} to {last.text}"
-        return Check("number", "derived", span.start, span.end, span.text, quantity.reading, reason, first)
-    if quantity.noun and any(n == quantity.number and quantity.noun in key for key, n in evidence.keys.items()):
-        return decide("derived", "not in the evidence, but the number of such records in it", None)
-    if quantity.role == "soft" and not (_displaces(stated, evidence) or _uncounted(passage, stated, evidence)):
-        return None
-    if mix_up := find_miscount(stated, evidence):
-        return decide("misbound", mix_up.reason, mix_up.source)
-    nearest = evidence.nearest(quantity, stated.terms)
+    rival = _sole_rival(alignment)
+    if stated.denied and (other := next((c.source for c in alignment.against if isinstance(c.source, Fact)), None)):
+        return None, f"the evidence bears the denial out: it gives {other.quantity.text}", other
+    if ruling := derived(stated, aligner, narrowly=bool(found)):
+        return ruling
     kind: Kind = "L1" if quantity.money else "L3" if quantity.unit in RELATIVE else "L2"
-    return decide(kind, _why_not(nearest.quantity, quantity) if nearest else "the evidence has no number", nearest)
+    if found and equals(found.quantity, quantity):
+        features = next(each.features for each in alignment.support if each.source is found)
+        given_as = next((_GIVEN_AS[name] for name in CONFLICTS if name in features), "")
+        reason = f"the evidence gives this value {given_as or 'for something else'}"
+        reason += f"; for these words it gives {rival.quantity.text}" if rival else ""
+        return "misbound" if given_as or alignment.against[0].source else kind, reason, rival or found
+    counts = evidence.supporters(replace(quantity, counter="")) if quantity.counter and not found else []
+    if rival and any(fact.sentence is rival.sentence for fact in counts):
+        return (
+            "misbound",
+            f"the evidence counts something else with this number; for this it gives {rival.quantity.text}",
+            rival,
+        )
+    nearest = evidence.same_digits(quantity, stated.terms) or rival or evidence.nearest(quantity)
+    return kind, _why_not(nearest.quantity, quantity) if nearest else "the evidence has no number", nearest
 
 
-def _uncounted(passage: Passage, stated: Fact, evidence: Evidence) -> bool:
-    """Whether 'six horses' or 'in Leeds 450 marched' is a count that is neither in the evidence nor a list's length."""
-    quantity, terms = stated.quantity, evidence.vocabulary.terms
-    if quantity.number < 4 or not quantity.noun or quantity.noun in terms["discourse"] | terms["self"]:
-        return False
-    if quantity.text[0].isdigit():
-        standard = passage.plain.text[max(0, quantity.start - 3) : quantity.start].isupper()
-        return quantity.number > 10 and not standard and digits(quantity.number) not in evidence.digit_runs
-    rest = passage.plain.text[quantity.end : stated.sentence.end]
-    return not (":" in rest or quantity.number in evidence.list_lengths or quantity.number in list_lengths(rest))
+def _sole_rival(alignment: Alignment) -> Fact | None:
+    """The value that belongs in a wrong number's place, where the words pick out one."""
+    best = alignment.against[0] if alignment.against else None
+    if best is None or not isinstance(best.source, Fact):
+        return None
+    tied = (each.source for each in alignment.against if each.score == best.score)
+    alone = all(isinstance(other, Fact) and other.quantity.value == best.source.quantity.value for other in tied)
+    return best.source if alone else None
 
 
-def _displaces(stated: Fact, evidence: Evidence) -> bool:
-    """Whether the evidence counts the same thing, and gets another number. Short evidence leaves less doubt."""
-    quantity = stated.quantity
-    others = evidence.names.get(quantity.noun, {})
-    if quantity.noun in evidence.vocabulary.terms["discourse"] or quantity.number in others:
-        return False
-    short = len(evidence.passage.sentences) <= 4
-    if others and (quantity.number > 20 or (short and quantity.number != 1)):
+def derived(stated: Fact, aligner: Aligner, *, narrowly: bool) -> Ruling | None:
+    """A value that the evidence has for something else is derived only from the other numbers of its own sentence."""
+    evidence = aligner.evidence
+    others = [aligner.supporters(fact) for fact in stated.sentence.facts[:9] if fact is not stated]
+    if derivation := derive(stated, [found[0] for found in others if found], evidence, narrowly=narrowly):
+        return "derived", derivation.reason, derivation.source
+    if between := time_between(stated, evidence):
+        first, last = (evidence.span(date) for date in between)
+        return "derived", f"not in the evidence, but the time from {first.text} to {last.text}", first
+    if evidence.records(stated.quantity.noun) == stated.quantity.number > 1:
+        return "derived", "not in the evidence, but the number of such records in it", None
+    return None
+
+
+def is_excused(stated: Fact, aligner: Aligner) -> bool:
+    """Whether a number needs no support: a turn of phrase, the length of a list, or a day of the month (17일)."""
+    quantity, evidence, text = stated.quantity, aligner.evidence, aligner.passage.plain.text
+    if quantity.written == "일" and not text.startswith(("간", "동안", " 동안"), quantity.end):
+        return any(date.day == quantity.number for date in evidence.dates[:500])
+    if quantity.unit == "s" and quantity.size == evidence.vocabulary.units["year"].size and quantity.number > 1:
+        facts = evidence.related(stated.sentence.terms)
+        if quantity.number == len({fact.period.year for fact in facts if fact.period and fact.period.year}):
+            return text.endswith("the ", 0, quantity.start)
+    if quantity.role != "soft":
+        return quantity.role == "hint"
+    if quantity.noun in evidence.vocabulary.terms["discourse"] | evidence.vocabulary.terms["self"]:
         return True
-    if short and quantity.unit == "s" and not quantity.written.isascii():
-        return any(fact.quantity.unit == "s" for fact in evidence.related(stated.terms))
-    for fact in evidence.related(stated.terms) if quantity.noun or quantity.unit else ():
-        other = fact.quantity
-        if comparable(other, quantity) and other.size == quantity.size and other.number <= 20:
-            shared = len(fact.terms & stated.terms - {quantity.noun})
-            same = other.noun == quantity.noun
-            if (shared and (same or quantity.number > 2)) if short else (same and shared > 1):
-                return True
-    return False
+    rest = text[quantity.end : stated.sentence.end]
+    return ":" in rest or quantity.number in list_lengths(rest) | evidence.list_lengths
 
 
-def _is_day(quantity: Quantity, evidence: Evidence) -> bool:
-    """Korean 17일 is a day of the month as well as a length of time."""
-    return quantity.written == "일" and any(date.day == quantity.number for date in evidence.dates[:500])
+def _other_sign(source: Quantity, stated: Quantity) -> bool:
+    return source.number == stated.number and comparable(source, stated) and not same_sign(source, stated)
 
 
 def _why_supported(source: Quantity, stated: Quantity) -> str:
@@ -105,11 +129,10 @@ def _why_supported(source: Quantity, stated: Quantity) -> str:
 def _why_not(source: Quantity, stated: Quantity) -> str:
     if source.number / source.scale == stated.number / stated.scale and source.scale != stated.scale:
         return f"the evidence has these digits at another scale: {source.reading}"
-    if source.number == stated.number:
-        if not comparable(source, stated) or source.size != stated.size:
-            return f"the evidence has this number in another {'currency' if source.money else 'unit'}: {source.text}"
-        if not same_sign(source, stated):
-            return f"{OTHER_SIGN}: {source.text}"
-    if stated.bound not in ("", "about") and comparable(source, stated):
+    if _other_sign(source, stated):
+        return f"the evidence has this number with the other sign: {source.text}"
+    if source.number == stated.number and not (comparable(source, stated) and source.size == stated.size):
+        return f"the evidence has this number in another {'currency' if source.money else 'unit'}: {source.text}"
+    if source.number == stated.number or (stated.bound not in ("", "about") and comparable(source, stated)):
         return f"the evidence does not bear out this bound; it has {source.text}"
     return f"not in the evidence; the nearest is {source.text}"

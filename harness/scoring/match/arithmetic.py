@@ -24,9 +24,11 @@ class Derivation(NamedTuple):
     reason: str
 
 
-def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivation | None:
+def derive(stated: Fact, companions: list[Fact], evidence: Evidence, *, narrowly: bool) -> Derivation | None:
     """The arithmetic that gives `stated`. `companions` are the facts that the rest of its sentence restates."""
     quantity = stated.quantity
+    if narrowly:
+        return derive_from(stated, companions, companions)
     if defined := _by_definition(stated, evidence):
         return defined
     cues = stated.clause.cues | stated.sentence.clauses[0].cues
@@ -38,7 +40,7 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence) -> Derivati
     operands |= {
         id(f): f for f in evidence.facts[:_MOST_OPERANDS] if quantity.counter and f.quantity.counter == quantity.counter
     }
-    if not operands and evidence.short:
+    if not operands:
         operands = {id(f): f for f in evidence.facts[:_MOST_OPERANDS] if f.position == "whole"}
     for fact in list(operands.values())[:3]:
         operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}

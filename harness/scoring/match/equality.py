@@ -87,6 +87,8 @@ def equals(source: Quantity, stated: Quantity) -> bool:
         allowed = min(allowed, max(stated.number * _CLOSE, stated.step / 2 if stated.step < 1 else Decimal(0)))
     if source.role == "hint" and source.unit != "°F" and not source.implied:
         allowed = max(allowed, source.step / 2) if source.unit == stated.unit == "%" else Decimal(0)
+    if stated.scale > 1:
+        allowed = min(allowed, stated.number / 5)
     if source.size != stated.size and source.unit == stated.unit and stated.bound != "about" and not stated.money:
         allowed = min(allowed, stated.number * _FAR)
     if source.unit and not (stated.unit or source.implied or stated.step < 1) and stated.scale == 1:

@@ -1,18 +1,19 @@
 """The evidence, read once and indexed."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from harness.scoring.findings import Span
 from harness.scoring.languages import language_of, unread_language
-from harness.scoring.languages.ko.grammar import is_hangul
+from harness.scoring.match.cells import Cells
 from harness.scoring.match.equality import comparable, within_bound
-from harness.scoring.match.hints import captioned, compounds, list_lengths, read_hints, repeated_keys
+from harness.scoring.match.hints import compounds, list_lengths, read_hints
 from harness.scoring.match.values import MOST, Calendar, Values
 from harness.scoring.parse.claims import Claim, read_claims
 from harness.scoring.parse.clauses import Clause
@@ -32,7 +33,6 @@ _YEAR_BEFORE = re.compile(
 )
 STEM = 5
 """Words that share this many first letters count as one, which covers inflection in any language."""
-_NOWHERE = Sentence(0, 0, [], frozenset(), frozenset())
 
 
 def _gather(index: Mapping[Any, list[T]], terms: frozenset[str]) -> list[T]:
@@ -56,8 +56,7 @@ class Evidence:
         """Each supplied id, with its document."""
         self.facts, self.dates = self.passage.facts, self.passage.dates
         self.years = frozenset(date.year for date in self.dates if date.year)
-        self.short = len(self.passage.sentences) <= 6
-        """Longer evidence may say the same in a way that the rules do not see, so less is flagged."""
+        self._claims: dict[int, list[Claim]] = {}
         self._values = Values(self.facts)
 
     @property
@@ -68,39 +67,22 @@ class Evidence:
     def condition(self) -> Literal["S0", "S1"]:
         return "S1" if any(fact.quantity.absolute for fact in self.facts) else "S0"
 
-    def span(self, part: Quantity | Date | Sentence) -> Span:
+    def span(self, part: Quantity | Date | Sentence | Claim) -> Span:
         return self.plain.span(part.start, part.end)
 
     def supporters(self, stated: Quantity, terms: frozenset[str] = frozenset()) -> list[Fact]:
         """The facts that support a quantity. `terms`, the words around it, choose what a bound is a bound on."""
-        found = self._values.equal_to(stated, terms)
-        if not found and stated.bound:
-            found = self._bounded(stated, terms)
-        return found or self._hints.equal_to(stated)
+        found = self._values.equal_to(stated, terms) + self._hints.equal_to(stated)
+        if stated.bound and not any(fact.terms & terms for fact in found):
+            size = float(stated.number * stated.size)
+            near = [fact for group in self._values.near(size, size / 4) for fact in group[:4]]
+            found += [fact for fact in (*self.related(terms), *near) if within_bound(fact.quantity, stated)]
+        return found
 
     def holds(self, document: str | None, stated: Quantity) -> bool:
         """Whether this document, or with None the text outside all documents, has the value."""
         values = self._by_document.get(document)
         return bool(values and values.equal_to(stated))
-
-    def _bounded(self, stated: Quantity, terms: frozenset[str]) -> list[Fact]:
-        """A bound is about the value that shares most words with it, or about one that is close and no less related."""
-        size = float(stated.number * stated.size)
-        near = [fact for group in self._values.near(size, size) for fact in group[:4]]
-        alike = [fact for fact in (*self.related(terms), *near) if comparable(fact.quantity, stated)]
-        overlap = [len(fact.terms & terms) + (fact.quantity.noun == stated.noun != "") for fact in alike]
-        best, found = max(overlap, default=0), []
-        for fact, shared in zip(alike, overlap, strict=True):
-            value = fact.quantity.value
-            close = 0.75 * size <= abs(value) <= 1.5 * size
-            close = close or (shared == best and (fact.quantity.size == stated.size or shared > 1 or not alike[1:]))
-            if (
-                within_bound(fact.quantity, stated)
-                and close
-                and (shared == best or (close and shared >= min(best - 1, 1)))
-            ):
-                found += [fact] if value <= 10 * abs(stated.value) or not stated.value else []
-        return found
 
     def related(self, terms: frozenset[str]) -> list[Fact]:
         """Facts that share a word with these, by way of the rarest words first."""
@@ -109,33 +91,53 @@ class Evidence:
     def quotes(self, quotation: str) -> bool:
         return " ".join(quotation.lower().split()).rstrip(".,") in self._lowered
 
-    def sentences_with(self, term: str) -> list[Sentence]:
-        return self._sentences.get(term, [])
+    def clauses_with(self, terms: frozenset[str]) -> list[tuple[Clause, Sentence]]:
+        """Clauses that share a word with these, by way of the rarest words first."""
+        sentences = _gather(self._sentences, terms)
+        return [(clause, each) for each in sentences for clause in each.clauses[:MOST] if clause.terms & terms]
 
-    def claims_in(self, clause: Clause) -> list[Claim]:
-        return self._claims.get(id(clause), [])[:8]
+    def claims_in(self, clause: Clause, sentence: Sentence) -> list[Claim]:
+        if not clause.directed:
+            return []
+        if id(sentence) not in self._claims:
+            self._claims[id(sentence)] = list(islice(read_claims(sentence), MOST))
+        return [claim for claim in self._claims[id(sentence)] if claim.clause is clause]
 
-    def claims_about(self, terms: frozenset[str]) -> list[Claim]:
-        """Claims whose subject has one of these terms. A state's name and a colon finds the claims of that state."""
-        return _gather(self._claims, terms)
+    def clauses_saying(self, sense: str) -> list[tuple[Clause, Sentence]]:
+        """Clauses with a word of this direction, or of either side of this state."""
+        return self._senses.get(sense.partition(":")[0], [])[:MOST]
+
+    def records(self, noun: str) -> int:
+        """How many rows or records go by this name."""
+        return len(
+            {fact.clause.row for fact in self.facts[: 10 * MOST] if noun in fact.clause.column | fact.clause.row}
+        )
 
     def beside(self, fact: Fact) -> list[Fact]:
         """The facts that stand just before and after this one."""
         at = bisect_left(self.facts, fact.quantity.start, key=lambda other: other.quantity.start)
         return self.facts[max(0, at - 3) : at + 4]
 
-    def nearest(self, stated: Quantity, terms: frozenset[str]) -> Fact | None:
-        """The fact that an unsupported quantity most likely stands for."""
+    def same_digits(self, stated: Quantity, terms: frozenset[str]) -> Fact | None:
+        """A fact about these words that has the stated digits, in another unit or scale or with another sign."""
+        shown = stated.number / stated.scale
+        found = [
+            fact
+            for fact in self.related(terms) or self.facts[:1]
+            if fact.quantity.number / fact.quantity.scale == shown
+        ]
+        return max(found, key=lambda fact: len(fact.terms & terms), default=None)
+
+    def nearest(self, stated: Quantity) -> Fact | None:
+        """The fact of another value that is closest in size, in the same unit if there is one."""
         size = float(stated.number * stated.size)
-
-        def likeness(fact: Fact) -> tuple[int, float]:
-            source = fact.quantity
-            same_digits = source.number / source.scale == stated.number / stated.scale
-            points = len(fact.terms & terms) + 2 * comparable(source, stated) + 2 * same_digits
-            return points, -abs(float(source.number * source.size) - size)
-
-        same = [group[0] for group in self._values.near(float(stated.number), 0)]
-        return max([*same, *(self.related(terms) or self.facts[:MOST])], key=likeness, default=None)
+        facts = [*(group[0] for group in self._values.near(size, size)), *self.facts[:MOST]]
+        facts = [fact for fact in facts if fact.quantity.number != stated.number]
+        return min(
+            facts,
+            key=lambda f: (not comparable(f.quantity, stated), abs(f.quantity.value - stated.value)),
+            default=None,
+        )
 
     def find_date(self, stated: Date) -> Date | None:
         """A date of the evidence that supports this one."""
@@ -220,16 +222,11 @@ class Evidence:
 
     @cached_property
     def list_lengths(self) -> frozenset[int]:
-        return list_lengths(self.plain.text) | {len(self.documents), *self.keys.values()}
+        return list_lengths(self.plain.text) | {len(self.documents)}
 
     @cached_property
-    def keys(self) -> dict[str, int]:
-        return repeated_keys(self.plain.text) if "{" in self.text else {}
-
-    @cached_property
-    def reports(self) -> bool:
-        """Whether it names a metric, so that one which it leaves out is not merely put another way."""
-        return any(clause.metrics for sentence in self.passage.sentences for clause in sentence.clauses)
+    def cells(self) -> Cells:
+        return Cells([fact for fact in self.facts if fact.sentence.row])
 
     @cached_property
     def periods(self) -> list[Date]:
@@ -237,23 +234,12 @@ class Evidence:
         return [date for sentence in self.passage.dated for date, compared in dated(sentence) if not compared]
 
     @cached_property
-    def korean(self) -> bool:
-        return any(map(is_hangul, self.terms))
-
-    @cached_property
-    def senses(self) -> frozenset[str]:
-        """Every direction and state that it has."""
-        return frozenset(claim.sense for claims in self._claims.values() for claim in claims)
-
-    @cached_property
-    def _claims(self) -> dict[str | int, list[Claim]]:
-        found: dict[str | int, list[Claim]] = defaultdict(list)
+    def _senses(self) -> dict[str, list[tuple[Clause, Sentence]]]:
+        found = defaultdict(list)
         for sentence in self.passage.sentences:
-            for claim in read_claims(sentence):
-                state = claim.sense[: claim.sense.find(":") + 1]
-                found[id(claim.clause)].append(claim)
-                for key in (state, *claim.subject):
-                    found[key].append(claim)
+            for clause in sentence.clauses:
+                for sense in {token.word.sense for token in clause.tokens} if clause.directed else ():
+                    found[(sense or "").partition(":")[0]].append((clause, sentence))
         return dict(found)
 
     @cached_property
@@ -298,10 +284,17 @@ class Evidence:
         ]
         words = [quantity for quantity in self._hinted if quantity.role == "hint"]
         words += [replace(q, unit="°F", role="hint") for q in self.quantities if q.unit == "°"]
-        if any(q.scale == 1 and not (q.implied or q.written or q.noun) for q in self.quantities):
-            words += captioned(self.plain.text, self.passage.sentences, self.vocabulary)
         words += compounds(self.plain.text, self.quantities)
-        return Values([Fact(quantity, Clause([], []), _NOWHERE, frozenset(), None) for quantity in (*words, *counts)])
+        return Values([self._placed(quantity) for quantity in (*words, *counts) if self.passage.sentences])
+
+    def _placed(self, quantity: Quantity) -> Fact:
+        """A hint, with the words of the clause that it stands in."""
+        sentences = self.passage.sentences
+        sentence = sentences[max(0, bisect_right(sentences, quantity.start, key=lambda each: each.start) - 1)]
+        at = bisect_right(sentence.clauses, quantity.start, key=lambda each: each.tokens[0].start)
+        clause = sentence.clauses[max(0, at - 1)]
+        quantity.text = self.plain.text[quantity.start : quantity.end]
+        return Fact(quantity, clause, sentence, clause.terms, clause.period)
 
 
 @lru_cache(maxsize=64)

@@ -1,19 +1,15 @@
 """What the evidence says without quite stating a number, and an answer may restate as one."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import groupby, pairwise
 
 from harness.scoring.languages import LANGUAGES
-from harness.scoring.parse.facts import Sentence
 from harness.scoring.parse.numerals import ONE, ORDINALS, ROMAN
 from harness.scoring.parse.quantities import scan
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.roles import ORDINAL
-from harness.scoring.parse.tables import give_unit, heading_in, headings
 from harness.scoring.parse.text import LIST_MARK
 from harness.scoring.parse.words import matches_at, starts_of, word_set, word_starts
 from harness.scoring.vocabulary import Vocabulary
@@ -27,18 +23,11 @@ _HINT = re.compile(
 _HINT_WORDS = word_set(_HINTS)
 _KOREAN_HINT = re.compile("|".join(word for word in _HINTS if not word.isascii()))
 _ROMAN, _LAST_WORD = re.compile(" (?:I{1,3}|IV|V)(?![c-z])"), re.compile("[A-Za-z]++$")
-_KEY = re.compile(r"""(\w+)["']: ?["']?$""")
 _SPACED = re.compile(
     r"[0-9](?<![A-Za-z0-9.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})"
 )
 _ITEM = r"[^,.;:\n]{1,48}+"
 _LIST = re.compile(rf"(?:, {_ITEM}){{1,11}}")
-_JSON_KEY = re.compile(r"""["'](\w{1,40}+)["']:""")
-
-
-def repeated_keys(text: str) -> dict[str, int]:
-    """How often JSON records repeat each of their commonest keys."""
-    return {key.lower(): count for key, count in Counter(_JSON_KEY.findall(text)).most_common(48) if count > 1}
 
 
 def list_lengths(text: str) -> frozenset[int]:
@@ -75,34 +64,6 @@ def read_hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
             if unit := vocabulary.unit(hint[1]):
                 found[-1].unit, found[-1].size = unit.base, unit.size
     return found
-
-
-def captioned(text: str, sentences: list[Sentence], vocabulary: Vocabulary) -> Iterator[Quantity]:
-    """Bare numbers in the unit of the caption before them, of their JSON key, or of a table's only note on scale."""
-    for _, group in groupby(sentences, key=lambda sentence: sentence.document):
-        yield from _captioned(text, list(group), vocabulary)
-
-
-def _captioned(text: str, sentences: list[Sentence], vocabulary: Vocabulary) -> Iterator[Quantity]:
-    scales = {
-        heading for heading in headings(text[sentences[0].start : sentences[-1].end], vocabulary) if heading.scale > 1
-    }
-    below = scales.pop() if len(scales) == 1 else None
-    caption = None
-    for sentence in sentences:
-        at = sentence.start
-        for quantity in (quantity for clause in sentence.clauses for quantity in clause.quantities):
-            lead = text[at : quantity.start]
-            caption, at = heading_in(lead, vocabulary, cell=False) or caption, quantity.end
-            key = _KEY.search(lead[-80:])
-            heading = (
-                heading_in(key[1], vocabulary, cell=False) if key else caption or (below if sentence.row else None)
-            )
-            if heading and quantity.scale == 1 and not (quantity.implied or quantity.written or quantity.noun):
-                hint = replace(quantity, role="hint")
-                give_unit(hint, heading, False, vocabulary)
-                yield hint
-        caption = heading_in(text[at : sentence.end], vocabulary, cell=False) or caption
 
 
 def compounds(text: str, quantities: list[Quantity]) -> list[Quantity]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 from harness.scoring.languages.ko.grammar import is_hangul
 from harness.scoring.parse.clauses import Clause, Token, is_bound
+from harness.scoring.parse.dates import Date
 from harness.scoring.parse.facts import Sentence
+from harness.scoring.parse.quantity import Quantity
 from harness.scoring.vocabulary import Word
 
 TRENDS = ("up", "down", "flat", "better", "worse")
@@ -27,12 +29,20 @@ class Claim:
     metrics: tuple[Word, ...]
     clause: Clause
     sentence: Sentence
+    terms: frozenset[str]
+    """Its subject, with the words that narrow it: 'in Asia'."""
     negated: bool = False
     asserted: bool = False
     """Whether it is stated as something that happened, and not as a hope, a rule or an aside."""
     standard: frozenset[str] = frozenset()
     """What it is compared with, where that is not an earlier time."""
     name: str = ""
+    between: tuple[Quantity, ...] = ()
+    """For a direction that numbers imply, those numbers."""
+
+    @property
+    def period(self) -> Date | None:
+        return self.clause.period
 
     @property
     def reading(self) -> str:
@@ -41,10 +51,12 @@ class Claim:
 
 def read_claims(sentence: Sentence) -> Iterator[Claim]:
     for index, clause in enumerate(sentence.clauses):
-        if clause.directed:
-            for at, token in enumerate(clause.tokens):
-                if token.word.sense:
-                    yield from _claims(sentence, index, at)
+        places = [at for at, token in enumerate(clause.tokens) if token.word.sense] if clause.directed else []
+        claims = [claim for at in places for claim in _claims(sentence, index, at)]
+        rest = clause.terms.difference(*(claim.subject | claim.standard for claim in claims))
+        for claim in claims:
+            claim.terms = claim.subject | rest
+            yield claim
 
 
 def _claims(sentence: Sentence, index: int, at: int) -> Iterator[Claim]:
@@ -76,6 +88,7 @@ def _claims(sentence: Sentence, index: int, at: int) -> Iterator[Claim]:
         metrics=() if rate else metrics,
         clause=clause,
         sentence=sentence,
+        terms=terms,
         negated=negated,
         asserted=not rate and _asserted(sentence, clause, before, word, bool(following)),
         standard=standard,

@@ -44,6 +44,9 @@ class Clause:
     """For a number that is a change, the directions in its row's label and its column's heading."""
     directed: bool = False
     """Whether it has a word of direction or state."""
+    row: frozenset[str] = frozenset()
+    column: frozenset[str] = frozenset()
+    """For a cell, the terms of its row's name and of its column's heading."""
 
 
 def tokenize(

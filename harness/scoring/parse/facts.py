@@ -2,16 +2,19 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import zip_longest
+from dataclasses import dataclass, field
+from itertools import takewhile, zip_longest
 from operator import attrgetter
 
 from harness.scoring.parse.clauses import Clause, Token
 from harness.scoring.parse.dates import Date
+from harness.scoring.parse.numerals import ONE
 from harness.scoring.parse.quantity import Quantity, Tone
+from harness.scoring.vocabulary import Word
 
 _NEGATED = {"above": "at_most", "below": "at_least"}
 _STANDARD = ("versus", "than", "standard")
+_MOST_ALIKE = 8
 _START = attrgetter("start")
 
 
@@ -26,6 +29,7 @@ class Sentence:
     document: str | None = None
     heading: bool = False
     row: bool = False
+    facts: list["Fact"] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -37,10 +41,29 @@ class Fact:
     sentence: Sentence
     terms: frozenset[str]
     period: Date | None
-    paired: bool = False
-    """Whether 'respectively' gave it words of its own, apart from its clause's other numbers."""
     position: str = ""
     """'from' or 'to' at one end of a change, 'by' where it is the change, 'part' or 'whole' in '3 of 10'."""
+    trail: tuple[Word, ...] = ()
+    """The words that follow a count and say what it counts."""
+    denied: bool = False
+
+    @property
+    def metrics(self) -> tuple[Word, ...]:
+        return self.clause.metrics
+
+    @property
+    def is_change(self) -> bool:
+        """Whether it is the size of a rise or a fall."""
+        return self.position == "by" or bool(self.clause.labelled)
+
+    @property
+    def is_level(self) -> bool:
+        """Whether it is plainly not: 'rose to $5m', or 'revenue was $5m'. A percentage may be either."""
+        if self.clause.directed:
+            alike = sum(other.unit == self.quantity.unit for other in self.clause.quantities[:_MOST_ALIKE])
+            return self.position == "to" and "noun" not in self.clause.cues and alike == 1
+        opens = self.clause is self.sentence.clauses[0] and not (self.sentence.context or self.position)
+        return opens and self.quantity.money and bool(self.metrics) and not self.sentence.row
 
 
 def amounts(facts: list[Fact]) -> list[Fact]:
@@ -66,18 +89,27 @@ def read_facts(sentence: Sentence) -> list[Fact]:
     setting: set[str] = set()
     for clause in sentence.clauses:
         if not clause.quantities:
+            facts += _one_more(clause, sentence, facts[-1]) if facts and facts[-1].trail else []
             continue
         dates = [token.mention for token in clause.tokens if type(token.mention) is Date] if clause.period else []
         dated_apart = len(dates) == len(clause.quantities) > 1 and not (clause.period and clause.period.reading)
-        for at, quantity in enumerate(clause.quantities):
-            terms = clause.terms | setting if setting else clause.terms
-            if 1 < len(clause.quantities) < 8:
-                terms = terms | {other.reading for other in clause.quantities if other.unit not in ("", quantity.unit)}
-            period = dates[at] if dated_apart else clause.period
-            facts.append(Fact(quantity, clause, sentence, terms, period, position=_position(clause, quantity)))
+        places = [bisect_left(clause.tokens, quantity.start, key=_START) for quantity in clause.quantities]
+        trails = [_trail(clause.tokens, at) for at in places]
+        shared = clause.terms | setting if setting else clause.terms
+        if several := len(places) > 1:
+            shared -= {term for trail in trails for word in trail for term in word.terms}
+        for index, (quantity, at, trail) in enumerate(zip(clause.quantities, places, trails, strict=True)):
+            terms = shared
+            if several:
+                others = [other for other in clause.quantities[:_MOST_ALIKE] if other.unit not in ("", quantity.unit)]
+                terms = terms.union(*(word.terms for word in trail), [other.reading for other in others])
+            if facts and not index and not (quantity.unit or quantity.noun or (trail[:1] and len(places) > 1)):
+                terms = terms.union(*(word.terms for word in facts[-1].trail if facts[-1].quantity.noun in word.terms))
+            period = dates[index] if dated_apart else clause.period
+            facts.append(fact := Fact(quantity, clause, sentence, terms, period, _position(clause, at), trail))
             quantity.tone = _tone(clause, quantity)
-            if quantity.bound in _NEGATED and "negation" in clause.cues and _negated(clause, quantity):
-                quantity.bound = _NEGATED[quantity.bound]
+            if "negation" in clause.cues:
+                _negate(fact, at)
         if clause.tokens[0].word.text == "at" and len(clause.quantities) == 1 and not sentence.row:
             setting = {clause.quantities[0].reading}
     if 1 < len(facts) < 12 and any("respectively" in clause.cues for clause in sentence.clauses):
@@ -85,30 +117,61 @@ def read_facts(sentence: Sentence) -> list[Fact]:
     return facts
 
 
-def _negated(clause: Clause, quantity: Quantity) -> bool:
-    """Whether a 'not' comes just before a bound, as in 'will not cost more than $5'."""
-    at = bisect_left(clause.tokens, quantity.start, key=_START)
-    words = [token.word for token in clause.tokens[max(0, at - 5) : at]]
-    return any("negation" in word.cues and word.text not in ("no", "none", "without") for word in words)
+def _one_more(clause: Clause, sentence: Sentence, last: Fact) -> list[Fact]:
+    """In a list of counts, 'a' is one: 'four assists and a steal'."""
+    article, noun = clause.tokens[-2:] if len(clause.tokens) > 1 else clause.tokens * 2
+    if article.word.text not in ("a", "an") or not noun.word.terms or clause.opener.cues.isdisjoint(("and", "comma")):
+        return []
+    one = Quantity(article.start, article.end, ONE, ONE, noun=noun.word.terms[-1], role="soft", text=article.word.text)
+    terms = last.terms.difference(*(word.terms for word in last.trail)).union(noun.word.terms)
+    return [Fact(one, clause, sentence, terms, last.period, trail=(noun.word,))] if len(clause.tokens) == 2 else []
 
 
-def _position(clause: Clause, quantity: Quantity) -> str:
+def _trail(tokens: list[Token], at: int) -> tuple[Word, ...]:
+    """The words after a count, or after the last number of '4-7' or '8 of 17'."""
+    quantity = tokens[at].mention
+    if not isinstance(quantity, Quantity) or quantity.unit:
+        return ()
+    following = tokens[at + 1 : at + 6]
+    for skipped, token in enumerate(following[:2], 1):
+        if isinstance(token.mention, Quantity) and token.mention.role != "name":
+            following = following[skipped:]
+            break
+        if token.word.text not in ("of", "to", "for"):
+            break
+    return tuple(token.word for token in takewhile(lambda t: t.word.terms and t.end - t.start > 1, following[:3]))
+
+
+def _negate(fact: Fact, at: int) -> None:
+    """Turn the bound of 'will not cost more than $5' round, and mark the figure of 'was not $5' as denied."""
+    tokens, quantity = fact.clause.tokens, fact.quantity
+    denials = [
+        "negation" in token.word.cues and token.word.text not in ("no", "none", "without")
+        for token in tokens[max(0, at - 5) : at]
+    ]
+    if quantity.bound in _NEGATED and any(denials):
+        quantity.bound = _NEGATED[quantity.bound]
+    elif not quantity.bound:
+        after = any(token.word.text.startswith(("아니", "아닙", "아닌")) for token in tokens[at + 1 : at + 3])
+        fact.denied = after or (any(denials[-1:]) and tokens[at - 1].word.text.isascii())
+
+
+def _position(clause: Clause, at: int) -> str:
     tokens = clause.tokens
-    at = bisect_left(tokens, quantity.start, key=_START)
-    before = ""
-    for token in tokens[at - 2 if at > 2 else 0 : at]:
-        before = before if "stop" in token.word.cues else token.word.text
+    earlier = [token for token in tokens[max(0, at - 3) : at] if "stop" not in token.word.cues]
+    before = earlier[-1].word.text if earlier else ""
     after = tokens[at + 1].word.text if at + 1 < len(tokens) else ""
     if before == "from" or after in ("에서", "에서부터", "→"):
         return "from"
-    if len(clause.quantities) > 1 and not quantity.unit:
-        if (before == "of" and any(t.mention for t in tokens[max(0, at - 3) : at])) or after in ("중", "가운데"):
+    if len(clause.quantities) > 1 and not getattr(tokens[at].mention, "unit", ""):
+        if (before == "of" and any(token.mention for token in earlier)) or after in ("중", "가운데"):
             return "whole"
         if after in ("of", "out") or any(t.word.text in ("중", "가운데") for t in tokens[max(0, at - 2) : at]):
             return "part"
-    if before == "by":
-        return "by"
-    return "to" if before in ("to", "→") or after in ("로", "으로", "가", "이", "까지") else ""
+    if before in ("to", "→") or after in ("로", "으로", "가", "이", "까지"):
+        return "to"
+    beside = [*earlier[-2 if before == "of" else -1 :], *tokens[at + 1 : at + 2]] if clause.directed else []
+    return "by" if before == "by" or any(token.word.sense in ("up", "down") for token in beside) else ""
 
 
 def _tone(clause: Clause, quantity: Quantity) -> Tone:
@@ -132,7 +195,7 @@ def _pair_respectively(sentence: Sentence, facts: list[Fact]) -> None:
     years = list(dict.fromkeys(date.year for date in dates if date.year))
     if len(years) == len(values) > 1:
         for fact, year in zip(values, years, strict=True):
-            fact.terms, fact.period, fact.paired = sentence.terms, Date(dates[0].start, dates[-1].end, year), True
+            fact.terms, fact.period = sentence.terms, Date(dates[0].start, dates[-1].end, year)
         return
     numbered = {id(fact.clause) for fact in values if fact.clause is not values[0].clause}
     items: list[list[Token]] = []
@@ -147,6 +210,6 @@ def _pair_respectively(sentence: Sentence, facts: list[Fact]) -> None:
     for at, fact in enumerate(values):
         fact.terms, fact.period = sentence.terms, None
         if len(items) == len(values):
-            token, fact.paired = items[at][0], True
+            token = items[at][0]
             fact.terms = sentence.terms - listed | set(token.word.terms)
             fact.period = token.mention if isinstance(token.mention, Date) and len(years) < 2 else None

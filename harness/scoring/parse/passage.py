@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.scoring.parse import text as texts
 from harness.scoring.parse.clauses import MENTION, Clause, Token, split_clauses, tokenize
@@ -12,9 +12,10 @@ from harness.scoring.parse.documents import Document
 from harness.scoring.parse.facts import Fact, Sentence, read_facts
 from harness.scoring.parse.quantities import scan
 from harness.scoring.parse.quantity import Quantity
-from harness.scoring.parse.tables import Row, Tables
+from harness.scoring.parse.records import json_rows, line_row
+from harness.scoring.parse.tables import Cell, Row, Tables, with_pipes
 from harness.scoring.parse.text import BLANK, LIST_MARK, Plain, blank
-from harness.scoring.vocabulary import Vocabulary
+from harness.scoring.vocabulary import Vocabulary, Word
 
 _ENDLESS = re.compile(r"(.{1,16}?)\1{200,}+", re.DOTALL)
 _ADDRESS = re.compile(r"(?:https?://|www\.)[^\s)\]]++|\]\([^()\s]{1,300}+\)")
@@ -26,6 +27,8 @@ _RUN_IN = re.compile(
     r"(?<=[.,:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?:(?<=and )|(?<=or ))[2-9]\)(?= )"
     r"|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
 )
+_CAMEL = re.compile("[A-Z]?[a-z]{2,}")
+_LABEL_CELLS = 3
 _AFTER_STOP = re.compile(
     r"\.(?<=[a-z)]\.)(?<!No\.)(?<!vs\.)(?<!\b[A-Z][a-z]{2}\.)(?<!Sept\.)"
     r" {0,2}([0-9]{1,2}(?:[.)] ?|  ))(?=[A-Z][a-z]|(?<=  )[0-9])"
@@ -58,8 +61,10 @@ def read_passage(
     """Read a text, apart from the spans in `skip`."""
     passage = Passage(plain)
     titles = {each.start: each.body for each in documents if each.titled}
-    lines = list(texts.lines(plain.text, [*(each.start for each in documents), *titles.values()]))
-    prose = blank(plain.text, list(skip))
+    prose = with_pipes(blank(plain.text, list(skip)))
+    records = {row.start: row for row in json_rows(prose)}
+    cuts = [*(each.start for each in documents), *titles.values(), *records, *(row.end for row in records.values())]
+    lines = list(texts.lines(plain.text, cuts))
     layout = blank(prose, _furniture(plain.text, lines))
     dates = read_dates(layout)
     quantities = scan(blank(layout, [(date.start, date.end) for date in dates]), vocabulary)
@@ -70,24 +75,26 @@ def read_passage(
         if start in opens:
             tables.reset()
         inside = quantities[bisect_left(starts, start) : bisect_left(starts, end)]
-        rows.append(tables.read(start, end, inside, layout) if len(lines) > 1 else None)
+        record = records.get(start) or line_row(layout, start, end)
+        if record:
+            tables.read_record(record, inside)
+        rows.append(record or tables.read(start, end, inside, layout))
     mentions = _sort(passage, quantities, dates)
     marked = passage.rest = _mark(layout, mentions)
+    cells = _Cells(marked, mentions, vocabulary)
     document, context = None, frozenset[str]()
     for (start, end), row in zip(lines, rows, strict=True):
         if start in opens:
             document, context = opens[start], frozenset()
         heading = row.header if row else start in titles or is_heading(plain, start, end)
         for first, last in [(start, end)] if row else texts.sentences(plain.text if documents else prose, start, end):
-            if row:
-                clauses = _cells(marked, row, mentions, vocabulary)
-            else:
-                clauses = split_clauses(tokenize(marked, first, last, mentions, vocabulary))
+            clauses = cells.read(row) if row else split_clauses(tokenize(marked, first, last, mentions, vocabulary))
             terms = clauses[0].terms if len(clauses) == 1 else frozenset().union(*[clause.terms for clause in clauses])
             sentence = Sentence(first, last, clauses, terms, context, document, heading, bool(row))
             if clauses:
                 passage.sentences.append(sentence)
-                passage.facts += read_facts(sentence)
+                sentence.facts = read_facts(sentence)
+                passage.facts += sentence.facts
             if heading and not row:
                 context = terms
     return passage
@@ -155,29 +162,67 @@ def _mark(text: str, mentions: dict[int, Quantity | Date]) -> str:
     return "".join(pieces) + text[at:]
 
 
-def _cells(text: str, row: Row, mentions: dict[int, Quantity | Date], vocabulary: Vocabulary) -> list[Clause]:
-    """A clause for each cell, labelled by the row's first cells and by the headings above it."""
-    label: list[Token] = []
-    clauses = []
-    for index, (cell, above) in enumerate(zip(row.cells, row.columns, strict=True)):
-        tokens = tokenize(text, *cell, mentions, vocabulary)
-        numbers = [t.mention for t in tokens if isinstance(t.mention, Quantity) and t.mention.role != "name"]
-        heads = [token for head in above for token in tokenize(text, *head, mentions, vocabulary)] if numbers else []
-        words = [token for token in (*label, *heads) if not isinstance(token.mention, Quantity) or token.word.terms]
-        every = (*words, *tokens)
-        dates = [token.mention for token in every if isinstance(token.mention, Date)]
-        clause = Clause(tokens, numbers)
-        clause.terms = frozenset(term for token in every for term in token.word.terms)
-        clause.terms |= {
-            t.mention.reading for t in (*label, *heads) if isinstance(t.mention, Quantity) and t.mention.unit
-        }
-        clause.metrics = tuple(token.word for token in every if token.word.metric)
-        clause.cues = frozenset(cue for token in every for cue in token.word.cues)
-        clause.directed = any(token.word.sense for token in tokens) and not row.header
-        clause.labelled = tuple(token.word.sense for token in words if token.word.sense and ":" not in token.word.sense)
-        clause.period = dates[-1] if dates and not row.header else None
-        if tokens:
-            clauses.append(clause)
-        if not row.header and (index == 0 or (not numbers and len(label) < 12 and index < 2)):
-            label += tokens
-    return clauses
+@dataclass
+class _Cells:
+    """Reads rows into clauses, one for each cell, and each heading only once."""
+
+    text: str
+    mentions: dict[int, Quantity | Date]
+    vocabulary: Vocabulary
+    known: dict[tuple[Cell, ...], Clause] = field(default_factory=dict)
+
+    def read(self, row: Row) -> list[Clause]:
+        """A cell is labelled by its column's headings, and by its row's first cell and those without a number."""
+        cells = [tokenize(self.text, *cell, self.mentions, self.vocabulary) for cell in row.cells]
+        numbers = [[t.mention for t in c if type(t.mention) is Quantity and t.mention.role != "name"] for c in cells]
+        for at, cell in enumerate(row.cells if not row.header else ()):
+            opens = (at == 0 and not row.columns[0]) or (at == 0 and row.start + 2 >= cell[0])
+            if cells[at] and (opens or not numbers[at]) and len(row.label) < _LABEL_CELLS:
+                row.label.append(cell)
+        name, clauses = self._name(row.label), []
+        for tokens, quantities, above in zip(cells, numbers, row.columns, strict=True):
+            head = self._name(above)
+            clause = Clause(tokens, quantities, row=name.row, column=head.row)
+            own = _summed(tokens)
+            clause.terms, clause.cues = (
+                own.row - {each.reading for each in quantities} | name.row | head.row,
+                own.cues | name.cues | head.cues,
+            )
+            clause.metrics, clause.labelled = (
+                (*name.metrics, *head.metrics, *own.metrics),
+                name.labelled + head.labelled,
+            )
+            clause.directed = any(token.word.sense for token in tokens) and not row.header
+            clause.period = None if row.header else own.period or head.period or name.period
+            clauses += [clause] if tokens else []
+        return clauses
+
+    def _name(self, cells: list[Cell]) -> Clause:
+        if (key := tuple(cells)) not in self.known:
+            tokens = [token for cell in cells for token in tokenize(self.text, *cell, self.mentions, self.vocabulary)]
+            self.known[key] = _summed([replace(t, word=word) for t in tokens for word in self._words(t)])
+        return self.known[key]
+
+    def _words(self, token: Token) -> list[Word]:
+        """In a heading, netIncome is two words as well, and TO is a name."""
+        written = self.text[token.start : token.end]
+        if written.isupper() and len(written) > 1 and not (token.word.terms or token.word.sense):
+            return [Word(token.word.text, terms=(token.word.text,))]
+        parts = _CAMEL.findall(written) if written.isalpha() and not token.word.name else []
+        return [token.word, *map(self.vocabulary.word, parts if len(parts) > 1 else ())]
+
+
+def _summed(tokens: list[Token]) -> Clause:
+    """What the words of a cell or a heading say together. `row` has their terms and their amounts."""
+    clause = Clause(tokens, [])
+    for token in tokens:
+        word, mention = token.word, token.mention
+        if mention is None or word.terms:
+            clause.row, clause.cues = clause.row.union(word.terms), clause.cues | word.cues
+            clause.metrics += (word,) * word.metric
+            clause.labelled += (word.sense,) if word.sense and ":" not in word.sense else ()
+        elif isinstance(mention, Date):
+            clause.period = mention if mention.minute is None else clause.period
+        elif mention.unit:
+            clause.row |= {mention.reading}
+    return clause

@@ -61,13 +61,13 @@ def classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabula
 
 def classify_spelled(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
     """A small number in words is often a turn of phrase, unless it has a unit or counts what reports count."""
-    if text[quantity.start] == "a" and _IDIOM.match(text, quantity.start):
+    if _IDIOM.match(text, quantity.start):
         quantity.role = "hint"
         return
     if agglutinates(text[quantity.start]) or agglutinates(quantity.written):
         slight = quantity.number == 1 or bool(_DOUBTFUL.fullmatch(quantity.written))
     elif quantity.unit:
-        slight = (quantity.number == 1 and quantity.unit == "s") or bool(_IDIOM.match(text, quantity.start))
+        slight = quantity.number == 1 and quantity.unit == "s"
     else:
         _count(text, quantity, vocabulary)
         counted = quantity.unit or quantity.noun in vocabulary.terms["counted"]

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import groupby
 
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.units import Heading, read_heading
@@ -11,6 +11,8 @@ from harness.scoring.vocabulary import WORD, Vocabulary
 Cell = tuple[int, int]
 _PIPED = re.compile(r"[^|\t]*+[|\t]|[^|\t]++")
 _SPACED = re.compile(r"(?:[^ ]| (?! ))++")
+_COMMA = re.compile(r'("[^"]*+")|,(?! )')
+_CSV_HEAD = re.compile(r"^[^,\n{}|]{0,60}+(?<![0-9]),[^\s,][^\n{}|]{0,600}+\n", re.MULTILINE)
 _BRACKETED = re.compile(r"[(\[]([^()\[\]\n]{1,80})[)\]]|(?:단위|[Uu]nits?) ?: ?([^|()\n]{1,30})")
 _TRAILING = re.compile(r"(?:, ?|\b[Ii]n )([^,()_]{1,32})$")
 _PER_SHARE = re.compile(r"(?i)per[ -](?:\w+ )?share|\bEPS\b|주당")
@@ -22,12 +24,33 @@ _RULE = re.compile(r"[-=:|+ ]{3,}")
 _VALUE_START = re.compile(r" {0,8}[-+($€£₩¥△]{0,3} ?[0-9]")
 
 
-class Row(NamedTuple):
-    """The cells of one line, and the cells that stand over each of them."""
+@dataclass(slots=True)
+class Row:
+    """The cells of a table's line or of a record, and the headings that stand over each of them."""
 
+    start: int
+    end: int
     cells: list[Cell]
     columns: list[list[Cell]]
+    label: list[Cell] = field(default_factory=list)
+    """What names a record from outside, such as the key that it stands under."""
     header: bool = False
+
+
+def with_pipes(text: str) -> str:
+    """The text with the commas of its CSV tables as pipes: runs of lines with equally many, the first in words."""
+    if not _CSV_HEAD.search(text):
+        return text
+    lines: list[str] = []
+    for commas, group in groupby(text.split("\n"), lambda line: _piped(line).count("|") - line.count("|")):
+        run = list(group)
+        table = commas and len(run) > 1 and _CSV_HEAD.match(run[0] + "\n")
+        lines += map(_piped, run) if table else run
+    return "\n".join(lines)
+
+
+def _piped(line: str) -> str:
+    return _COMMA.sub(lambda match: match[1] or "|", line)
 
 
 def cells(text: str, start: int, end: int) -> list[Cell]:
@@ -51,12 +74,6 @@ def cells(text: str, start: int, end: int) -> list[Cell]:
     return []
 
 
-def headings(text: str, vocabulary: Vocabulary) -> list[Heading]:
-    """The units that a text declares in brackets."""
-    found = (read_heading(match[1] or match[2], vocabulary) for match in _BRACKETED.finditer(text))
-    return [heading for heading in found if heading]
-
-
 def heading_in(text: str, vocabulary: Vocabulary, *, cell: bool) -> Heading | None:
     """The unit that a caption, a heading cell or a label such as revenue_usd_m declares."""
     options = [match[1] or match[2] for match in _BRACKETED.finditer(text)]
@@ -64,12 +81,8 @@ def heading_in(text: str, vocabulary: Vocabulary, *, cell: bool) -> Heading | No
         bare = text.strip(" :.")
         options += [trailing[1]] if (trailing := _TRAILING.search(bare)) else []
         options += [bare] if cell or bare == "%" else []
-        if "_" in bare:
-            parts = bare.split("_")[1:]
-            options += [
-                " ".join(part.upper() if len(part) == 3 and part != "pct" else part for part in parts[-2:]),
-                parts[-1],
-            ]
+        parts = [part.upper() if len(part) == 3 and part != "pct" else part for part in bare.split("_")[1:]]
+        options += [" ".join(parts[at:]) for at in range(len(parts))] + bare.split("_")[1:][-1:]
     options = [
         option
         for option in options
@@ -102,6 +115,10 @@ class Tables:
             if caption or (self.filled and len(line) > 80):
                 self.reset()
                 self.caption = caption
+                for quantity in quantities if caption and _BRACKETED.search(line) else ():
+                    bare = quantity.role != "year" and not (quantity.written or quantity.unit)
+                    if caption and bare and _BRACKETED.search(self.text, start, quantity.start):
+                        give_unit(quantity, caption, False, self.vocabulary)
             elif not line.strip() and self.filled:
                 self.headers = []
             return None
@@ -109,28 +126,41 @@ class Tables:
         values = [q for q in quantities if q.role != "name" and (q.start >= row[0][1] or (keyed and q.role != "year"))]
         years = all(q.role == "year" for q in values)
         if ":" not in self.text[row[0][1] : row[0][1] + 1] and years and (len(values) > 1 or not self.headers):
-            return self._header(row)
+            return self._header(start, end, row)
         if not values and not self.filled:
-            return self._header(row)
+            return self._header(start, end, row)
         self.filled = True
         columns = [[h[i + len(h) - len(row)] for h in self.headers if i + len(h) >= len(row)] for i in range(len(row))]
         self._apply(row, columns, values)
-        return Row(row, columns)
+        return Row(start, end, row, columns)
 
-    def _header(self, row: list[Cell]) -> Row:
+    def read_record(self, row: Row, quantities: list[Quantity]) -> None:
+        """Give the values of a record the units that their keys declare."""
+        starts = {start: (end, keys) for (start, end), keys in zip(row.cells, row.columns, strict=True)}
+        for quantity in quantities:
+            end, keys = starts.get(quantity.start, (0, []))
+            if end == quantity.end and quantity.role != "year":
+                quantity.role, quantity.noun = "amount", ""
+            for key in keys if quantity.role == "amount" else ():
+                if heading := heading_in(self.text[slice(*key)], self.vocabulary, cell=False):
+                    give_unit(quantity, heading, False, self.vocabulary)
+
+    def _header(self, start: int, end: int, row: list[Cell]) -> Row:
         if self.filled:
             self.headers, self.filled = [], False
         self.headers = [*self.headers[-2:], row]
         headings = [heading_in(self.text[a:b], self.vocabulary, cell=True) for a, b in row]
         alone = sum(bool(self.text[a:b].strip()) for a, b in row) == 1
         self.caption = headings[0] or (alone and next(filter(None, headings), None)) or self.caption
-        return Row(row, [[] for _ in row], True)
+        return Row(start, end, row, [[] for _ in row], header=True)
 
     def _apply(self, row: list[Cell], columns: list[list[Cell]], values: list[Quantity]) -> None:
         label = self.text[row[0][0] : row[0][1]]
         own = heading_in(label, self.vocabulary, cell=False)
         for a, b in row[1:4]:
-            own = own or (read_heading(self.text[a:b].strip(), self.vocabulary) if len(row) > 2 else None)
+            cell = self.text[a:b].strip()
+            initial = len(cell) == 1 and cell.isupper()
+            own = own or (read_heading(cell, self.vocabulary) if len(row) > 2 and not initial else None)
         at = 0
         for quantity in values:
             while at + 1 < len(row) and quantity.start >= row[at][1]:

@@ -1,0 +1,77 @@
+"""Which rows and columns of the evidence's tables the words of an answer name."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+
+from harness.scoring.parse.facts import Fact
+from harness.scoring.vocabulary import Word
+
+Share = Callable[[Fact], float]
+_LONGEST_ABBREVIATION = 5
+_SURE_ENOUGH = 0.6
+
+
+class Cells:
+    """The names of all rows and columns. A term that many of them share says little about which one is meant."""
+
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        self._rows = Counter(term for name in {fact.clause.row for fact in facts} for term in name)
+        self._columns = Counter(term for name in {fact.clause.column for fact in facts} for term in name)
+        self._short: dict[str, list[str]] = {}
+        for term in sorted(self._columns):
+            if len(term) <= _LONGEST_ABBREVIATION and term.isascii():
+                self._short.setdefault(term[0], []).append(term)
+
+    def __bool__(self) -> bool:
+        return bool(self._rows or self._columns)
+
+    def rows_named(self, *scopes: Iterable[str]) -> dict[str, float]:
+        """The terms that name rows, in the first of these scopes that has any, each with how far it picks one out."""
+        named = ({term: 1 / self._rows[term] for term in scope if term in self._rows} for scope in scopes)
+        return next(filter(None, named), {})
+
+    def columns_named(self, stated: Fact) -> dict[str, float]:
+        """The terms that name columns, in full or abbreviated. What a number counts comes before its other words."""
+        quantity, unit = stated.quantity, stated.quantity.written.lower()
+        if quantity.role != "amount" and not (quantity.noun or unit or quantity.number == 1):
+            return {}
+        close = {term for word in (*stated.trail, Word(unit, unit)) for term in self.headings(word)}
+        words = [t.word for t in stated.clause.tokens[:40] if t.word.terms and stated.terms.issuperset(t.word.terms)]
+        words = [word for word in words if self._rows.keys().isdisjoint(word.terms)]
+        loose = {term for word in words for term in self.headings(word) if len(term) > 2}
+        initials = "".join(word.text[:1] for word in words)
+        loose |= {term for letter in initials for term in self._short.get(letter, ()) if term[2:] and term in initials}
+        close |= {"".join(word.text[:1] for word in stated.trail[:2])} & self._columns.keys()
+        return dict.fromkeys(close or loose | (stated.terms & self._columns.keys()), 1)
+
+    def headings(self, word: Word) -> list[str]:
+        """The terms of column headings that a word is, or is spelled out from: 'rebounds' for REB, 'FG' for FGM."""
+        own = [term for term in word.terms if term in self._columns]
+        return own or [term for term in self._short.get(word.key[:1], ())[:48] if _abbreviates(term, word.key)]
+
+
+@lru_cache(maxsize=8192)
+def _abbreviates(short: str, word: str) -> bool:
+    """Whether `short` has the word's first letter and some of the others in order, or is a code that opens with it."""
+    if len(word) == 2:
+        return short.startswith(word)
+    letters = short.removesuffix("s") if len(short) > 2 else short
+    return 1 < len(letters) < len(word) and re.match(".*".join(map(re.escape, letters)), word) is not None
+
+
+def shares_named(facts: list[Fact], rows: dict[str, float], columns: dict[str, float]) -> tuple[Share, Share]:
+    """How well these terms name a cell's row, and its column, beside the best named among `facts`."""
+
+    def row(fact: Fact) -> float:
+        return min(1, math.fsum(rows.get(term, 0) for term in fact.clause.row))
+
+    def column(fact: Fact) -> float:
+        named = len(fact.clause.column & columns.keys())
+        return named and named - min(len(fact.clause.column) - named, 5) / 10
+
+    best_row = max([_SURE_ENOUGH, *map(row, facts if rows else ())])
+    best_column = max([1, *map(column, facts if columns else ())])
+    return lambda fact: row(fact) / best_row, lambda fact: column(fact) / best_column
