@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.backends import select
 from harness.backends.handle import ModelHandle
+from harness.backends.inference import Layout
 from harness.backends.memory import OVERHEAD
 from harness.backends.protocol import Row, Segment
 from harness.backends.tiny import make_tiny_model
@@ -33,7 +34,10 @@ def compare(base):
         return plan.training_peak(tokens, LAYERS, checkpointing)
 
     def generate(sequences, tokens):
-        model.advance([model.prefill(Segment([7] * tokens)) for _ in range(sequences)], [[7] * 4] * sequences)
+        batch = model.batch(sequences, [None])
+        for slot in range(sequences):
+            batch.put(slot, model.prefill(Segment([7] * tokens)))
+        batch.step(Layout([4] * sequences, [tokens] * sequences, [0] * sequences), [7] * 4 * sequences).read()
         return plan.generation_peak(sequences, tokens, 4)
 
     works = {

@@ -83,6 +83,14 @@ class Endings:
     max_tokens: int
     is_looping: Callable[[Sequence[int]], bool] | None = None
 
+    def loops(self, tokens: list[int]) -> bool:
+        """Whether the scorer would call the answer looping, and the loop is still going on."""
+        if not self.is_looping or len(tokens) % LOOP_CHECK:
+            return False
+        tail = tokens[-LOOP_TAIL:]
+        earlier = (at for at in range(len(tokens) - LOOP_TAIL) if tokens[at] == tail[0])
+        return any(tokens[at : at + LOOP_TAIL] == tail for at in earlier) and self.is_looping(tokens)
+
 
 @dataclass(frozen=True)
 class _Pass:
@@ -237,14 +245,7 @@ class Scheduler:
                 answer.probabilities.append(round(float(weights[token] / weights.sum()), 4))
             if len(answer.tokens) == self.endings.max_tokens:
                 answer.finish_reason = "length"
-            elif (job.stop_loops or job.sampler is greedy) and self._loops(answer.tokens):
+            elif (job.stop_loops or job.sampler is greedy) and self.endings.loops(answer.tokens):
                 answer.finish_reason = "loop"
             if answer.finish_reason or token != drafted:
                 return
-
-    def _loops(self, tokens: list[int]) -> bool:
-        if not self.endings.is_looping or len(tokens) % LOOP_CHECK:
-            return False
-        tail = tokens[-LOOP_TAIL:]
-        earlier = (at for at in range(len(tokens) - LOOP_TAIL) if tokens[at] == tail[0])
-        return any(tokens[at : at + LOOP_TAIL] == tail for at in earlier) and self.endings.is_looping(tokens)

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+from harness.backends.encoding import Encoder
 from harness.backends.examples import encode_prompts
 from harness.backends.frozen import FrozenLayers
 from harness.backends.handle import ModelHandle
@@ -130,6 +131,13 @@ def repeat_first_rounds(requests: Sequence[Request]) -> list[dict[str, bool]]:
     return [same[request.key] for request in requests]
 
 
+def endings_of(encoder: Encoder, settings: GenerateSettings) -> Endings:
+    def looping(tokens: Sequence[int]) -> bool:
+        return is_looping(split_reasoning(encoder.decode(tokens))[1])
+
+    return Endings(encoder.stops, settings.max_tokens, looping if settings.stop_loops else None)
+
+
 def _stored(request: Request) -> list[Round]:
     """The rounds that the request was decoded in, if all of them were finished."""
     records = request.generator.base.answers
@@ -208,15 +216,11 @@ class _Group:
     def _round(
         self, slots: int, members: list[tuple[int, int]], costs: PassCosts, on_progress: Callable[[float], None]
     ) -> Round:
-        model, encoder, settings = self.base.model, self.base.encoder, self.settings
+        model, settings = self.base.model, self.settings
         batch = model.batch(slots, [request.generator.lora for request in self.requests])
         prefill = _Prefiller(batch, self._frozen).prefill
         tasks = [Task(self.jobs[arm, n], partial(prefill, arm), arm, self._corpora[arm]) for arm, n in members]
-
-        def looping(tokens: Sequence[int]) -> bool:
-            return is_looping(split_reasoning(encoder.decode(tokens))[1])
-
-        endings = Endings(encoder.stops, settings.max_tokens, looping if settings.stop_loops else None)
+        endings = endings_of(self.base.encoder, settings)
         drafter = PromptLookup(costs) if settings.drafts else None
         answers = Scheduler(batch, slots, tasks, endings, drafter, serial=not model.sliceable).run(on_progress)
         return [(self.requests[arm].key, n, asdict(answer)) for (arm, n), answer in zip(members, answers, strict=True)]
