@@ -45,11 +45,7 @@ def score_case(case: Case, vocabulary: Vocabulary | None = None) -> Score:
     if case.grounded:
         source = read_evidence(case.evidence, vocabulary, case.markers)
         wanted = read_answer(case.reference, source)[0] if case.reference else None
-        score = check_task(score, read_answer(case.output, source)[0], wanted, source, task_of(case))
-    if case.finish_reason == "loop":
-        score = replace(score, lapses=(*score.lapses, "repetition"))
-    if case.grounded:
-        return score
+        return check_task(score, read_answer(case.output, source)[0], wanted, source, task_of(case))
     statements = tuple(replace(statement, foreign=False) for statement in score.statements)
     return replace(score, checks=tuple(c for c in score.checks if c.subject == "form"), statements=statements)
 

@@ -119,7 +119,7 @@ def _with_form(
         checks.append(form_check(plain, "empty", 0, end, "empty", "the answer says nothing"))
     if sections:
         checks += check_sections(plain, sections)
-    if loop := check_repetition(passage):
+    if loop := check_repetition(passage, finish_reason):
         checks.append(loop)
     return checks
 
@@ -130,7 +130,7 @@ def _cut_short(passage: Passage, check: Check, finish_reason: str | None) -> boo
     if check.subject in ("claim", "citation") or check.text.endswith(("%", "illion")) or len(given) - check.end > 12:
         return False
     rest = given[check.end :]
-    if finish_reason == "length":
+    if finish_reason in ("length", "loop"):
         return (
             bool(_UNFINISHED.fullmatch(rest)) and (check.text[-1].isdigit() or not rest) and not rest.startswith(". ")
         )

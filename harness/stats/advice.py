@@ -45,9 +45,11 @@ class Advice:
     def for_faults(self) -> str:
         tuned, base = self.pair.tuned.tally, self.pair.base.tally
         kind = max(FAULTS, key=lambda kind: (max(tuned.share(kind) - base.share(kind), 0), tuned.share(kind)))
+        taught = any(training.selection for training in self.pair.tuned.record.trainings)
+        teach = " `harness run --teach` trains it on its own corrected mistakes." if self._trains and not taught else ""
         return (
             f"See a fault of kind {kind} with {self._explain(kind)}, and look for the same in the training targets "
-            f"with {self._lint()}."
+            f"with {self._lint()}.{teach}"
         )
 
     def for_content(self) -> str:

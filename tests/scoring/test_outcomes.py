@@ -171,6 +171,10 @@ def test_why_generation_stopped(finish, reason):
     assert judge(GOOD, finish_reason=finish).off_task == reason
 
 
+def test_a_number_that_a_stopped_loop_cut_short_is_no_fault():
+    assert judge(f"{GOOD} It employs 84", finish_reason="loop").kinds == {"repetition", "truncated"}
+
+
 def test_a_prompt_that_does_not_mark_its_evidence():
     def reason(output):
         row = {"system": SYSTEM, "prompt": f"Summarise this with citations:\n{NOTES}", "output": output}
