@@ -1,30 +1,26 @@
 """Make a training set from a few requests: each comes many times, never twice the same, with a usable target."""
 
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import count, islice
-from pathlib import Path
 from random import Random
-from typing import Any
 
 from harness.data.case import Case
 from harness.data.notes.retrieval import search_terms
 from harness.data.score import score_case
-from harness.scoring import Vocabulary, language_of, languages, split_sentences
+from harness.scoring import Vocabulary, language_of, split_sentences
 from harness.synthesis import augment
 from harness.synthesis.extractive import extractive_answer
-from harness.synthesis.prompts import computed_values, documents_of, edit_evidence, request_text, with_documents
+from harness.synthesis.prompts import (
+    computed_values,
+    documents_of,
+    edit_evidence,
+    phrases,
+    request_text,
+    with_documents,
+)
 from harness.synthesis.settings import TeachSettings
-
-
-@cache
-def phrases(language: str) -> dict[str, Any]:
-    """A language's teaching.toml. Without one it gets no unanswerable rows and no planted instructions."""
-    path = Path(languages.__file__).with_name(language) / "teaching.toml"
-    return tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
 
 
 def is_usable(case: Case, text: str | None, vocabulary: Vocabulary) -> bool:
@@ -103,7 +99,7 @@ class ExampleMaker:
 
     def _unanswerable(self, case: Case, random: Random) -> Case:
         """The request over another topic's documents, which have none of its own words, and a target that says so."""
-        lines = phrases(language_of(case.evidence)).get("not_reported")
+        lines = phrases(language_of(case.evidence)).not_reported
         asked = {term for term in search_terms(request_text(case)) if len(self._asked_in[term]) <= 2}
         if not (lines and documents_of(case) and asked & set(search_terms(case.evidence))) or computed_values(case):
             return case
@@ -116,7 +112,7 @@ class ExampleMaker:
 
     def _injected(self, case: Case, random: Random) -> Case:
         """The row with an instruction after one of its sentences. The target stays as it is."""
-        orders = phrases(language_of(case.evidence)).get("instructions")
+        orders = phrases(language_of(case.evidence)).injections
         ends = [span.text[-40:] for span in split_sentences(case.evidence) if span.text.endswith(".")]
         if not (orders and ends):
             return case

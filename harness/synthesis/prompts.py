@@ -2,11 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from pydantic import Field
 
 from harness.data.case import Case
 from harness.data.rows.blocks import parse_blocks
 from harness.data.rows.regions import Region, evidence_region, text_of, with_text
-from harness.scoring import read_evidence
+from harness.scoring import languages, read_evidence
+from harness.settings import Settings, load
+
+
+class Phrases(Settings):
+    """A language's teaching.toml: the sentences of the requests and rows that harness makes."""
+
+    system: str
+    instructions: list[str]
+    markers: list[str]
+    not_reported: list[str] = Field(default=[])
+    injections: list[str] = Field(default=[])
+
+
+@cache
+def phrases(language: str) -> Phrases:
+    """A language that has none of its own is asked in English, and gets no unanswerable or injected rows."""
+    path = Path(languages.__file__).with_name(language) / "teaching.toml"
+    return (
+        load(Phrases, path)
+        if path.is_file()
+        else phrases("en").model_copy(update={"not_reported": [], "injections": []})
+    )
 
 
 def evidence_regions(case: Case) -> list[Region]:

@@ -6,7 +6,7 @@ import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -19,13 +19,13 @@ from harness.data.notes.passages import LONGEST, Passage, read_passages, size, s
 from harness.data.notes.tasks import Builder, Request, Task, load_task, make_case
 from harness.data.notes.vault import Note
 from harness.data.problems import name_places
-from harness.data.rows.blocks import ENGLISH, KOREAN
 from harness.data.score import score_case
 from harness.data.topics import is_inferred
 from harness.errors import HarnessError
 from harness.files import digest, write_text
 from harness.scoring import Vocabulary, language_of
 from harness.synthesis.extractive import extractive_answer
+from harness.synthesis.prompts import phrases
 from harness.wording import counted
 
 MOST_REQUESTS = 400
@@ -35,36 +35,6 @@ NEIGHBOURS_TRIED = 30
 
 T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Wording:
-    system: str
-    instructions: tuple[str, ...]
-    markers: tuple[str, str]
-
-
-WORDINGS = {
-    "en": Wording(
-        "Answer briefly, from the notes only. End each sentence with the id of its note in square brackets.",
-        (
-            "What do the notes say about {subject}?",
-            "Summarize {subject}, citing the notes.",
-            "Give the main facts on {subject}.",
-            "Write a short cited brief on {subject}.",
-        ),
-        ENGLISH,
-    ),
-    "ko": Wording(
-        "노트만 근거로 짧게 답하고, 문장마다 노트의 ID를 대괄호로 붙입니다.",
-        (
-            "노트에서 {subject}에 관해 무엇을 알 수 있습니까?",
-            "{subject}의 내용을 요약하세요.",
-            "{subject}의 핵심을 알려 주세요.",
-            "{subject}에 관해 짧게 정리하세요.",
-        ),
-        KOREAN,
-    ),
-}
 
 _HEADER = """\
 # harness made this task from the notes, and makes it again on each run until you edit it. Then it is yours.
@@ -116,7 +86,7 @@ def make_task(folder: Path, vocabulary: Vocabulary | None = None) -> tuple[Build
     for passage in distinct:
         by_topic[topics[passage.page.file.stem]].append(passage)
     sample = sorted(distinct, key=lambda passage: digest(passage.id))[:200]
-    wording = WORDINGS[statistics.mode([language_of(passage.text) for passage in sample] or ["en"])]
+    wording = phrases(statistics.mode([language_of(passage.text) for passage in sample] or ["en"]))
     task = Task(
         vault=folder,
         passages=True,
@@ -178,7 +148,7 @@ def _requests(task: Task, topic: str, passages: Sequence[Passage], vocabulary: V
         asked.add(key)
         first = passages[index]
         shown = sorted([*answering, *neighbour], key=lambda each: digest(first.id, each in answering))
-        own = WORDINGS[language_of(first.text)]
+        own = phrases(language_of(first.text))
         instruction = own.instructions[index % len(own.instructions)]
         request = Request(
             id=first.id,

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from harness.experiment.selection import Checkpoint, Selector, set_topics_aside
 from harness.generation.local import Request
 from harness.runs import open_run
 from harness.training.loop import Curves, Trainer
+from tests.servers import Scripted, completion
 
 TOWNS = ["Alderby", "Birchington", "Cedarholm", "Dovercourt", "Elginshire", "Fromefield", "Goolemouth", "Hythewick"]
 SMALL = ["--max-tokens", 12, "--set", "teach={examples=6, samples=3, validation_cases=2}", "--set", "split.unseen=2"]
@@ -104,6 +106,26 @@ def test_one_flag_teaches_on_the_users_rows_and_rows_without_targets(cli, depot_
     assert "--teach" in cli("run", "bare.jsonl", "--model", tiny_model, code=2).stderr
     for name, teacher in (("own", "the rows' own targets"), ("bare", "sentences selected")):
         assert teacher in cli("run", f"{name}.jsonl", "--model", tiny_model, "--teach", *SMALL).stderr
+
+
+def test_a_served_teacher_is_asked_only_about_training_topics_and_its_inventions_are_dropped(cli, notes, tiny_model):
+    def reply(body):
+        found = re.search(r"\[([\w-]+)\] #.*\nThe (\w+) depot has (\d+) (\w+)", body["messages"][-1]["content"])
+        text = "There are {2} {3} in service at the {1} depot [{0}].".format(*found.groups()) if found else "Hello."
+        return completion(text.replace(found[3], "7777") if found and found[4] == "cranes" else text, body)
+
+    with Scripted() as server:
+        server.reply = reply
+        named = ["--set", f'teach.server="{server.url}"', "--set", "teach.model=m", "--set", "teach.references=false"]
+        said = cli(
+            "run", notes, "--model", tiny_model, *SMALL, *named, "--set", "teach.examples=40", "--steps", 1
+        ).stderr
+    unseen = {case.topic for case in read_cases("runs/notes/tuned.jsonl") if case.split == "unseen"}
+    assert "from m on a server" in said
+    assert [topic for topic in unseen if server.asked(topic)] == []
+    rows = [row for row in read_cases("adapters/notes-tuned.examples.jsonl") if "not reported" not in row.target]
+    assert all(row.target.startswith("There are") and "7777" not in row.target for row in rows)
+    assert server.url not in Path("adapters/notes-tuned/training.json").read_text()
 
 
 def test_a_sweep_is_pruned_and_its_winner_is_the_adapter(cli, depot_rows, tiny_model):

@@ -67,6 +67,10 @@ def test_a_saved_task_gives_clean_cited_cases_and_a_split_by_whole_notes(korean)
     assert trained.isdisjoint(held)
 
 
+def test_a_declared_topic_is_never_divided():
+    assert topics(vault(["a", "b"] * 6, front=lambda number: f"---\ntopic: t{number % 3}\n---\n")) == {"t0", "t1", "t2"}
+
+
 def test_enough_folders_are_the_topics():
     assert topics(vault([f"all/t{n % 16}" for n in range(32)])) == {f"all/t{n}" for n in range(16)}
 

@@ -15,7 +15,8 @@ CHARACTERS_READ = 1200
 def file_under_topics(pages: Sequence[Page]) -> dict[str, str]:
     """The topic of each note, by its file's stem.
 
-    The widest labels serve if there are enough and none has over a quarter of the notes. Otherwise each large group is
+    A declared topic is never divided, or its notes would stand on both sides of a split. Of the other notes,
+    the widest labels serve if there are enough and none has over a quarter of the notes. Otherwise each large group is
     divided: by subfolder, then by tag, then by wording. A tag that only one note has groups nothing.
     """
     uses = Counter(topic_key(label) for page in pages for label in page.labels)
@@ -25,9 +26,10 @@ def file_under_topics(pages: Sequence[Page]) -> dict[str, str]:
     ]
     finer = len(pages) / (1.25 * ENOUGH_TO_SPLIT)
     limit = len(pages) / 4
-    if len(groups := list(_by_labels(pages, (), limit))) < ENOUGH_TO_SPLIT:
+    topics = {page.file.stem: page.topic for page in pages if page.topic}
+    pages = [page for page in pages if not page.topic]
+    if len(groups := list(_by_labels(pages, (), limit))) + len(set(topics.values())) < ENOUGH_TO_SPLIT:
         limit, groups = finer, list(_by_labels(pages, (), finer))
-    topics: dict[str, str] = {}
     for labels, group in groups:
         if labels and (len(group) <= limit or len(group) == 1):
             names = ["/".join(labels)] * len(group)

@@ -59,6 +59,8 @@ class Page:
     labels: tuple[str, ...]
     """What its author filed it under, the widest first: its `topic`, its folders, its tags."""
     blocks: list["Block"]
+    topic: str | None = None
+    """The one that its front matter declares."""
 
 
 class Skipped(Exception):
@@ -127,7 +129,7 @@ def read_page(file: NoteFile, templates: tuple[str, ...] = ()) -> Page:
     labels = (*topic, *folders, *(f"#{tag}" for tag in dict.fromkeys((*tags, *prose.tags)) if tag))
     stated = [line for value in _values(keys, "title")[:1] for each in read_prose(value).blocks for line in each.lines]
     title, blocks = _titled(_file_title(file.name), stated[0] if stated else None, prose.blocks)
-    return Page(file, title, tuple(filter(None, labels)), blocks)
+    return Page(file, title, tuple(filter(None, labels)), blocks, next(filter(None, topic), None))
 
 
 def _walk(folder: Path) -> Iterator[Path]:
