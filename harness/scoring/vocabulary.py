@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cache, lru_cache
@@ -134,18 +134,16 @@ class Vocabulary:
         entry = self._entries.get("=" + stem(phrase))
         return _name_terms(entry.name if entry and entry.name else phrase)
 
-    def _matches(self, text: str, key: str) -> Iterator[_Entry]:
-        keys = [text, f"={key}", f"={text}"]
-        if agglutinates(text):
-            keys += [key, *(text[:length] + "*" for length in range(min(len(text), 6), 0, -1))]
-        return (self._entries[key] for key in keys if key in self._entries)
-
     def _word(self, text: str) -> Word:
         text = text.lower()
         language = language_of_word(text)
         key = language.stem(text)
-        entries = list(self._matches(text, key))
-        own = language.cues(text, key)
+        keys = [text, "=" + key, "=" + text]
+        if language.agglutinates:
+            keys += [key, *[text[:length] + "*" for length in range(min(len(text), 6), 0, -1)]]
+        elif self._entries.keys().isdisjoint(keys) and not language.cues(text, key):
+            return Word(text, key, (language.term(text, key),))
+        entries, own = [self._entries[each] for each in keys if each in self._entries], language.cues(text, key)
         cues = frozenset(own.difference(["metric"]).union(*[entry.cues for entry in entries]))
         sense = next((entry.sense for entry in entries if entry.sense), None)
         named = next((entry for entry in entries if entry.name), None)

@@ -10,7 +10,8 @@ from harness.scoring.parse.dates import Date
 from harness.scoring.parse.facts import Fact, Sentence, amounts
 from harness.scoring.parse.passage import Passage
 
-_MOST_DATES = 500
+_MOST = 500
+"""The most documents or dates that are compared with one citation, which keeps the time linear."""
 
 
 def check_citations(
@@ -22,12 +23,13 @@ def check_citations(
     evidence: Evidence,
 ) -> list[Check]:
     """Judge the citations of one sentence. `checks` are those of its numbers: each is pointed at the cited document."""
+    if not citations:
+        return []
     found = []
     numbers = {check.start: check for check in checks if check.subject == "number" and not check.kind}
     for start, end, group in _scopes(passage, sentence, citations):
-        cited = list(
-            dict.fromkeys(name for each in group if each.document for name in evidence.layout.all_named(each.name))
-        )
+        names = (name for each in group if each.document for name in evidence.layout.all_named(each.name))
+        cited = list(dict.fromkeys(names))
         inside = [fact for fact in amounts(facts) if start <= fact.quantity.start < end]
         stated, terms = [], _terms(sentence, start, end)
         for fact in inside:
@@ -82,8 +84,8 @@ def _scopes(passage: Passage, sentence: Sentence, citations: list[Citation]) -> 
     That is the part since the group before. Where a citation leads its claim, all vouch for the whole sentence.
     """
     marks = [token.start for clause in sentence.clauses for token in clause.tokens if token.word.terms or token.mention]
-    if not citations or not marks or citations[0].start < min(marks) or any(each.running for each in citations):
-        return [(sentence.start, sentence.end, citations)] if citations else []
+    if not marks or citations[0].start < min(marks) or any(each.running for each in citations):
+        return [(sentence.start, sentence.end, citations)]
     groups = [[citations[0]]]
     for citation in citations[1:]:
         if any(groups[-1][-1].marker[1] <= mark < citation.start for mark in marks):
@@ -104,7 +106,7 @@ def _terms(sentence: Sentence, start: int, end: int) -> set[str]:
 def _misplaced(stated: list[Fact], cited: list[str], evidence: Evidence) -> tuple[str, str | None] | None:
     """Why the cited documents do not hold a number, and which does."""
     for fact in stated if cited else ():
-        holders = [source.sentence.document for source in evidence.supporters(fact.quantity, fact.terms)]
+        holders = _holders([fact], evidence)
         allowed = (None, *cited)
         if holders and not any(name in holders or evidence.holds(name, fact.quantity) for name in allowed):
             holder = _holder(stated, {term[:STEM] for term in fact.terms}, evidence) or holders[0]
@@ -117,7 +119,7 @@ def _misdated(
 ) -> tuple[str, str | None] | None:
     """Why the cited documents do not hold a month of some year, and which does."""
     tokens = (token for clause in sentence.clauses for token in clause.tokens)
-    for token in tokens if cited and len(evidence.dates) <= _MOST_DATES else ():
+    for token in tokens if cited and len(evidence.dates) <= _MOST else ():
         date = token.mention
         if isinstance(date, Date) and date.year and date.month and start <= date.start < end:
             fitting = [evidence.layout.at(each.start) for each in evidence.dates if not each.differs(date)]
@@ -152,12 +154,16 @@ def _holder(stated: Sequence[Fact], terms: set[str], evidence: Evidence) -> str 
     """The document with all of these numbers and most of these words."""
     words = evidence.stems
     quantities = [fact.quantity for fact in stated if not evidence.holds(None, fact.quantity)]
-    for name in sorted(filter(None, words), key=lambda name: -len(terms & words[name]))[:16]:
-        if all(evidence.holds(name, each) for each in quantities) and (
-            quantities or 2 * len(terms & words[name]) > len(terms)
-        ):
+    names = filter(None, words if len(words) <= _MOST else _holders(stated, evidence))
+    for name in sorted(names, key=lambda name: -len(terms & words[name]))[:16]:
+        enough = quantities or 2 * len(terms & words[name]) > len(terms)
+        if enough and all(evidence.holds(name, each) for each in quantities):
             return name
     return None
+
+
+def _holders(stated: Sequence[Fact], evidence: Evidence) -> list[str | None]:
+    return [source.sentence.document for fact in stated for source in evidence.supporters(fact.quantity, fact.terms)]
 
 
 def holder_of(passage: Passage, evidence: Evidence) -> str | None:

@@ -13,7 +13,7 @@ from harness.scoring.parse.facts import Sentence
 from harness.scoring.parse.passage import Passage
 from harness.scoring.parse.text import LIST_MARK
 
-_LABEL = re.compile(r"[^:.!?\n]{1,60}?(?::| [-—] )")
+_LABEL = re.compile(r"[^:.!?\n—-]{1,60}+(?::|(?<= )[-—] |-[^:.!?\n]{1,40}+:)")
 _LOWER_CASE = re.compile(r"(?<![\w'-])(?:[a-z]{4}|is|was|are|has|had)|[^\x00-\u036f]")
 _JOINS = re.compile(r"(?:[ &'-]|\. | (?:of|for|and|the|de|van|von|bin|al|&) | of the )")
 _NAMELESS = frozenset(("label", "place", "stop", "preposition", "article", "auxiliary", "negation", "hedge", "break"))
@@ -26,9 +26,13 @@ def check_names(passage: Passage, evidence: Evidence, request: str) -> Iterator[
         native = language.code == evidence.language
         if not native and not any(language.find_names(source, 0, len(source), capitals=False)):
             continue
+        known = _known(language, source)
         for words in (name for sentence in passage.sentences for name in _names(text, sentence, language, native)):
             around = text[max(0, words[0][0] - 40) : words[-1][1] + 40]
-            if lacking := [at for at in words if not _is_known(around, text[slice(*at)], language, evidence, request)]:
+            absent = (at for at in words if not known(around, text[at[0] : at[1]]))
+            if lacking := [
+                at for at in absent if not _is_excused(around, text[slice(*at)], language, evidence, request)
+            ]:
                 span = passage.plain.span(lacking[0][0], lacking[-1][1])
                 reason = "the evidence does not have this name"
                 yield Check("name", "name", span.start, span.end, span.text, span.text.casefold(), reason, None)
@@ -42,10 +46,8 @@ def _names(text: str, sentence: Sentence, language: Language, native: bool) -> l
         start = label.end()
     prose = _LOWER_CASE.search(text, start, sentence.end) or text[sentence.end - 1] == "."
     capitals = native and bool(prose) and not (sentence.heading or "|" in text[start : sentence.end])
-    spans = [
-        *language.find_names(text, sentence.start, start, capitals=False),
-        *language.find_names(text, start, sentence.end, capitals=capitals),
-    ]
+    spans = [*language.find_names(text, sentence.start, start, capitals=False)] if start > sentence.start else []
+    spans += language.find_names(text, start, sentence.end, capitals=capitals)
     names: list[list[tuple[int, int]]] = []
     for span in spans:
         if not (names and _JOINS.fullmatch(text, names[-1][-1][1], span[0])):
@@ -54,10 +56,8 @@ def _names(text: str, sentence: Sentence, language: Language, native: bool) -> l
     return names
 
 
-def _is_known(around: str, written: str, language: Language, evidence: Evidence, request: str) -> bool:
-    """Whether a word is in the evidence or the request, or is one that the vocabulary knows as no name."""
-    if _known(language, evidence.plain.text)(around, written):
-        return True
+def _is_excused(around: str, written: str, language: Language, evidence: Evidence, request: str) -> bool:
+    """Whether a word is in the request, or is one that the vocabulary knows as no name."""
     word = evidence.vocabulary.word(written)
     ordinary = word.metric or word.sense or not word.cues.isdisjoint(_NAMELESS) or evidence.vocabulary.unit(written)
     if (ordinary and not written.isupper()) or (word.terms and evidence.terms.issuperset(word.terms)):

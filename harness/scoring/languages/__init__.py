@@ -31,6 +31,7 @@ _UNREAD_WORDS = {
     "Turkish": "ve bir bu için ile olarak olan daha yüzde",
 }
 _UNREAD = {name: frozenset(words.split()) for name, words in _UNREAD_WORDS.items()}
+_ANY_UNREAD = frozenset[str]().union(*_UNREAD.values())
 
 
 def patterns(key: str) -> list[str]:
@@ -62,31 +63,31 @@ def language_of_word(word: str) -> Language:
 def language_of(text: str) -> str:
     """The code of the language, among those that the scorer reads, that most of a text is in. With no letters, 'en'."""
     sample = unicodedata.normalize("NFC", text[:_SAMPLE])
-    words = sample.lower().split()
+    if len(present := languages_in(sample)) == 1:
+        return present[0].code
+    words = sample.lower().split() if len({language.letters for language in present}) < len(present) else []
 
     def share(language: Language) -> tuple[int, int, bool]:
         letters = sum(map(len, language.run.findall(sample))) * language.weight
         return letters, sum(word in language.common for word in words), language is ENGLISH
 
-    return max(LANGUAGES, key=share).code
+    return max(present, key=share).code
 
 
 def unread_language(text: str) -> str | None:
     """The name of the language or script that a text is in, where the scorer lacks it."""
-    sample = text[:_SAMPLE]
-    if (
-        not sample.isascii()
-        and len(other := "".join(_UNREAD_LETTERS.findall(unicodedata.normalize("NFC", sample)))) > 3
-    ):
+    sample = unicodedata.normalize("NFC", text[:_SAMPLE])
+    other = "" if sample.isascii() else "".join(_UNREAD_LETTERS.findall(sample))
+    if len(other) > 3 and 4 * len(other) > sum(map(str.isalpha, sample)):
         scripts = Counter(unicodedata.name(letter, "unknown").split()[0] for letter in other[:200])
-        if 4 * len(other) > sum(map(str.isalpha, sample)):
-            script = next((kana for kana in ("HIRAGANA", "KATAKANA") if kana in scripts), scripts.most_common(1)[0][0])
-            return _SCRIPTS.get(script, f"the {script.title()} script")
-    words = sample[:1000].lower().split()
-    distinct = set(words)
-    known = max(len(distinct & language.common) for language in LANGUAGES)
-    name = max(_UNREAD, key=lambda name: len(distinct & _UNREAD[name]))
-    found = distinct & _UNREAD[name]
-    if len(found) <= max(known, 2) or max(map(len, found)) < 2 or 8 * sum(word in found for word in words) < len(words):
+        script = "HIRAGANA" if "HIRAGANA" in scripts else scripts.most_common(1)[0][0]
+        return _SCRIPTS.get(script, f"the {script.title()} script")
+    words = sample[:600].lower().split()
+    name = (
+        max(_UNREAD, key=lambda name: len(_UNREAD[name].intersection(words))) if _ANY_UNREAD.intersection(words) else ""
+    )
+    found = _UNREAD[name].intersection(words) if name else ()
+    if len(found) <= max(2, *(len(language.common.intersection(words)) for language in LANGUAGES)):
         return None
-    return None if any(language.name == name for language in LANGUAGES) else name
+    frequent = 8 * sum(word in found for word in words) >= len(words)
+    return name if frequent and all(language.name != name for language in LANGUAGES) else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.scoring.languages import any_of
 from harness.scoring.languages.en import MONTHS
 from harness.scoring.parse.documents import AUTHOR_YEAR, LABEL, NUMBERED, Documents, documents_of, shape
-from harness.scoring.parse.text import SUPERSCRIPTS, fold
+from harness.scoring.parse.text import SUPERSCRIPTS, fold, lines
 from harness.scoring.parse.words import matches_at, starts_of
 
 _CITING = rf"(?:{LABEL}|{any_of('citing_words')})"
@@ -41,9 +41,7 @@ _RUNNING = re.compile(
     rf"|(?:^|(?<=[.!?] ))[—-]? ?(?i:{LABEL}) ?: ?(?P<listed>[^\n\[\]():]{{1,80}}?)\.?$",
     re.MULTILINE,
 )
-_MAY_RUN = re.compile(
-    rf"(?i){any_of('attribution_before')}|{any_of('attribution_after')}|[0-9](?:\]|\.?$|\. )|:", re.MULTILINE
-)
+_MAY_RUN = re.compile(rf"[0-9](?:(?<=[^\W\d].)|(?<=[-_#].))|{LABEL}(?: ?:|[ #]{{0,2}}[0-9])")
 _AUTHOR_BEFORE = re.compile(r"[^\W\d_][\w'-]*(?: (?:et al\.?|(?:and|&) [^\W\d]+|외|등))?(?:'s)? ?$")
 _SAID = re.compile(rf"(?i) *(?:[\^@]|{_CITING}\.? ?[:=] ?|(?P<weak>{_CITING}\.? ))")
 _SEPARATOR = re.compile(rf" ?(?:[,;·˒]|\] ?\[| {any_of('conjunctions')} )(?: ?{any_of('conjunctions')} )? ?")
@@ -80,7 +78,7 @@ def read_citations(text: str, documents: Documents | None) -> list[Citation]:
         for match in matches_at(_MARKER, text, starts_of(_OPENS, text))
         for each in _in_marker(match, known, documents is None)
     ]
-    if known.by_id and _MAY_RUN.search(text):
+    if known.by_id:
         taken = {at for each in found for at in range(*each.marker)}
         found += [each for each in _in_running_text(text, known) if each.start not in taken]
     return sorted(found, key=lambda citation: citation.start)
@@ -124,6 +122,8 @@ def _bare(name: str, known: Documents) -> str:
 def _in_marker(match: re.Match[str], known: Documents, anything: bool) -> Iterator[Citation]:
     kind = next(kind for kind, content in match.groupdict().items() if content)
     content, span = match[kind].lstrip("["), match.span()
+    if kind in ("round", "other") and not (known.by_id or ":" in content or "et al" in content):
+        return
     start = match.end(kind) - len(content)
     if kind == "raised":
         content = content.translate(SUPERSCRIPTS).replace(" ", ",")
@@ -227,7 +227,9 @@ def _is_paper(name: str, known: Documents) -> bool:
 
 def _in_running_text(text: str, known: Documents) -> Iterator[Citation]:
     """'According to Source 2', 'K-1 says', a lone closing bracket, or a closing line 'Sources: K-1, K-2'."""
-    for match in _RUNNING.finditer(text):
+    lowered = text.lower()
+    likely = [line for line in lines(text) if len(lowered) != len(text) or _MAY_RUN.search(lowered, *line)]
+    for match in (match for line in likely for match in _RUNNING.finditer(text, *line)):
         kind = match.lastgroup or 0
         names = _names(match[kind], match.start(kind), known)
         broken = text.startswith("]", match.end())

@@ -69,8 +69,8 @@ class Document(NamedTuple):
     @property
     def titled(self) -> bool:
         """Whether its id is a title, which says something as a heading does: 'Results for 2023'."""
-        return bool(
-            self.id and self.body > self.start and _TITLE_ID.search(self.id) and not NUMBERED.fullmatch(self.id)
+        return (
+            self.body > self.start and bool(_TITLE_ID.search(self.id or "")) and not NUMBERED.fullmatch(self.id or "")
         )
 
 
@@ -85,11 +85,9 @@ class Documents:
 
     def __post_init__(self) -> None:
         text = self.plain.text
-        names = "|".join(re.escape(marker) for marker in (*self.markers, *_BLOCKS))
-        pattern = re.compile(rf"(?im)^[ \t#]{{0,8}}(?:{names})")
-        blocks = (
-            [Document(None, *match.span()) for match in pattern.finditer(text)] if "[" in text or self.markers else []
-        )
+        names = "|".join(map(re.escape, (*self.markers, *_BLOCKS)))
+        marks = re.finditer(rf"(?im)^[ \t#]{{0,8}}(?:{names})", text) if "[" in text or self.markers else ()
+        blocks = [Document(None, *match.span()) for match in marks]
         taken = {block.body for block in blocks}
         styles = [[each for each in style(text) if each.body not in taken] for style in _STYLES]
         styles = sorted(filter(None, styles), key=lambda style: style[0].start)
@@ -205,12 +203,8 @@ def _markup(text: str, document: Document) -> Iterator[tuple[int, int]]:
 
 def _bracketed(text: str) -> list[Document]:
     """Lines that open with [ID] or [[Title]]. In a note, a link to another note opens no document."""
-    found = (
-        [match for match in _BRACKETED.finditer(text) if match["id"].strip() not in ("", "x", "X")]
-        if "[" in text
-        else []
-    )
-    found = [match for match in found if match["id"][0] not in "\"'{"]
+    matches = _BRACKETED.finditer(text) if "[" in text else ()
+    found = [match for match in matches if match["id"].strip() not in ("", "x", "X") and match["id"][0] not in "\"'{"]
     first = next((match for match in found if match[0].lower() not in _BLOCKS), None)
     return [
         Document(match["id"].strip().removeprefix("^"), *match.span(), names=_title(text, match.end(), keyed=True))
@@ -224,9 +218,7 @@ def _bracketed(text: str) -> list[Document]:
 def _labelled(text: str) -> list[Document]:
     """Lines that open with 'Source 1:', 'ID: 0' or 'Source: a.md'. Such a line may also close its document."""
     starts = [0, *(line.start() + 1 for line in _LABEL_LINE.finditer(text))]
-    found = [
-        match for start in starts if (match := _LABELLED.match(text, start)) and not match[0].lstrip().startswith("[")
-    ]
+    found = [match for start in starts if (match := _LABELLED.match(text, start)) and match[0].lstrip()[0] != "["]
     found = [match for match in found if match["number"]] or [
         match for match in found if not match[0].lower().lstrip().startswith(("note", "context", "evidence"))
     ]

@@ -63,7 +63,7 @@ class English(Language):
 
     def term(self, word: str, stem: str) -> str:
         """A stem without its verb ending, so that 'enrolled' meets 'enrolment'."""
-        root = _VERB_ENDING.sub("", stem).replace("iz", "is")
+        root = (_VERB_ENDING.sub("", stem) if stem.endswith(("t", "g", "d", "n", "e")) else stem).replace("iz", "is")
         return root[:-1] if len(root) > 4 and root[-1] == root[-2] else root
 
     def number_starts(self, text: str) -> Iterable[int]:
@@ -82,7 +82,8 @@ class English(Language):
         return names.Known(text)
 
     def date_starts(self, text: str) -> Iterable[int]:
-        return starts_of(_DATE_START, text) + word_starts(text, _DATE_WORDS)
+        parts = "uarter" in text or "half" in text or "iscal" in text
+        return starts_of(_DATE_START, text) + (word_starts(text, _DATE_WORDS) if parts else [])
 
 
 LANGUAGE = English()

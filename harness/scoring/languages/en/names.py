@@ -3,8 +3,8 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator
 from functools import cached_property
+from itertools import combinations, islice
 from pathlib import Path
 
 _LISTS = tomllib.loads(Path(__file__).with_name("names.toml").read_text("utf-8"))
@@ -12,64 +12,63 @@ _PLAIN, _TERMS, _BODIES, _VERBS, _ACTORS, _NOT_DRUGS, _ROLES = (
     frozenset(_LISTS[key].split()) for key in ("plain", "terms", "bodies", "verbs", "actors", "not_drugs", "roles")
 )
 _DRUGS = tuple(_LISTS["drugs"].split())
+_DRUG_ENDS = frozenset(ending[-3:] for ending in _DRUGS)
 _SAME = {name: [each.replace("+", " ") for each in line.split()] for line in _LISTS["same"] for name in line.split()}
 
-_WORD = re.compile(
-    r"(?<![\w@/.\\])(?:(?:[A-Z]\.){2,4}|[A-ZÀ-ÞĀ-ɏ][A-Za-zÀ-ɏ]++|[a-z]{7,40}+)(?![0-9_@/]|-[0-9]|\.[a-z])"
+_CAPITALISED = re.compile(
+    r"[A-ZÀ-ÞĀ-ɏ](?<![\w@/.\\].)(?:\.(?:[A-Z]\.){1,3}|[A-Za-zÀ-ɏ]++)(?![0-9_@/]|-[0-9]|\.[a-z])"
+    r"(?=(?P<possessive>'s\b)?(?P<gap>,? ?)(?P<following>[^\W\d_]*))"
 )
+_HEAD = f"(?:{'|'.join(_LISTS['heads'].split())})"
+_HAS_HEAD = re.compile(_HEAD)
+_OWN = r"(?!The )[A-Z][a-z]+(?:-[A-Z][a-z]+)?"
+_BODY = re.compile(rf"(?<=[\w,] )(?:{_OWN} ){{2}}{_HEAD}\b|\b{_HEAD}(?: {_HEAD}| of| for) {_OWN}")
+_FULL_NAME = re.compile(r" [A-Z][a-z]+ (?:says|said|has|is|was|will|told|led)\b")
+_LONG = re.compile(r"[A-Za-z]{7,}+")
 _ANY_WORD = re.compile(r"[^\W\d_]+")
 _RUN = re.compile(r"[A-Z]\w+(?: (?:(?:of|for|and|the) ){0,2}[A-Z]\w+)+")
 _PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_NEXT = re.compile(r"('s\b)?(,? ?)([^\W\d_]*)")
-_OPENS = re.compile(r"""(?:^|[:.!?"“(|—;]|\s[-']|^')[\W\d]*$""")
+_RUNS_ON = re.compile(r"(?:[\w,%&'] {1,3}|\w-|,\" |\),? |\b(?:Mr|Mrs|Ms|Dr|Prof)\. )$")
 _ORDINARY = re.compile(
     r"(?:[^s]s|ed|ing|ly|ion|ment|ity|ive|ous|ful|ness|[ae]nce|able|ure|ship|ism|[ia]st|al|ic|er|or)$"
 )
 _ABSTRACT = re.compile(r".{4}(?:tion|ment|ity|ities|ness|ship|ysis|ology)s?$")
 _PEOPLE = re.compile(r".{2}(?:ian|ean|[cx]an|ese|ish|[nql]i)s?$")
 _ENDINGS = re.compile(r"(?:ians?|ans?|ese|ish|ern|ers?|ic|es|ia|ns?|[aeiosy])$")
+_SEARCHED = 20_000
+"""How far a word is looked for directly, before the text's words are indexed."""
 _SMALL = frozenset(("of", "and", "for", "the", "on", "in", "s", "de"))
 
 
-def find(text: str, start: int, end: int, capitals: bool) -> Iterator[tuple[int, int]]:
+def find(text: str, start: int, end: int, capitals: bool) -> list[tuple[int, int]]:
     """The words of a sentence that are, or are part of, a name."""
-    for word in _WORD.finditer(text, start, end):
-        written, lower = word[0], word[0].lower()
-        if lower.endswith(_DRUGS) and len(lower) > 6:
-            named = lower not in _NOT_DRUGS
-        elif (
-            not capitals
-            or written[0].islower()
-            or _ABSTRACT.search(written)
-            or lower in _PLAIN
-            or (lower[:-1] in _PLAIN and lower[-1] == "s")
-        ):
-            continue
-        else:
-            named = _is_name(
-                written, text[max(start, word.start() - 24) : word.start()], _NEXT.match(text, word.end(), end)
-            )
-        if named:
-            yield word.span()
-
-
-def _is_name(written: str, before: str, after: re.Match[str] | None) -> bool:
-    """Whether a capital marks a name, and not the start of a sentence or an abbreviated term."""
-    possessive, gap, following = after.groups() if after else ("", "", "")
-    if written.isupper() or written[:-1].isupper():
-        acts = possessive or following in _VERBS or following in _ROLES
-        return written.replace(".", "") in _BODIES or (bool(acts) and len(written) > 2 and written not in _TERMS)
-    if _PEOPLE.search(written) and gap == " " and following.islower() and following not in _VERBS and not possessive:
-        return False
-    if not _OPENS.search(before) or before.endswith(("Mr. ", "Mrs. ", "Ms. ", "Dr. ", "Prof. ")):
-        return True
-    if _ORDINARY.search(written) or written.lower() in _ACTORS:
-        return False
-    return (
-        following in _VERBS
-        or (bool(possessive) and not written.endswith(("ent", "one", "body", "en")))
-        or (gap == ", " and following == "who")
+    drugs = {word for word in _LONG.findall(text, start, end) if word[-3:] in _DRUG_ENDS and word.endswith(_DRUGS)}
+    found = (
+        {word.span() for word in _LONG.finditer(text, start, end) if word[0] in drugs - _NOT_DRUGS} if drugs else set()
     )
+    if capitals:
+        found.update(word.span() for word in _CAPITALISED.finditer(text, start, end) if _is_name(word, start))
+        for body in _BODY.finditer(text, start, end) if _HAS_HEAD.search(text, start, end) else ():
+            found = {span for span in found if not body.start() <= span[0] < body.end()} | {body.span()}
+    return sorted(found)
+
+
+def _is_name(word: re.Match[str], start: int) -> bool:
+    """Whether a capital marks a name, and not the start of a sentence, a people or an abbreviated term."""
+    written, lower, (possessive, gap, following) = word[0], word[0].lower(), word.groups()
+    if lower in _PLAIN or lower.removesuffix("s") in _PLAIN or (len(lower) > 7 and _ABSTRACT.search(written)):
+        return False
+    acts = following in _VERBS or (gap == ", " and following == "who")
+    if written[:-1].isupper() and not (len(written) == 2 and written[1].islower()):
+        acts = acts or bool(possessive) or following in _ROLES
+        return written.replace(".", "") in _BODIES or (acts and len(written) > 2 and written not in _TERMS)
+    if gap == " " and following.islower() and not (acts or possessive) and _PEOPLE.search(written):
+        return False
+    if _RUNS_ON.search(word.string, max(start, word.start() - 6), word.start()):
+        return True
+    acts = acts or bool(_FULL_NAME.match(word.string, word.end()))
+    acts = acts or (bool(possessive) and not written.endswith(("ent", "one", "body", "en")))
+    return acts and not (_ORDINARY.search(written) or lower in _ACTORS)
 
 
 def _unaccented(text: str) -> str:
@@ -84,22 +83,30 @@ class Known:
         self.lowered = self.text.lower()
 
     def __call__(self, around: str, word: str) -> bool:
+        if self.text.find(f" {word} ", 0, _SEARCHED) >= 0:
+            return True
         word = _unaccented(word).replace(".", "")
         lower = word.lower()
+        if " " in word:
+            return self._has_together(lower) or self._has_initials(around, word)
         if word.isupper() and len(word) < 7:
             return self._abbreviates(word) or (len(word) > 3 and lower in self._words) or self._has_other(lower)
-        if (at := self.lowered.find(lower)) >= 0 and not self.lowered[at - 1 : at].isalpha():
+        at = self.lowered.find(lower, 0, _SEARCHED)
+        if (at >= 0 and not self.lowered[at - 1 : at].isalpha()) or lower in self._words or self._has_other(lower):
             return True
-        if (
-            lower in self._words
-            or _ENDINGS.sub("", lower) in self._roots
-            or lower in self._roots
-            or self._has_other(lower)
-        ):
-            return True
+        return lower in self._roots or _ENDINGS.sub("", lower) in self._roots or self._has_initials(around, word)
+
+    def _has_together(self, name: str) -> bool:
+        """Whether the words of a name stand near each other, in any order."""
+        first, *others = (each[:5] for each in _ANY_WORD.findall(name) if each not in _SMALL)
+        places = (found.start() for found in islice(re.finditer(re.escape(first), self.lowered), 200))
+        return any(all(each in self.lowered[max(0, at - 80) : at + 80] for each in others) for at in places)
+
+    def _has_initials(self, around: str, word: str) -> bool:
         name = next((run for run in _RUN.findall(around) if word in run), word)
         initials = "".join(each[0] for each in _ANY_WORD.findall(name) if each.lower() not in _SMALL)
-        return len(initials) > 1 and any(each in initials and word[0] in each for each in self._capitals)
+        parts = (initials[first:last] for first, last in combinations(range(min(len(initials), 8) + 1), 2))
+        return any(word[0] in part and part in self._capitals for part in parts)
 
     def _has_other(self, lower: str) -> bool:
         others = (each for each in _SAME.get(lower.removesuffix("s"), _SAME.get(lower, ())) if each != lower)
