@@ -7,7 +7,8 @@ import pytest
 
 import harness
 from harness.errors import HarnessError
-from tests.report.arms import save
+from harness.experiment.judging import publish
+from tests.report.arms import make_run, save
 
 FIRMS = ["Ashby", "Brook", "Calder", "Dunmore", "Elstow", "Farley", "Garnet", "Holt"]
 SYSTEM = (
@@ -159,6 +160,9 @@ def test_a_near_copy_in_training_voids_its_topic():
     assert "near-copy in training" in summary["caveats"][0]
     summary = compare(base, tuned, trained_on=[save("train.jsonl", copies[:1])]).to_json()
     assert (summary["holdout"], summary["pairs"][0]["unseen_topics"]["topics"]) == ("void for some topics", 7)
+    folder = make_run(base, tuned, copies)
+    assert publish(folder).to_json()["holdout"] == "void"
+    assert "the holdout is void" in (folder / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,8 @@ def test_a_long_stretch_of_a_long_document_is_a_copy():
     lines = [f"Depot {chr(65 + n % 26)}{n} shipped {100 + n} crates of its usual goods this year." for n in range(80)]
     assert judge(" ".join(lines[:14]), "Summarise.", " ".join(lines)).off_task == "copied"
     assert judge(" ".join(lines[:4]), "Summarise.", " ".join(lines)).outcome == "usable"
+    assert judge("Depot A0 shipped 100 crates.", "Summarise.", " ".join(lines)).off_task == "unsupported"
+    assert judge("Depot A0 shipped 100 crates.", "What did A0 ship?", " ".join(lines)).outcome == "usable"
 
 
 def test_a_fault_outranks_the_reason_which_is_no_finding():

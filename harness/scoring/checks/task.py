@@ -213,6 +213,7 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
     refuses = (abstains or _denies_a_figure(said, wanted, evidence)) and not _may_abstain(
         said, wanted, prompt, evidence
     )
+    thin = _is_filler(said, wanted, evidence, supported) or (supported and _is_token(said, wanted, prompt, evidence))
     lapses = {
         "echo": not (abstains and not said.assertions) and _echoes(said, wanted, prompt, copied, supported),
         "copied": _recites(said, wanted, source, copied),
@@ -221,7 +222,7 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
         "truncated": bool(_cue("dangling").search(answer.plain.text[-40:])),
         "thinking": _thinks_aloud(answer.plain.text, evidence.text),
         "not-prose": not abstains and _lacks_prose(said, wanted, prompt),
-        "unsupported": not abstains and (empty_handed or _is_filler(said, wanted, evidence, supported)),
+        "unsupported": not abstains and (empty_handed or thin),
         "uncited": not abstains and bool(evidence.documents) and _lacks_citations(score, said, prompt),
     }
     asserted = {answer.plain.span(each.start, each.end).start for each in said.assertions}
@@ -304,6 +305,17 @@ def _same_script(first: str, second: str) -> bool:
     """Whether two texts could share words: both are mostly in Latin letters, or neither is."""
     latin = (2 * len(text[:2000].encode("ascii", "ignore")) > 1.4 * len(text[:2000]) for text in (first, second))
     return len(set(latin)) == 1
+
+
+def _is_token(said: _Text, wanted: _Text | None, prompt: _Prompt, evidence: Evidence) -> bool:
+    """One short clause with one figure, where a report on much more was wanted."""
+    if len(said.figures) != 1 or len(said.assertions) > 1 or said.abstentions or len(said.words) > 8:
+        return False
+    if "?" in prompt.request:
+        return False
+    if wanted:
+        return len(wanted.figures) >= 4 and len(wanted.words) >= 4 * len(said.words)
+    return prompt.wants_prose and len(evidence.passage.sentences) >= 12
 
 
 def _is_filler(said: _Text, wanted: _Text | None, evidence: Evidence, supported: int) -> bool:
