@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from harness.cli.options import CASES, column_option, marker_option
-from harness.cli.overrides import RECIPE, override_options
+from harness.cli.overrides import RECIPE, override_options, toml_value
 from harness.errors import HarnessError
 
 
@@ -21,6 +21,13 @@ from harness.errors import HarnessError
 @click.option("--any-base", is_flag=True, help="Accept the adapter although it names another base model.")
 @click.option("--server", metavar="URL", help="Ask --model on this OpenAI-compatible server, and load no model.")
 @click.option("--api-key-env", metavar="NAME", help="The environment variable that holds that server's key.")
+@click.option(
+    "--server-option",
+    "server_options",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Set another of a server's keys, as in concurrency=1 or timeout=900. Repeatable.",
+)
 @column_option
 @marker_option
 @click.option("--overwrite", is_flag=True, help="Replace a file of other answers.")
@@ -33,6 +40,7 @@ def command(
     any_base: bool,
     server: str | None,
     api_key_env: str | None,
+    server_options: tuple[str, ...],
     columns: dict[str, str],
     markers: tuple[str, ...],
     overwrite: bool,
@@ -42,8 +50,9 @@ def command(
     The same command gives the same bytes, also after an interruption.
 
     \b
-    Example:
+    Examples:
       harness generate data/test.jsonl --adapter adapters/reports --out tuned.jsonl
+      harness generate data/test.jsonl --server http://localhost:11434/v1 --model reports --out shipped.jsonl
     """
     import json
 
@@ -52,12 +61,18 @@ def command(
     from harness.experiment.recipe import ArmSettings
     from harness.experiment.stages import generate_answers, recipe_with_adapter
     from harness.files import write_text
+    from harness.generation.server import ServerSettings
     from harness.settings import validate
 
     if out and out.exists() and cases.exists() and out.samefile(cases):
         raise HarnessError(f"{out}: this is the input. Write the answers to another file.")
-    served = {"server": server, "model": server and overrides.get("model"), "api_key_env": api_key_env}
-    arm = validate(ArmSettings, served | {"adapter": adapter})
+    served: dict[str, object] = {
+        "server": server,
+        "model": server and overrides.get("model"),
+        "api_key_env": api_key_env,
+    }
+    served |= {key.strip(): toml_value(text) for key, _, text in (pair.partition("=") for pair in server_options)}
+    arm = validate(ArmSettings, dict(validate(ServerSettings, served)) | {"adapter": adapter})
     settings, trained = recipe_with_adapter(recipe, overrides, adapter)
     answers = generate_answers(settings, list(read_cases(cases, columns, markers)), trained, arm, any_base=any_base)
     text = "".join(json.dumps(case_to_row(case), ensure_ascii=False) + "\n" for case in answers)

@@ -79,7 +79,11 @@ class ServerSettings(Settings):
         return self
 
 
-class Refusal(HarnessError):
+class NoAnswer(HarnessError):
+    """The server has the model, and failed on this request."""
+
+
+class Refusal(NoAnswer):
     """The server understood a request and would not take it."""
 
 
@@ -158,16 +162,15 @@ class Server:
         try:
             return _reply(self._client.chat.completions.create(**request, **options, extra_body=extra))
         except openai.APIStatusError as error:
-            kind = Refusal if error.status_code in (400, 413, 422) else HarnessError
-            raise kind(
-                f"{self.url} answered {error.status_code} ({self._cause(error)}). {self._remedy(error)}"
-            ) from None
+            status = error.status_code
+            kind = Refusal if status in (400, 413, 422) else NoAnswer if status >= 429 else HarnessError
+            raise kind(f"{self.url} answered {status} ({self._cause(error)}). {self._remedy(error)}") from None
         except openai.APITimeoutError:
             problem = f"did not answer in {self.settings.timeout:g} s. Raise `timeout`, or lower `concurrency`"
         except openai.APIConnectionError as error:
             problem = f"cannot be reached ({self._cause(error.__cause__)}). Start the server, or correct `server`"
         except _Unfinished as error:
-            problem = f"gave no whole answer ({self._cause(error)}). See the server's log"
+            raise NoAnswer(f"{self.url} gave no whole answer ({self._cause(error)}). See the server's log.") from None
         except (openai.APIError, ValueError, TypeError, AttributeError, LookupError):
             problem = "did not reply with a chat completion. Check the address, which usually ends in /v1"
         raise HarnessError(f"{self.url} {problem}.")
@@ -208,7 +211,7 @@ class Server:
         """The tokens that a prompt and its answer may have together, where the server says."""
         return self._ollama("ps").get("context_length")
 
-    def fingerprint(self, records: Records | None) -> str:
+    def fingerprint(self, records: Records) -> str:
         """A hash that changes when another model comes to stand behind the name.
 
         Ollama gives a digest. Of other servers, it is made of their listing and their reply to a fixed prompt.
@@ -224,23 +227,30 @@ class Server:
         if not isinstance(listed["created"], int) or abs(listed["created"] - time.time()) < 3600:
             del listed["created"]  # Local servers put the time of the request there.
         key = digest("probe", self.url, self.model, self.settings.extra_body, listed)
-        known, reply = records and records.get(key), self._probe()
-        if known and not known["repeats"] and known["reply"]["model"] == reply.model:
-            return digest(key, known)
+        try:
+            return digest(key, self._behaviour(records, key))
+        except NoAnswer:
+            say(f"{self.url} failed on a test prompt, so a new model under the same name might go unnoticed.")
+            return key
+
+    def _behaviour(self, records: Records, key: str) -> dict[str, Any]:
+        """The stored reply to the fixed prompt while the server still gives it, and otherwise the new one."""
+        known, reply = records.get(key), self._probe()
+        if known and not known["repeats"] and known["reply"]["model"].split()[:1] == reply.model.split()[:1]:
+            return known
         if known and (reply.matches(before := Reply(**known["reply"])) or self._probe().matches(before)):
-            return digest(key, known)
+            return known
         if known:
             say(f"{self.model} on {self.url} answers differently than before, so no cached answer is used.")
         again = self._probe()
         known = {"reply": asdict(again), "repeats": again.matches(reply) or again.matches(self._probe())}
-        if records:
-            records.put(key, known)
-        return digest(key, known)
+        records.put(key, known)
+        return known
 
     def _probe(self) -> Reply:
         try:
             return self.chat(PROBE, PROBE_TOKENS, logprobs=True)
-        except Refusal:
+        except NoAnswer:
             return self.chat(PROBE, PROBE_TOKENS)
 
 

@@ -48,7 +48,9 @@ def caveats(arms: Sequence[JudgedArm], pairs: Sequence[Pair], run: Run | None) -
         found.append(f"The fault rates leave out {counted(probed, 'probed case')}, and go by the clean twins.")
     outputs: dict[tuple[str | None, ...], str] = {}
     for arm in arms:
-        if (twin := outputs.setdefault(tuple(answer.case.output for answer in arm.answers), arm.name)) != arm.name:
+        twin = outputs.setdefault(tuple(answer.case.output for answer in arm.answers), arm.name)
+        adapters = [[own.adapter for own in one.record.trainings] for one in arms if one.name in (twin, arm.name)]
+        if twin != arm.name and not (any(adapters[0]) and adapters[0] == adapters[1]):  # As a shipped copy should.
             found.append(f"{twin} and {arm.name} gave identical answers. Check the files, and that any adapter loaded.")
     return found
 

@@ -135,7 +135,7 @@ class TrainJob:
                 partial.rename(folder)
             # Every time: an earlier process may have been killed here, and topics are no part of the key.
             write_rows(rows_file(folder), numbered_rows(rows))
-            write_card(folder)
+            write_card(folder, rows=rows)
             for pattern in (f"*.{key}.checkpoint*", f".{glob.escape(folder.name)}.*.jsonl.*.partial"):
                 for leftover in folder.parent.glob(pattern):
                     leftover.unlink(missing_ok=True)

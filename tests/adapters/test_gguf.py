@@ -9,6 +9,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from harness.adapters import write_adapter
 from harness.adapters.fused import weights_module
@@ -18,9 +19,10 @@ from harness.backends import select
 from harness.backends.encoding import Encoder
 from harness.backends.handle import ModelHandle
 from harness.backends.hub import locate
-from harness.backends.tiny import make_tiny_model
+from harness.backends.tiny import CONTROLS, make_tiny_model
 from harness.data.rows.shapes import case_from_row
 from harness.errors import HarnessError
+from harness.experiment.workspace import SAMPLES
 from harness.files import write_rows
 from harness.generation.served import open_server
 from harness.generation.server import ServerSettings
@@ -184,6 +186,52 @@ def test_llama_cpp_makes_the_trained_tokens_of_a_conversation(cli, tmp_path, req
             generator.generate([case_from_row({"prompt": "word " * 400})])
 
 
+WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+"
+UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+CASED = rf"[^\r\n\p{{L}}\p{{N}}]?(?:{UPPER}*{LOWER}+|{UPPER}+{LOWER}*)"
+SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+PATTERNS = {
+    "qwen2": rf"{WORDS}|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{SPACES}",
+    "llama-bpe": rf"{WORDS}|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{SPACES}",
+    "tekken": rf"{CASED}|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{SPACES}",
+}
+"""How Qwen, Llama 3 and Mistral Nemo cut a text."""
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_llama_cpp_cuts_text_as_each_family_s_tokenizer_does(cli, tmp_path, name):
+    text = "\n".join(note.read_text("utf-8") for note in sorted(SAMPLES.glob("vault/*/st*/*.md")))
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Split(Regex(PATTERNS[name]), "isolated"), pre_tokenizers.ByteLevel(False, use_regex=False)]
+    )
+    tokenizer.decoder, alphabet = decoders.ByteLevel(), pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=800, special_tokens=CONTROLS, initial_alphabet=alphabet, show_progress=False
+    )
+    tokenizer.train_from_iterator([text], trainer)
+    Path("own").mkdir()
+    tokenizer.save("own/tokenizer.json")
+    encoder = train(
+        family="qwen2" if name == "qwen2" else "llama", tokenizer=Path("own"), vocabulary=832, eos_token_id=2
+    )
+    cli("export", "adapter", "--format", "gguf", "--out", "out", "--no-merge")
+    assert gguf.GGUFReader("out/base.gguf").fields["tokenizer.ggml.pre"].contents() == name
+    with llama_server(tmp_path / "log", "-m", "out/base.gguf", "--ctx-size", 256) as url:
+        assert post(url, "/tokenize", {"content": text})["tokens"] == encoder.answer(text)[:-1]
+
+
+def test_llama_cpp_s_cached_answers_end_with_its_adapter(cli, tmp_path):
+    train()
+    cli("export", "adapter", "--format", "gguf", "--out", "out", "--no-merge")
+    with llama_server(tmp_path / "log", "-m", "out/base.gguf", "--lora", "out/adapter.gguf", "--ctx-size", 512) as url:
+        settings = ServerSettings(server=url, model="base.gguf")
+        key = open_server(settings).key
+        assert open_server(settings).key == key
+        post(url, "/lora-adapters", [{"id": 0, "scale": 0.9}])
+        assert open_server(settings).key != key
+
+
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     with ollama(tmp_path_factory.mktemp("ollama")) as running:
@@ -247,3 +295,6 @@ def test_ollama_answers_as_the_adapter_does_and_a_prompt_that_it_cuts_is_an_erro
     for turns in ([long], [long, *TURNS[2:4]]):
         with pytest.raises(HarnessError, match="cut the prompt"):
             generator.generate([case_from_row({"messages": turns})])
+    generator = open_server(ServerSettings(server=url, model="tuned"), GenerateSettings(max_tokens=16))
+    with pytest.raises(HarnessError, match="to fit its context of 256"):  # The prompt fits, and its answer does not.
+        generator.generate([case_from_row({"prompt": "word " * 46 + "now"})])

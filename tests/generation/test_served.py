@@ -241,3 +241,11 @@ def test_tools_calls_and_results_are_sent_as_the_api_takes_them(server):
     assert body["tools"] == [{"type": "function", "function": {"name": "count"}}]
     assert call["tool_calls"][0]["function"] == {"name": "count", "arguments": '{"of": "pots"}'}
     assert (result["tool_call_id"], "weight" in call) == (call["tool_calls"][0]["id"], False)
+
+
+def test_a_server_that_fails_on_the_test_prompt_still_answers_cases(server, cli, depot_rows):
+    failing(server, "outlook", lambda _: (500, {}))
+    write_rows(Path("rows.jsonl"), depot_rows[:1])
+    result = cli("generate", "rows.jsonl", "--server", server.url, "--model", "m", "--server-option", "retries=0")
+    assert "failed on a test prompt" in result.stderr
+    assert (json.loads(result.stdout)["output"], len(server.asked("outlook"))) == ("[A1] Alder has 21 vans.", 2)
