@@ -1,54 +1,121 @@
 """Did this fine-tune make the model invent less, on topics it has never seen?
 
-`score` checks one answer, `compare` gives the verdict on files of answers, and `run` goes from a recipe to a verdict.
-Each imports what it needs when it is called, and raises `HarnessError` on bad input.
+`score` checks answers, `lint` checks training rows, `compare` gives the verdict on arms of answers, and `run` goes
+from a recipe to a verdict. Each imports what it needs when it is called, and raises `HarnessError` on bad input.
 """
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from harness.errors import HarnessError
 
 if TYPE_CHECKING:
+    from harness.api.lint import Lint
+    from harness.api.scoring import Scores
     from harness.scoring import Score
     from harness.stats.comparison import Comparison
 
-__all__ = ["HarnessError", "compare", "run", "score"]
+__all__ = ["HarnessError", "compare", "lint", "run", "score"]
 
 File = str | PathLike[str]
+Files = File | Sequence[File]
+Data = Any
+"""A path, or rows of any shape that files may have: dicts, a data frame, an Arrow table or a `datasets.Dataset`."""
 
 
-def score(
-    output: str,
-    source: str,
+@overload
+def score(output: str | None, source: str | Sequence[Any], **options: Any) -> "Score": ...
+@overload
+def score(output: Mapping[str, Any], **options: Any) -> "Score": ...  # type: ignore[overload-overlap]
+@overload
+def score(output: Data, **options: Any) -> "Scores": ...
+def score(  # type: ignore[misc]
+    output: Data,
+    source: str | Sequence[Any] | None = None,
     *,
     reference: str | None = None,
     sections: Sequence[str] = (),
-    vocabulary: Sequence[File] = (),
-) -> "Score":
-    """Check an answer against its source, which is the evidence or a whole prompt with its block markers."""
-    from harness.data.rows.shapes import case_from_row
-    from harness.data.score import score_case
-    from harness.scoring import load_vocabulary
+    columns: Mapping[str, str] | None = None,
+    markers: Sequence[str] = (),
+    vocabulary: Files = (),
+) -> "Score | Scores":
+    """Check an answer against its `source`: the evidence, a list of passages, or a whole prompt with its markers.
 
-    case = case_from_row({"source": source, "output": output, "reference": reference, "sections": list(sections)})
-    return score_case(case, load_vocabulary([Path(path) for path in vocabulary]))
+    Without a source, `output` is one row, which gives a `Score`, or a path or many rows, which give `Scores`.
+    """
+    from harness.api.arguments import as_list, python_errors
+    from harness.api.scoring import score_row, score_rows
+
+    if source is not None:
+        if isinstance(output, list | tuple):
+            raise HarnessError('Give many answers as rows, as in [{"output": "...", "source": "..."}].')
+        output = {"source": source, "output": output, "reference": reference, "sections": as_list(sections)}
+    elif reference is not None or sections:
+        raise HarnessError("`reference` and `sections` go with a `source`. Rows have their own fields of those names.")
+    with python_errors():
+        is_one = isinstance(output, Mapping) and not hasattr(output, "with_format")
+        return (score_row if is_one else score_rows)(output, columns, markers, vocabulary)
+
+
+def lint(
+    data: Data,
+    *,
+    evaluation: Data = None,
+    by: str | Sequence[str] = (),
+    ungrounded: bool = False,
+    unsupported: Literal["trim", "drop"] = "trim",
+    model: str | None = None,
+    max_length: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    markers: Sequence[str] = (),
+    vocabulary: Files = (),
+) -> "Lint":
+    """Check training targets against their evidence. The keywords are the flags of `harness lint`."""
+    from harness.api.arguments import as_input, as_inputs, as_list, as_paths, python_errors
+    from harness.api.lint import lint_data
+
+    if unsupported not in ("trim", "drop"):
+        raise HarnessError(f'`unsupported` is {unsupported!r}. Write "trim" or "drop".')
+    if max_length and not model:
+        raise HarnessError("`max_length` needs a `model`, whose tokenizer counts.")
+    with python_errors():
+        return lint_data(
+            as_input(data, "rows"),
+            evaluation=as_inputs(evaluation, "evaluation"),
+            by=as_list(by),
+            ungrounded=ungrounded,
+            unsupported=unsupported,
+            model=model,
+            max_length=max_length,
+            columns=columns or {},
+            markers=as_list(markers),
+            vocabularies=as_paths(vocabulary),
+        )
 
 
 def compare(
-    *paths: File, trained_on: Sequence[File] = (), vocabulary: Sequence[File] = (), labels: File | Sequence[File] = ()
+    *arms: Data,
+    trained_on: Data = None,
+    labels: Files = (),
+    columns: Mapping[str, str] | None = None,
+    markers: Sequence[str] = (),
+    vocabulary: Files = (),
 ) -> "Comparison":
-    """Judge a run's folder, two runs, or files of answers with the base arm first. `labels` overrule the scorer."""
-    from harness.experiment.judging import compare_paths
+    """Judge a run's folder, two runs, or each arm's answers with the base first. One dict of arms names them.
 
-    return compare_paths(
-        [Path(path) for path in paths],
-        trained_on=[Path(path) for path in trained_on],
-        vocabulary=[Path(path) for path in vocabulary],
-        labels=[Path(path) for path in ([labels] if isinstance(labels, str | PathLike) else labels)],
-    )
+    `trained_on` is the training data, against which the holdout is checked. `labels` overrule the scorer.
+    """
+    from harness.api.arguments import as_inputs, as_list, as_paths, python_errors
+    from harness.api.scoring import named_arms
+    from harness.experiment.judging import compare_files, compare_paths
+
+    inputs, names = named_arms(arms)
+    options: dict[str, Any] = {"trained_on": as_inputs(trained_on, "trained_on"), "labels": as_paths(labels)}
+    options |= {"columns": columns, "markers": as_list(markers), "vocabulary": as_paths(vocabulary)}
+    with python_errors():
+        return compare_files(inputs, names=names, **options) if names else compare_paths(inputs, **options)
 
 
 def run(

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from harness.audit.labels import Label, list_labels
 from harness.audit.overrule import overrule
 from harness.data.case import Case
+from harness.data.rows.memory import InMemory
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import trained_part
 from harness.data.score import score_case, score_cases, vocabulary_for
@@ -55,16 +56,16 @@ def write_results(comparison: Comparison, folder: Path) -> None:
 
 
 def compare_paths(
-    paths: Sequence[Path],
+    paths: Sequence[Path | InMemory],
     *,
-    trained_on: Sequence[Path] = (),
+    trained_on: Sequence[Path | InMemory] = (),
     columns: Mapping[str, str] | None = None,
     markers: Sequence[str] = (),
     labels: Sequence[Path] = (),
     **shared: Any,
 ) -> Comparison:
     """Judge a run, several runs, or files of answers. `shared` are the arguments that all three take."""
-    folders = [path for path in paths if path.is_dir()]
+    folders = [path for path in paths if isinstance(path, Path) and path.is_dir()]
     if not folders:
         return compare_files(paths, columns=columns, markers=markers, trained_on=trained_on, labels=labels, **shared)
     if len(folders) < len(paths):
@@ -114,17 +115,18 @@ def compare_runs(
 
 
 def compare_files(
-    paths: Sequence[Path],
+    paths: Sequence[Path | InMemory],
     *,
+    names: Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     markers: Sequence[str] = (),
     vocabulary: Sequence[Path] = (),
-    trained_on: Sequence[Path] = (),
+    trained_on: Sequence[Path | InMemory] = (),
     labels: Sequence[Path] = (),
     compare: Overrides | None = None,
     gates: Overrides | None = None,
 ) -> Comparison:
-    """Score and compare files of answers, one an arm and named after it, the base first.
+    """Score and compare files of answers, one an arm and named after it unless `names` are given, the base first.
 
     `trained_on` is the training data of all the adapters, against which `unseen` is then checked. `compare` and
     `gates` hold the keys of a recipe's tables of those names.
@@ -132,13 +134,18 @@ def compare_files(
     if not paths:
         raise HarnessError("No files to compare. Give one file of answers for each arm, the base first.")
     settings, limits = validate(CompareSettings, compare or {}), validate(GateSettings, gates or {})
+    names = names or _arm_names([Path(path.name if isinstance(path, InMemory) else path) for path in paths])
     records = {
         name: Arm([str(path)], model="", holdout_verified=bool(trained_on))
-        for name, path in zip(_arm_names([Path(path) for path in paths]), paths, strict=True)
+        for name, path in zip(names, paths, strict=True)
     }
-    reader = partial(read_cases, columns=columns, markers=markers)
+    in_memory = {Path(str(rows)): rows for rows in (*paths, *trained_on) if isinstance(rows, InMemory)}
+
+    def reader(path: Path) -> Iterable[Case]:
+        return read_cases(in_memory.get(path, path), columns, markers)
+
     words = load_vocabulary(vocabulary)
-    arms = _judge(records, Path(), reader, words, settings, limits, trained_on)
+    arms = _judge(records, Path(), reader, words, settings, limits, [Path(str(path)) for path in trained_on])
     flags = _flags("--vocabulary", vocabulary) + _flags("--marker", markers)
     flags += _flags("--column", map("=".join, (columns or {}).items()))
     return _with_sections(_with_labels(Comparison(arms, settings, limits, flags=flags), [], labels, words))

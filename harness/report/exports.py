@@ -9,7 +9,6 @@ from pathlib import Path
 from harness.report.tables import main_tables
 from harness.stats.comparison import Comparison
 from harness.stats.sections import Table
-from harness.stats.tally import METRICS, is_graded
 
 _OURS = {
     "CSV table": r"arm,seed,id,topic,split,condition,graded,",
@@ -58,21 +57,14 @@ def _with_code(text: str) -> str:
 def to_csv(comparison: Comparison) -> str:
     """A row for each answer. It starts with a byte-order mark, without which Excel misreads Korean."""
     file = io.StringIO()
-    writer = csv.writer(file)
-    header = ["arm", "seed", "id", "topic", "split", "condition", "graded", *METRICS, "coverage", "findings", "output"]
-    writer.writerow([*header, "outcome", "off_task"])
-    for arm in comparison.arms.values():
-        for result in arm.results:
-            for seed, answer in enumerate(result.answers, 1):
-                case, score = answer.case, answer.score
-                flags = [is_graded(case), score.faulty, *(kind in score.kinds for kind in METRICS[1:])]
-                findings = "; ".join(f"{finding.kind}: {finding.text or finding.reason}" for finding in score.findings)
-                labels = [_cell(arm.name), seed, _cell(case.id), _cell(case.topic), case.split, score.condition]
-                texts = [_cell(findings), _cell(case.output), score.outcome, score.off_task]
-                writer.writerow([*labels, *map(int, flags), score.coverage, *texts])
+    writer, records = csv.writer(file), comparison.to_records()
+    writer.writerow(records[0])
+    writer.writerows(map(_cell, record.values()) for record in records)
     return "\ufeff" + file.getvalue()
 
 
-def _cell(text: str | None) -> str | None:
-    """An apostrophe keeps a spreadsheet from running the text as a formula."""
-    return f"'{text}" if text and re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", text) else text
+def _cell(value: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a text as a formula."""
+    if isinstance(value, str) and re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", value):
+        return f"'{value}"
+    return int(value) if isinstance(value, bool) else value

@@ -1,14 +1,15 @@
-"""What `harness lint` found, as text for people and as a JSON line a row."""
+"""What `harness lint` found, as text for people and as a record a row."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from harness.data.lint import Linted, advice, inventing, recurring, remaining, surely_too_many, too_little_left
 from harness.data.problems import about, name_places
 from harness.data.rows.shapes import carried_fields, field_value
 from harness.data.splits.duplicates import Remark
 from harness.data.trimming import Removal
+from harness.notebook import shortened
 from harness.scoring.findings import FAULTS, KINDS
 from harness.wording import counted
 
@@ -22,7 +23,7 @@ REMARKS = {
 }
 
 
-def json_lines(rows: Sequence[Linted], remarks: Sequence[Remark]) -> Iterator[str]:
+def lint_records(rows: Sequence[Linted], remarks: Sequence[Remark]) -> Iterator[dict[str, Any]]:
     by_id: dict[str, list[dict[str, str]]] = {}
     for remark in remarks:
         by_id.setdefault(remark.case.id, []).append({"kind": remark.kind, "reason": remark.reason})
@@ -35,10 +36,7 @@ def json_lines(rows: Sequence[Linted], remarks: Sequence[Remark]) -> Iterator[st
             "grounded": case.grounded,
             "origin": case.origin,
         }
-        yield json.dumps(
-            fields | {key: value for key, value in carried_fields(case).items() if key not in fields},
-            ensure_ascii=False,
-        )
+        yield fields | {key: value for key, value in carried_fields(case).items() if key not in fields}
 
 
 def describe_lint(
@@ -92,7 +90,7 @@ def _overview(rows: Sequence[Linted], grounded: Sequence[Linted]) -> str:
 
 
 def _table(title: str, entries: Sequence[tuple[str, int, int]]) -> list[str]:
-    names = [_short(name, 40) for name, _, _ in entries]
+    names = [shortened(name, 40) for name, _, _ in entries]
     width = max(map(len, names), default=0)
     lines = [
         f"  {name:<{width}}  {count:>7,} of {total:<7,} {count / total:>6.1%}"
@@ -118,7 +116,7 @@ def _by_field(rows: Sequence[Linted], name: str) -> list[str]:
 
 def _templates(rows: Sequence[Linted]) -> list[str]:
     lines = [
-        f"  {_short(text, 60)!r} in {counted(len(cases), 'row')}: {name_places([case.place for case in cases], 3)}"
+        f"  {shortened(text, 60)!r} in {counted(len(cases), 'row')}: {name_places([case.place for case in cases], 3)}"
         for text, cases in recurring(rows, TEMPLATES_OF_A_KIND)
     ]
     return ["Most likely to become templates", *lines] if lines else []
@@ -137,7 +135,7 @@ def _examples(rows: Sequence[Linted], count: int) -> list[str]:
     for index in sorted(index for *_, index in sorted(ranked)[:count]):
         row = rows[index]
         lines.append(f"  {row.case.place}  {row.case.id}")
-        lines += [f"    {f.kind:<10} {_short(f.text, 60)!r}: {_short(f.reason, 160)}" for f in row.findings[:5]]
+        lines += [f"    {f.kind:<10} {shortened(f.text, 60)!r}: {shortened(f.reason, 160)}" for f in row.findings[:5]]
     return [f"Examples ({min(count, len(ranked)):,} of {len(ranked):,}; --json gives all)", *lines] if lines else []
 
 
@@ -148,8 +146,3 @@ def _remarks(rows: Sequence[Linted], remarks: Sequence[Remark]) -> list[str]:
         if found := [remark for remark in remarks if remark.kind == kind]:
             lines.append(f"{about(title, [remark.case for remark in found])} The first {found[0].reason}.")
     return lines
-
-
-def _short(text: str, length: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= length else text[: length - 3] + "..."

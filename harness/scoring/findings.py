@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from harness.notebook import notebook_view, shortened
+
 Kind = str
 """A key of `KINDS`."""
 
@@ -171,3 +173,19 @@ class Score:
         result = {"verdict": self.verdict, "outcome": self.outcome, "off_task": self.off_task}
         unread = {"unread_language": self.unread_language} if self.unread_language else {}
         return {**result, "condition": self.condition, "coverage": self.coverage, "findings": findings, **unread}
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """A flat record for each finding."""
+        return [finding.to_json() | {"source": finding.source and finding.source.text} for finding in self.findings]
+
+    def _headline(self) -> str:
+        return self.outcome + (f" ({self.off_task})" if self.off_task else "")
+
+    def __repr__(self) -> str:
+        shown = [f"{finding.kind} {shortened(finding.text, 30)!r}" for finding in self.findings[:3]]
+        more = [f"{len(self.findings) - 3:,} more"] if len(self.findings) > 3 else []
+        return f"<Score: {', '.join([self._headline(), *shown, *more])}>"
+
+    def _repr_html_(self) -> str:
+        header = ("kind", "text", "reason", "source")
+        return notebook_view(self._headline(), (), header, [[row[key] for key in header] for row in self.to_records()])

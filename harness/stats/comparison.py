@@ -6,7 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from harness.errors import HarnessError
+from harness.notebook import notebook_view
+from harness.progress import printable
 from harness.runs import Run
+from harness.scoring import OUTCOMES
 from harness.stats.advice import Advice
 from harness.stats.caveats import caveats, holdout
 from harness.stats.corrections import Corrections
@@ -16,7 +19,7 @@ from harness.stats.sections import Section
 from harness.stats.settings import CompareSettings, GateSettings
 from harness.stats.tally import JudgedArm
 from harness.stats.verdict import Name, Verdict, decide
-from harness.wording import count, counted, percent
+from harness.wording import count, counted, percent, with_interval
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,34 @@ class Comparison:
             "audit": self.audit,
             **{section.name: section.summary for section in self.sections if section.summary is not None},
         }
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """A flat record for each answer: of each arm, to each case, with each seed."""
+        return [
+            {"arm": arm.name, "seed": seed, **answer.to_record()}
+            for arm in self.arms.values()
+            for result in arm.results
+            for seed, answer in enumerate(result.answers, 1)
+        ]
+
+    def _headline(self) -> str:
+        if not self.pairs:
+            return f"no verdict ({', '.join(self.arms)})"
+        return f"{self.verdict} ({self.pairs[0].tuned.name} against {self.pairs[0].base.name})"
+
+    def __repr__(self) -> str:
+        ready = "ready" if self.passed else "not ready"
+        return printable(f"<Comparison: {self._headline()}, {counted(len(self.candidate.tally), 'case')}, {ready}>")
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [name, split, len(tally), *(with_interval(tally.rate(outcome)) for outcome in OUTCOMES)]
+            for name, arm in self.arms.items()
+            for split, tally in arm.tally.splits.items()
+        ]
+        lines = [self.verdicts[0].why, f"Next: {self.verdicts[0].next_step}"] if self.pairs else [self.readiness]
+        lines += [f"Note: {caveat}" for caveat in self.caveats]
+        return notebook_view(self._headline(), lines, ("arm", "split", "cases", *OUTCOMES), rows)
 
     def _labels_json(self) -> dict[str, Any] | None:
         if not (self.labels and (alone := self.uncorrected)):

@@ -21,6 +21,18 @@ class Answer:
     case: Case
     score: Score
 
+    def to_record(self) -> dict[str, Any]:
+        """Flat fields, for a data frame or a CSV file."""
+        case, score, kinds = self.case, self.score, self.score.kinds
+        findings = "; ".join(f"{finding.kind}: {finding.text or finding.reason}" for finding in score.findings)
+        return {
+            **{"id": case.id, "topic": case.topic, "split": case.split, "condition": score.condition},
+            **{"graded": is_graded(case), "any": score.faulty},
+            **{kind: kind in kinds for kind in KINDS},
+            **{"coverage": score.coverage, "findings": findings, "output": case.output},
+            **{"outcome": score.outcome, "off_task": score.off_task},
+        }
+
 
 @dataclass(frozen=True, slots=True)
 class CaseResult:
@@ -114,6 +126,9 @@ class Tally:
     """An arm's figures on a set of cases."""
 
     results: Sequence[CaseResult]
+
+    def __repr__(self) -> str:
+        return f"<Tally: {len(self):,} cases>"
 
     def __len__(self) -> int:
         return len(self.results)
@@ -237,6 +252,9 @@ class JudgedArm:
     units: Units = field(default_factory=Units)
     voided: Sequence[Leak] = ()
     """The cases that were given as unseen, but have a near-copy in some arm's training rows."""
+
+    def __repr__(self) -> str:
+        return f"<JudgedArm {self.name!r}: {len(self.results):,} cases>"
 
     @cached_property
     def tally(self) -> Tally:

@@ -45,7 +45,7 @@ def read_rows(file: IO[str], name: str, columns: Collection[str], problems: Prob
     if suffix in ("csv", "tsv") or not (first.startswith(("[", "{")) or suffix in ("jsonl", "ndjson", "json")):
         return _table(lines, name, columns, problems)
     values = _document("".join(lines), name, problems) if first == "{" or first[:1] == "[" else None
-    return _objects(values or _json_lines(lines, name, problems), name, problems)
+    return as_objects(values or _json_lines(lines, name, problems), name, problems)
 
 
 def _checked(file: IO[str], name: str, problems: Problems) -> Iterator[str]:
@@ -58,7 +58,7 @@ def _checked(file: IO[str], name: str, problems: Problems) -> Iterator[str]:
         yield line
 
 
-def _objects(values: Iterable[tuple[int, str, Any]], name: str, problems: Problems) -> Rows:
+def as_objects(values: Iterable[tuple[int, str, Any]], name: str, problems: Problems) -> Rows:
     for number, text, value in values:
         if not isinstance(value, dict):
             problems.add(f"{name}:{number}", 'the row is not an object. Write {"prompt": "...", "output": "..."}.')

@@ -12,6 +12,7 @@ from harness.data.problems import Problems
 from harness.data.rows import tables
 from harness.data.rows.fields import ROLES, Fields, RowError, check_columns
 from harness.data.rows.formats import Rows, read_rows
+from harness.data.rows.memory import InMemory, read_memory
 from harness.data.rows.shapes import PARTS, case_from_fields, is_generated
 from harness.data.topics import Spellings
 from harness.errors import HarnessError
@@ -24,24 +25,32 @@ FOLDER_PARTS: tuple[Part, ...] = ("train", "test", "valid")
 
 
 def read_cases(
-    path: Path | str, columns: Mapping[str, str] | None = None, markers: Sequence[str] = ()
+    path: Path | str | InMemory,
+    columns: Mapping[str, str] | None = None,
+    markers: Sequence[str] = (),
+    *,
+    quiet: bool = False,
 ) -> Iterator[Case]:
-    """Stream the cases of a file, an mlx-lm data folder, a data set of the hub, or standard input ("-").
+    """Stream the cases of a file, an mlx-lm data folder, a hub data set, standard input ("-") or rows in memory.
 
     No case follows a bad row: the rest is only checked, and then one error lists every bad row. Otherwise one line on
-    standard error says which fields were taken for what.
+    standard error says which fields were taken for what, unless `quiet`.
     """
-    return (case for case, _ in read_records(path, columns, markers))
+    return (case for case, _ in read_records(path, columns, markers, quiet=quiet))
 
 
 def read_records(
-    path: Path | str, columns: Mapping[str, str] | None = None, markers: Sequence[str] = ()
+    path: Path | str | InMemory,
+    columns: Mapping[str, str] | None = None,
+    markers: Sequence[str] = (),
+    *,
+    quiet: bool = False,
 ) -> Iterator[tuple[Case, dict[str, Any]]]:
     """As `read_cases`, with each case's row as it stood in the file."""
-    path, columns = Path(path), columns or {}
+    path, columns = path if isinstance(path, InMemory) else Path(path), columns or {}
     check_columns(columns)
     problems, spelling, taken = Problems(), Spellings(), _Taken()
-    stored = _is_stored(path) and set(columns) <= {"id", "topic"}
+    stored = isinstance(path, Path) and _is_stored(path) and set(columns) <= {"id", "topic"}
     earlier_ids: set[str] = set()
     for name, part, rows in _inputs(path, [*ROLES, *columns.values()], problems):
         lines: dict[str, int] = {}
@@ -67,8 +76,9 @@ def read_records(
     problems.raise_any()
     name = STDIN if str(path) == "-" else str(path)
     if not earlier_ids:
-        raise HarnessError(f"{name}: no rows. Give JSONL, a JSON array, CSV, TSV, Parquet or a spreadsheet.")
-    if not stored:
+        formats = " Give JSONL, a JSON array, CSV, TSV, Parquet or a spreadsheet." * isinstance(path, Path)
+        raise HarnessError(f"{name}: no rows.{formats}")
+    if not (stored or quiet):
         say(f"{name}: {taken}")
 
 
@@ -120,9 +130,14 @@ class _Input(NamedTuple):
     rows: Rows
 
 
-def _inputs(path: Path, known: Collection[str], problems: Problems) -> list[_Input]:
+def _inputs(path: Path | InMemory, known: Collection[str], problems: Problems) -> list[_Input]:
+    if isinstance(path, InMemory):
+        if isinstance(path.rows, Mapping) and path.rows and path.rows.keys() <= PARTS.keys():
+            splits = {split: read_memory(rows, f"{path}/{split}", problems) for split, rows in path.rows.items()}
+            return _splits(str(path), splits)
+        return [_Input(str(path), None, read_memory(path.rows, str(path), problems))]
     if tables.is_hub_name(path):
-        return _hub_splits(path.as_posix())
+        return _splits(path.as_posix(), tables.read_hub(path.as_posix()))
     if not path.is_dir():
         return [_Input(STDIN if str(path) == "-" else str(path), None, _rows(path, known, problems))]
     files = {part: file for part in FOLDER_PARTS if (file := path / f"{part}.jsonl").is_file()}
@@ -131,9 +146,8 @@ def _inputs(path: Path, known: Collection[str], problems: Problems) -> list[_Inp
     return [_Input(str(file), part, _rows(file, known, problems)) for part, file in files.items()]
 
 
-def _hub_splits(name: str) -> list[_Input]:
+def _splits(name: str, splits: Mapping[str, Rows]) -> list[_Input]:
     """A data set with one split is rows to be split, whatever that split is called."""
-    splits = tables.read_hub(name)
     if len(splits) == 1:
         return [_Input(name, None, rows) for rows in splits.values()]
     if len({PARTS.get(split) for split in splits} - {None}) < len(splits):
