@@ -16,10 +16,12 @@ from harness.training.loop import initial_lora
 from harness.training.settings import TrainSettings
 
 LAYERS = 4
+SLIDING = {"sliding_window": 4096, "layer_types": ["sliding_attention", "full_attention"] * 2}
 SHAPES = {
     "152k vocabulary, float32": ({"width": 256, "vocabulary": 151_936, "tied": True}, True),
     "wide MLP, float32": ({"width": 256, "intermediate_size": 1344}, True),
     "wide MLP, packed float16": ({"width": 128, "intermediate_size": 704, "dtype": "float16"}, False),
+    "plain path, float32": ({"family": "mistral", "width": 256, "intermediate_size": 896} | SLIDING, True),
 }
 
 

@@ -1,6 +1,7 @@
 """A base model on a backend. Its tokenizer and weights load on first use, so finished work costs nothing."""
 
 import shutil
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -64,6 +65,7 @@ class ModelHandle:
         if (found := self._hash_of(copies)) != seals.get(self.revision):
             seals.put(self.revision, found)
         if not model.sliceable:
+            self.planner = replace(self.planner, plain=True)
             say(f"{self.name} takes the plain path: one sequence at a time, with no cached layers, which is slower.")
         return model
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness.backends.hub import Checkpoint
+from harness.backends.inference import FAMILIES
 from harness.backends.protocol import Precision
 from harness.errors import HarnessError
 
@@ -55,6 +56,11 @@ class Planner:
     number: int
     """Bytes of one activation."""
     available: int
+    backend: str
+    plain: bool
+    """Whether it will take the plain path, as far as its configuration tells."""
+    recurrent: int
+    """Numbers that a recurrent layer holds for each token under gradients."""
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, precision: Precision, expand: bool, available: int, backend: str) -> "Planner":
@@ -70,22 +76,29 @@ class Planner:
         kv_width = head * (config.get("num_key_value_heads") or heads)
         experts = config.get("num_local_experts") or config.get("num_experts") or 1
         mlp = 3 * experts * (config.get("moe_intermediate_size") or inner)
-        count = layers * width * (2 * heads * head + 2 * kv_width + mlp)
+        shared = config.get("shared_expert_intermediate_size") or 0
+        count = layers * width * (2 * heads * head + 2 * kv_width + mlp + 3 * shared)
         ends = vocabulary * width * (1 if config.get("tie_word_embeddings", True) else 2)
         size = 4 if expand else 4.5 / 8 if precision == "4bit" else 2
-        weights = int(count * size + ends * (max(size, 2) if backend == "torch" else size))  # NF4 skips embeddings.
+        unpacked = ends + layers * width * mlp * (experts > 1) if backend == "torch" else 0  # NF4 skips these.
+        weights = int((count + ends - unpacked) * size + unpacked * max(size, 2))
+        if experts > 1:
+            inner = mlp // (3 * experts) * (config.get("num_experts_per_tok") or 1) + shared
+        windowed = config.get("sliding_window") and config.get("use_sliding_window", True)
+        plain = bool(config.get("model_type") not in FAMILIES or windowed)
+        recurrent = 20 * config.get("linear_num_value_heads", 0) * (64 + config.get("linear_value_head_dim", 0))
         shape = (layers, width, inner, heads, kv_width, vocabulary, context_of(checkpoint))
-        return cls(checkpoint.name, *shape, weights, 4 if expand else 2, available)
+        return cls(checkpoint.name, *shape, weights, 4 if expand else 2, available, backend, plain, recurrent)
 
     def training_peak(self, tokens: int, layers: int, checkpointing: bool) -> int:
-        """For a pass of `tokens` through `layers` adapted layers."""
-        # What a layer keeps for the backward pass, and what one layer at a time needs on top of that.
-        layer = tokens * (self.inner * (5 * self.number + 4) + self.width * (10 * self.number + 8))
-        scores = 4 * self.heads * tokens * ATTENTION_BLOCK * 4
-        kept = scores + (
-            layers * tokens * self.width * self.number + 2 * layer if checkpointing else (layers + 0.5) * layer
-        )
-        return int(OVERHEAD + self.weights + kept + 4 * LOSS_ROWS * self.vocabulary * 4)
+        """For a pass of `tokens` through `layers` adapted layers. benchmarks/memory.py measures the factors."""
+        scores = 4 * (self.heads * (tokens if self.plain else (tokens + ATTENTION_BLOCK) // 2) + self.recurrent)
+        kept = scores + self.number * (3.5 * self.inner + 5 * self.width + 3 * self.kv_width)
+        if self.plain or self.backend == "torch":  # Automatic differentiation keeps more.
+            kept = scores + self.inner * (5 * self.number + 4) + self.width * (10 * self.number + 8)
+        working = 2 * scores + (self.number + 4) * (2 * self.inner + 16 * self.width)
+        token = working + (kept + layers * self.width * self.number if checkpointing else layers * kept)
+        return int(OVERHEAD + self.weights + tokens * token + 4 * LOSS_ROWS * self.vocabulary * 4)
 
     def generation_peak(self, sequences: int, prompt: int, answer: int) -> int:
         caches = 2 * self.layers * self.kv_width * self.number * (sequences * (prompt + answer + 256) + 2 * prompt)
@@ -101,7 +114,7 @@ class Planner:
         plans = [
             TrainingPlan(tokens, saving, self.training_peak(tokens, layers, saving))
             for saving in ((False, True) if checkpointing is None else (checkpointing,))
-            for tokens in (max(longest, min(batch * longest, PACKED_TOKENS)), longest)
+            for tokens in (longest if self.plain else max(longest, min(batch * longest, PACKED_TOKENS)), longest)
         ]
         plan = next((plan for plan in plans if plan.peak <= HEADROOM * self.available), plans[-1])
         remedy = "Shorten the longest rows, lower train.layers, allow gradient checkpointing, or name a smaller model"

@@ -13,6 +13,7 @@ import numpy as np
 
 from harness.backends.examples import encode, refuse_overlong
 from harness.backends.handle import ModelHandle
+from harness.backends.memory import TrainingPlan
 from harness.backends.model import Model
 from harness.backends.protocol import Arrays, Lora, layer_of
 from harness.cache import read_arrays, write_arrays
@@ -99,8 +100,15 @@ class Trainer:
             refuse_overlong(cases, lengths, settings.max_length, "Raise train.max_length, or shorten or remove them")
         self.steps, self.epoch = settings.total_steps(len(train)), math.ceil(len(train) / settings.rows_per_step)
         self.depth = settings.first_layer(base.layers)
-        self.plan = base.planner.training(
-            max(lengths), settings.rows_per_step, base.layers - self.depth, settings.gradient_checkpointing
+        self._longest = max(lengths)
+        _ = self.plan
+
+    @property
+    def plan(self) -> TrainingPlan:
+        """It can change once the model is loaded, which shows for certain whether it takes the plain path."""
+        settings, layers = self.settings, self.base.layers - self.depth
+        return self.base.planner.training(
+            self._longest, settings.rows_per_step, layers, settings.gradient_checkpointing
         )
 
     def fit(

@@ -10,9 +10,10 @@ import numpy as np
 
 from harness.backends.frozen import FrozenLayers
 from harness.backends.handle import ModelHandle
-from harness.backends.memory import TrainingPlan
+from harness.backends.memory import OutOfMemory, TrainingPlan
 from harness.backends.protocol import Arrays, Lora, Row
 from harness.files import digest
+from harness.progress import say
 from harness.training.objectives import LogProbs, Term
 from harness.training.optimizer import flatten
 
@@ -61,9 +62,20 @@ class Passes:
         self.base.model.use(self.lora)
 
     def gradient(self, terms: Sequence[Term], seed: list[int]) -> Gradient:
-        random = np.random.default_rng(seed)
-        parts = (self._gradient(group, int(random.integers(1 << 31))) for group in self._groups(terms))
-        return sum(parts, next(parts))
+        """Where the device has less memory than was planned for, the step is tried again on a smaller plan."""
+        while True:
+            random = np.random.default_rng(seed)
+            parts = (self._gradient(group, int(random.integers(1 << 31))) for group in self._groups(terms))
+            try:
+                return sum(parts, next(parts))
+            except OutOfMemory:
+                if not self.plan.checkpointing:
+                    self.plan, way = replace(self.plan, checkpointing=True), "with gradient checkpointing"
+                elif any(len(group) > 1 for group in self._groups(terms)):
+                    self.plan, way = replace(self.plan, tokens=0), "one row at a time"
+                else:
+                    raise
+            say(f"The GPU ran out of memory, so training goes on {way}.")
 
     def validation_loss(self, terms: Sequence[Term]) -> float:
         total = 0.0

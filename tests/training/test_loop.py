@@ -1,10 +1,12 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from harness.backends.examples import encode
+from harness.backends.memory import OutOfMemory
 from harness.data.rows.shapes import case_from_row
 from harness.errors import HarnessError
 from harness.training.loop import Trainer, initial_lora, length_limit
@@ -131,9 +133,26 @@ def test_the_default_is_at_least_one_epoch():
 
 
 def test_the_length_limit_is_the_longest_row_that_trains(tiny_base):
+    tiny_base.planner = replace(tiny_base.planner, available=10**12)
     assert [length_limit(tiny_base, TrainSettings(max_length=n)) for n in (50, None, 10**6)] == [50, 32768, 32768]
     tiny_base.planner = replace(tiny_base.planner, available=tiny_base.planner.training_peak(700, 3, True))
     assert length_limit(tiny_base, TrainSettings()) == 700
     assert tiny_base.planner.training(700, 1, 3, None).checkpointing
     with pytest.raises(HarnessError, match="needs about"):
         tiny_base.planner.training(701, 1, 3, None)
+
+
+def test_a_full_device_gets_a_smaller_plan_and_the_same_losses(tiny_base, fit, monkeypatch, capsys):
+    expected, original = fit("a", batch_size=3)[1].losses, tiny_base.model.gradients
+
+    def cramped(rows, weights, seed, checkpointing, most=1):
+        if len(rows) > most or not checkpointing:
+            raise OutOfMemory
+        return original(rows, weights, seed, checkpointing)
+
+    monkeypatch.setattr(tiny_base.model, "gradients", cramped)
+    np.testing.assert_allclose(fit("b", batch_size=3)[1].losses, expected, rtol=1e-3)
+    assert capsys.readouterr().err.count("ran out of memory, so training goes on") == 2
+    monkeypatch.setattr(tiny_base.model, "gradients", partial(cramped, most=0))
+    with pytest.raises(HarnessError, match="ran out of memory"):
+        fit("c")

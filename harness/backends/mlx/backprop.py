@@ -2,7 +2,7 @@
 
 The layer is cut into stages at the results of its large matrix products. The forward pass keeps each stage's input,
 and the backward pass differentiates the stages one by one. MLX is lazy, so that repeats only the cheap work inside
-a stage (norms, activations, attention scores), none of which has to be kept.
+a stage. Its two exponentials, the attention's softmax and the MLP's sigmoid, can be kept too, or else are repeated.
 """
 
 import copy
@@ -20,6 +20,8 @@ from harness.backends.prefix_tree import Branch
 
 Tensors = dict[str, mx.array]
 State = list[mx.array]
+Kept = dict[str, list[mx.array]]
+"""The results of a layer's exponentials. With them, a stage is a stand-in that has the right gradient alone."""
 LINEARS = [f"self_attn.{name}_proj" for name in "qkvo"] + [f"mlp.{name}_proj" for name in ("gate", "up", "down")]
 """In the order in which they draw dropout masks."""
 
@@ -48,21 +50,22 @@ class Layer:
     scale: float
     dropout: float
 
-    def forward(self, inputs: dict[str, Any], lora: Tensors, x: mx.array) -> list[State]:
+    def forward(self, inputs: dict[str, Any], lora: Tensors, x: mx.array) -> tuple[list[State], Kept]:
         """The state before each stage, and last the output."""
         states = [[x]]
-        for stage in self._stages(inputs):
+        kept: Kept = {}
+        for stage in self._stages(inputs, kept):
             states.append(stage(lora, *states[-1]))
-        return states
+        return states, kept
 
     def backward(
-        self, inputs: dict[str, Any], lora: Tensors, states: list[State], grad: mx.array, lowest: bool
+        self, inputs: dict[str, Any], lora: Tensors, states: list[State], kept: Kept, grad: mx.array, lowest: bool
     ) -> tuple[State, Tensors]:
         """The gradients of the input (none for the `lowest` layer, whose input is frozen) and of the adapter."""
         grads = [grad]
         found: Tensors = {}
         for (stage, prefixes), state in reversed(
-            list(zip(zip(self._stages(inputs), ADAPTED, strict=True), states, strict=True))
+            list(zip(zip(self._stages(inputs, kept), ADAPTED, strict=True), states, strict=True))
         ):
             names = [name for name in lora if name.startswith(prefixes)]
 
@@ -74,7 +77,7 @@ class Layer:
             grads = grads[len(names) :]
         return [] if lowest else grads, found
 
-    def _stages(self, inputs: dict[str, Any]) -> list[Callable[..., State]]:
+    def _stages(self, inputs: dict[str, Any], kept: Kept) -> list[Callable[..., State]]:
         parts, attention, positions = self.form.bind(inputs["weights"]), self.form.attention, inputs["positions"]
         keys, key = {}, inputs["key"]
         for name in inputs["adapted"] if self.dropout else ():
@@ -110,6 +113,7 @@ class Layer:
                 heads(keys, attention.n_kv_heads, "self_attn.k_norm", positions),
                 heads(values, attention.n_kv_heads),
                 [(branch.context, branch.labelled if self.top else branch.tokens) for branch in self.branches],
+                kept,
             )
             return [x, mixed.astype(values.dtype)]
 
@@ -121,7 +125,7 @@ class Layer:
             return [x, linear(lora, "mlp.gate_proj", normed), linear(lora, "mlp.up_proj", normed)]
 
         def narrow(lora: Tensors, x: mx.array, gate: mx.array, up: mx.array) -> State:
-            return [x + linear(lora, "mlp.down_proj", gate * mx.sigmoid(gate) * up)]
+            return [x + linear(lora, "mlp.down_proj", _silu(gate, kept) * up)]
 
         return [project, attend, mix, widen, narrow]
 
@@ -131,12 +135,24 @@ ADAPTED = [tuple(LINEARS[:3]), (), (LINEARS[3],), tuple(LINEARS[4:6]), (LINEARS[
 
 
 @lru_cache(maxsize=256)
-def compiled(layer: Layer) -> tuple[Callable[..., list[State]], Callable[..., tuple[State, Tensors]]]:
+def compiled(layer: Layer) -> tuple[Callable[..., tuple[list[State], Kept]], Callable[..., tuple[State, Tensors]]]:
     return mx.compile(partial(Layer.forward, layer)), mx.compile(partial(Layer.backward, layer))
 
 
+def _silu(x: mx.array, kept: Kept) -> mx.array:
+    if "sigmoid" not in kept:
+        kept["sigmoid"] = [mx.sigmoid(x)]
+        return x * kept["sigmoid"][0]
+    (sigmoid,), fixed = kept["sigmoid"], mx.stop_gradient(x)
+    return x * sigmoid + (x - fixed) * (fixed * sigmoid * (1 - sigmoid))
+
+
 def _attention(
-    queries: mx.array, keys: mx.array, values: mx.array, branches: Sequence[tuple[Sequence[tuple[int, int]], int]]
+    queries: mx.array,
+    keys: mx.array,
+    values: mx.array,
+    branches: Sequence[tuple[Sequence[tuple[int, int]], int]],
+    kept: Kept,
 ) -> mx.array:
     """Causal attention in float32, on tokens by heads by width. A branch is its context and its number of queries.
 
@@ -154,10 +170,16 @@ def _attention(
             blocks.append((end - start, own[0][:, :end], own[1][:, :end]))
     folded = queries.reshape(tokens, groups, -1).swapaxes(0, 1).reshape(groups, tokens * copies, width)
     cuts = np.cumsum([count * copies for count, _, _ in blocks])[:-1].tolist()
-    mixed = [
-        mx.softmax(part @ k.swapaxes(1, 2) + _future(copies, block, k.shape[1], count), axis=-1) @ v
-        for part, (count, k, v) in zip(mx.split(folded, cuts, axis=1), blocks, strict=True)
-    ]
+    parts, mixed, known = mx.split(folded, cuts, axis=1), [], kept.get("softmax")
+    for index, (part, (count, k, v)) in enumerate(zip(parts, blocks, strict=True)):
+        scores = part @ k.swapaxes(1, 2)
+        if known:
+            change = known[index] * (scores - (known[index] * scores).sum(axis=-1, keepdims=True))
+            mixed.append(known[index] @ v + change @ mx.stop_gradient(v))
+        else:
+            shares = mx.softmax(scores + _future(copies, block, k.shape[1], count), axis=-1)
+            kept.setdefault("softmax", []).append(shares)
+            mixed.append(shares @ v)
     return mx.concatenate(mixed, axis=1).reshape(groups, tokens, -1).swapaxes(0, 1).reshape(tokens, -1)
 
 

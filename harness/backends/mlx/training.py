@@ -12,6 +12,7 @@ from mlx import nn
 from harness.backends.memory import LOSS_ROWS
 from harness.backends.mlx.backprop import LINEARS, Form, Layer, Tensors, compiled
 from harness.backends.mlx.device import computing
+from harness.backends.mlx.differentiable import differentiable
 from harness.backends.mlx.network import MlxNetwork
 from harness.backends.prefix_tree import PrefixTree
 from harness.backends.protocol import Arrays, Row, Weights, layer_of
@@ -25,8 +26,8 @@ class MlxTraining(MlxNetwork):
         tree = PrefixTree(rows)
         x = self._input(tree)
         for layer, inputs, lora in self._layers(tree, None):
-            (x,) = compiled(layer)[0](inputs, lora, x)[-1]
-        return tree.by_row(np.asarray(score_labels(self._head, x, tree.labels)[0]))
+            (x,) = compiled(layer)[0](inputs, lora, x)[0][-1]
+        return tree.by_row(np.asarray(score_labels(self._head, x, tree.labels, False)[0]))
 
     @computing()
     def gradients(
@@ -37,22 +38,25 @@ class MlxTraining(MlxNetwork):
         assert self._lora
         tree = PrefixTree(rows, share=not self._lora.dropout)
         x, tape = self._input(tree), []
+        # The device works while the next layer's graph is built; but to save memory, one layer runs at a time.
+        launch = mx.eval if checkpointing else mx.async_eval
         for layer, inputs, lora in self._layers(tree, seed):
-            *states, (x,) = compiled(layer)[0](inputs, lora, x)
-            tape.append((layer, inputs, lora, states[:1] if checkpointing else states))
-            mx.async_eval(x)  # The device works while the next layer's graph is built.
-        log_probs, jacobian = score_labels(self._head, x, tree.labels)
-        mx.async_eval(log_probs, jacobian)
+            (*states, (x,)), kept = compiled(layer)[0](inputs, lora, x)
+            tape.append((layer, inputs, lora, *((states[:1], {}) if checkpointing else (states, kept))))
+            del states, kept
+            launch(x)
+        log_probs, jacobian = score_labels(self._head, x, tree.labels, True)
+        launch(log_probs, jacobian)
         grad, unit = _cotangent(jacobian, tree.weights(weights, lambda: log_probs))
         grads: Tensors = {}
         for index in reversed(range(self._lora.first_layer, self.layers)):
-            layer, inputs, lora, states = tape.pop()
+            layer, inputs, lora, states, kept = tape.pop()
             forward, backward = compiled(layer)
             if checkpointing:
-                states = forward(inputs, lora, mx.depends(states[0][0], grad))[:-1]
-            below, own = backward(inputs, lora, states, grad, index == self._lora.first_layer)
-            del states
-            mx.async_eval(below, own)
+                states = forward(inputs, lora, *states[0])[0][:-1]
+            below, own = backward(inputs, lora, states, kept, grad, index == self._lora.first_layer)
+            del states, kept
+            launch(below, own)
             grads |= {f"model.layers.{index}.{name}": value for name, value in own.items()}
             grad = below[0] if below else grad
         mx.eval(grads)
@@ -122,7 +126,7 @@ class MlxTraining(MlxNetwork):
             return outputs[0]
 
         with ExitStack() as stack:
-            stack.enter_context(_float32_scores())
+            stack.enter_context(differentiable())
             for index, layer in list(enumerate(self.network.layers))[first:] if seed is not None else ():
                 own = {name: weight for name, weight in lora.items() if layer_of(name)[0] == index}
                 stack.enter_context(_calling(layer, self._learning(layer, own, (seed or 0) + index, checkpointing)))
@@ -135,7 +139,7 @@ class MlxTraining(MlxNetwork):
             with _calling(trunk, lambda *_, **__: x[None]):
                 return self.network(mx.zeros((1, len(x)), mx.int32))[0]
 
-        return hidden, *score_labels(head, mx.stop_gradient(hidden), row.labels)
+        return hidden, *score_labels(head, mx.stop_gradient(hidden), row.labels, lora is not self._weights)
 
     def _learning(self, layer: nn.Module, lora: Tensors, seed: int, checkpointing: bool) -> Callable[..., Any]:
         """A layer's call in training mode, which turns on dropout and gives recurrent layers a gradient."""
@@ -146,7 +150,7 @@ class MlxTraining(MlxNetwork):
                 mx.random.seed(seed)  # A checkpoint runs this again later, and must drop the same inputs.
                 self._set(lora)
                 try:
-                    with _float32_scores():
+                    with differentiable():
                         return call(layer.train(), x, *args, **options)
                 finally:
                     layer.eval()
@@ -168,9 +172,9 @@ class MlxTraining(MlxNetwork):
 
 
 def score_labels(
-    head: Callable[[mx.array], mx.array], hidden: mx.array, labels: Sequence[int]
+    head: Callable[[mx.array], mx.array], hidden: mx.array, labels: Sequence[int], descend: bool
 ) -> tuple[mx.array, mx.array]:
-    """Each label's log-probability, and the gradient of its negative for its row of `hidden` (computed only if used).
+    """Each label's log-probability, and (needed only to `descend`) its negative's gradient for its row of `hidden`.
 
     A few rows go through the head at a time, so that the full logits never exist.
     """
@@ -178,39 +182,23 @@ def score_labels(
     grads: list[mx.array] = []
     for start in range(0, len(labels), LOSS_ROWS):
         rows, wanted = hidden[start : start + LOSS_ROWS], mx.array(labels[start : start + LOSS_ROWS])[:, None]
-        rows = mx.depends(rows, log_probs[-1:])  # Keeps the chunks from being scheduled side by side.
+        rows = mx.depends(
+            rows, log_probs[-1:] + grads[-1:] * descend
+        )  # Keeps the chunks from being scheduled side by side.
         logits = head(rows)
-        wide = logits.astype(mx.float32)
-        total = mx.logsumexp(wide, axis=1, keepdims=True)
-        log_probs.append((mx.take_along_axis(wide, wanted, axis=1) - total)[:, 0])
-        grads += mx.vjp(head, [rows], [_error(logits, total, wanted, mx.arange(logits.shape[1]))])[1]
+        shifted = logits.astype(mx.float32) - logits.max(axis=1, keepdims=True)
+        weights = mx.exp(shifted)
+        mass = weights.sum(axis=1, keepdims=True)
+        log_probs.append((mx.take_along_axis(shifted, wanted, axis=1) - mx.log(mass))[:, 0])
+        error = mx.put_along_axis(weights, wanted, mx.take_along_axis(weights, wanted, axis=1) - mass, axis=1)
+        grads += mx.vjp(head, [rows], [(error / mass).astype(logits.dtype)])[1]
     return mx.concatenate(log_probs), mx.concatenate(grads)
-
-
-@mx.compile
-def _error(logits: mx.array, total: mx.array, wanted: mx.array, tokens: mx.array) -> mx.array:
-    return (mx.exp(logits.astype(mx.float32) - total) - (tokens == wanted)).astype(logits.dtype)
 
 
 def _cotangent(jacobian: mx.array, weights: np.ndarray) -> tuple[mx.array, np.float32]:
     """The weighted gradient, divided by a unit that keeps half precision in the range that it has under mlx-lm."""
     unit = np.float32(np.abs(weights).sum() or 1)
     return (jacobian * mx.array(weights / unit, mx.float32)[:, None]).astype(jacobian.dtype), unit
-
-
-@contextmanager
-def _float32_scores() -> Iterator[None]:
-    """Under a gradient MLX's attention is not fused, and rounds its scores to the type of its inputs."""
-    attend = mx.fast.scaled_dot_product_attention
-
-    def widened(queries: mx.array, keys: mx.array, values: mx.array, **options: Any) -> mx.array:
-        return attend(*(x.astype(mx.float32) for x in (queries, keys, values)), **options).astype(values.dtype)
-
-    mx.fast.scaled_dot_product_attention = widened  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        mx.fast.scaled_dot_product_attention = attend
 
 
 @contextmanager
