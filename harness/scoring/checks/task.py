@@ -78,7 +78,7 @@ def _terms(passage: Passage) -> frozenset[str]:
 
 
 @lru_cache(maxsize=8)
-def _generic(vocabulary: Vocabulary) -> frozenset[str]:
+def generic_terms(vocabulary: Vocabulary) -> frozenset[str]:
     words = [word for table in _tables() for word in str(table["generic"]).split()]
     return frozenset(term for word in words for term in _terms(read_passage(fold(word), vocabulary)))
 
@@ -131,7 +131,7 @@ class _Prompt:
         """The terms of what is asked about: those of the questions, where there are any."""
         sentences = self.passage.sentences
         questions = [each for each in sentences if _text(self.passage, each).rstrip().endswith("?")]
-        return frozenset().union(*(each.terms for each in questions or sentences)) - _generic(self.vocabulary)
+        return frozenset().union(*(each.terms for each in questions or sentences)) - generic_terms(self.vocabulary)
 
     @cached_property
     def wants_citations(self) -> bool:
@@ -152,7 +152,7 @@ class _Text:
     """An answer or a reference, with its sentences sorted by what they do."""
 
     def __init__(self, passage: Passage, vocabulary: Vocabulary) -> None:
-        self.generic = _generic(vocabulary)
+        self.generic = generic_terms(vocabulary)
         self.passage, self.words = passage, _words(passage.plain.text)
         self.figures = amounts(passage.facts)
         with_figures = {fact.sentence.start for fact in self.figures}
@@ -294,7 +294,7 @@ def _says_next_to_nothing(said: _Text, wanted: _Text | None, prompt: _Prompt, ev
     if not _same_script(said.passage.plain.text, evidence.plain.text):
         return len(said.terms) < 3
     known = evidence.terms | wanted.terms if wanted else evidence.terms
-    new = said.terms - _generic(evidence.vocabulary) - prompt.subject
+    new = said.terms - generic_terms(evidence.vocabulary) - prompt.subject
     told = len(new & known) + len(said.passage.dates) + len(said.passage.names)
     if prompt.wants_prose:
         return told < min(3, len(evidence.terms) // 4 or 1)
@@ -327,7 +327,7 @@ def _is_filler(said: _Text, wanted: _Text | None, evidence: Evidence, supported:
 
 
 def _named(sentences: Sequence[Sentence], evidence: Evidence) -> frozenset[str]:
-    return frozenset[str]().union(*(sentence.terms for sentence in sentences)) - _generic(evidence.vocabulary)
+    return frozenset[str]().union(*(sentence.terms for sentence in sentences)) - generic_terms(evidence.vocabulary)
 
 
 def _metrics(passage: Passage) -> set[str]:
