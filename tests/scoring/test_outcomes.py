@@ -203,3 +203,9 @@ def test_the_sample_references_are_usable_and_their_prompts_are_not(name):
 def test_peoples_summaries_are_on_task(datasets):
     cases = islice(read_cases(datasets / "real" / "cochrane.jsonl"), 30)
     assert [case.id for case in cases if score_case(case).off_task] == ["row-4"]  # Its authors pasted the abstract.
+
+
+def test_a_question_given_back_is_an_echo_even_if_the_evidence_bears_it_out():
+    notes, question = "[N1] Late deliveries fell to 4%.", "Did late deliveries fall?"
+    assert judge(question, question, notes).off_task == "echo"
+    assert judge("Late deliveries did fall.", question, notes).outcome == "usable"

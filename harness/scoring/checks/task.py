@@ -245,6 +245,8 @@ def _echoes(said: _Text, wanted: _Text | None, prompt: _Prompt, copied: set[int]
     """The prompt's words are most of an answer without content, or the answer repeats most of the prompt."""
     if _MARKER_LINE.search(said.passage.plain.text) and len(copied) > len(said.words) / 2:
         return not (wanted and _MARKER_LINE.search(wanted.passage.plain.text))
+    if "?" in said.passage.plain.text and said.words == _words(prompt.request):
+        return not (wanted and wanted.words == said.words)
     echoed = _covered(said.words, prompt.shingles)
     if echoed and wanted:
         echoed -= _covered(said.words, frozenset(_runs(wanted.words)))
