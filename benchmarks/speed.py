@@ -135,8 +135,8 @@ def beside(job: dict, pairs: list[dict], scratch: Path) -> dict:
     counts = ours["counts"]
     found = {"share_of_tokens_that_stopping_loops_saves": round(counts["looping_tokens"] / counts["tokens"], 3)}
     if select("mlx").describe()["device"] == "cpu":
-        stock = run_side("peer", job | {"stock_attention": True}, scratch)["seconds"]["generate"]
-        found["peer_without_our_cpu_attention_over_with"] = round(stock / usual["peer"], 2)
+        stock = run_side("peer", job | {"stock_kernels": True}, scratch)["seconds"]["generate"]
+        found["peer_without_our_cpu_kernels_over_with"] = round(stock / usual["peer"], 2)
     if shutil.which("llama-server"):
         served = run_side("llama", job, scratch)
         same = sum(a == b for a, b in zip(ours["texts"], served["texts"], strict=True))

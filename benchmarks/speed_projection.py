@@ -33,7 +33,7 @@ from harness.backends.inference import Layout
 from harness.backends.mlx import backprop, inference, layers, training
 from harness.backends.mlx.model import MlxModel
 from harness.backends.protocol import Row, Segment
-from harness.generation.costs import ASSUMED
+from harness.generation.costs import ASSUMED, PassCosts
 from harness.training.loop import initial_lora
 from harness.training.settings import TrainSettings
 
@@ -162,7 +162,8 @@ def price(primitives, counts):
         if kind in ("Matmul", "AddMM", "QuantizedMatmul"):
             flops, rows, seconds = 2 * prod(shape) * primitive["inputs"][0][1][-1], prod(shape[:-1]), None
             if kind == "QuantizedMatmul" and rows <= 64:
-                seconds = sum(inputs) / MAC["bytes_per_second"] * float(ASSUMED["metal"].of(np.array(rows)))
+                reads = PassCosts(ASSUMED["metal"]).of_rows(np.array(rows))
+                seconds = float(reads) * sum(inputs) / MAC["bytes_per_second"]
             counts.kernel(flops, sum(inputs) + output, seconds)
         elif kind in ("Scatter", "SliceUpdate"):
             counts.kernel(0, 2 * inputs[-1])

@@ -103,8 +103,8 @@ def peer(job, base, settings, folder):
         tokenizer, cases = load_tokenizer(job["model"]), read(job, "test")
         prompts = encode_prompts(base, cases)
         watch(type(network), "__call__", lambda _, x: x.shape[1] == 1 and COUNTS.update(passes=1, rows=len(x)))
-        if base.machine["device"] == "cpu" and not job.get("stock_attention"):
-            lend_cpu_attention()
+        if base.machine["device"] == "cpu" and not job.get("stock_kernels"):
+            lend_cpu_kernels(network)
         for arm in ("base", "tuned"):
             with phase("generate"):
                 if arm == "tuned":
@@ -135,11 +135,11 @@ def peer_answers(network, tokenizer, prompts, max_tokens):
     return [tokens for _, tokens in sorted(zip(order, found, strict=True))]
 
 
-def lend_cpu_attention():
-    """Our unfused attention is faster on a CPU than MLX's. That would not carry to a Mac, so the peer gets it too."""
+def lend_cpu_kernels(network):
+    """Our attention and SwiGLU are faster on a CPU than MLX's. That does not carry to a Mac, so the peer gets them."""
     import mlx.core as mx
 
-    from harness.backends.mlx.layers import attend_causally, attend_in_float32
+    from harness.backends.mlx.layers import attend_causally, attend_in_float32, swiglu
 
     masks = [None, None]
 
@@ -151,6 +151,7 @@ def lend_cpu_attention():
         return attend_in_float32(queries, keys, values, scale, masks[1])
 
     mx.fast.scaled_dot_product_attention = attend
+    sys.modules[type(network).__module__].swiglu = swiglu
 
 
 def llama(job, base, settings, folder):

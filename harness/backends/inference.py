@@ -13,7 +13,7 @@ FAMILIES = {"llama", "mistral", "qwen2", "qwen3"}
 """The architectures whose layers the backends can run one at a time."""
 ROOM = 256
 """Tokens by which an attention cache grows."""
-CALL_KEYS = 150
+CALL_KEYS = 800
 """On a CPU, one more attention call costs about as much as this many more keys for one query."""
 PROBE = (11, 7, 19, 3, 23, 5, 13, 2, 29, 17, 31, 37)
 """Tokens on which running a network layer by layer is checked against its own forward pass."""

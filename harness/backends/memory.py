@@ -101,7 +101,7 @@ class Planner:
         return int(OVERHEAD + self.weights + tokens * token + 4 * LOSS_ROWS * self.vocabulary * 4)
 
     def generation_peak(self, sequences: int, prompt: int, answer: int) -> int:
-        caches = 2 * self.layers * self.kv_width * self.number * (sequences * (prompt + answer + 256) + 2 * prompt)
+        caches = 2 * self.layers * self.kv_width * self.number * (sequences * (prompt + answer + 256) + 3 * prompt)
         prefill = prompt * (4 * self.inner + 8 * self.width) * self.number
         return OVERHEAD + self.weights + caches + prefill + 3 * max(sequences, 32) * self.vocabulary * 4
 

@@ -104,7 +104,7 @@ def decode_together(requests: Sequence[Request]) -> list[list[Completion]]:
         elif generator.cached and (stored := _stored(request)):
             rounds[request.key] = stored
         else:
-            alone = not generator.base.model.sliceable and request.key
+            alone = (generator.settings.batch_size == 1 or not generator.base.model.sliceable) and request.key
             groups[generator.base.key, digest(generator.settings.model_dump()), generator.cached, alone].append(request)
     for group in groups.values():
         for start in range(0, len(group), MOST_ARMS):

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from harness.generation.costs import PassCosts
 
 ORDERS = (12, 6, 4, 3, 2, 1)
-LONGEST_DRAFT = 16
+WIDTHS = (2, 3, 4, 8, 17)
+"""The limits on the length of a feed that are tried, since attention pads every feed to the longest."""
 LEAST_CHANCE = 0.1
 CORPUS_TOKENS = 50_000
 
@@ -42,6 +44,14 @@ def corpus_of(answers: Iterable[Sequence[int]]) -> Ngrams:
     return corpus
 
 
+class _Guess(NamedTuple):
+    chance: float
+    answer: int
+    token: int
+    width: int
+    """The length of the feed that ends with it."""
+
+
 class PromptLookup:
     """Drafts for one round. It learns from that round alone how often each kind of guess is right under an adapter."""
 
@@ -69,20 +79,28 @@ class PromptLookup:
 
         `room` is how many tokens each answer may draft, and `rows` how many rows a token of it takes.
         """
-        taken = sum(rows.values())
-        longest = min(LONGEST_DRAFT, self.costs.padded // taken - 1) if self.costs.padded else LONGEST_DRAFT
         guesses = [
-            (chance, index, token)
+            _Guess(chance, index, token, width)
             for index in room
-            for chance, token in self.sources[index].chain(min(room[index], longest))
+            for width, (chance, token) in enumerate(self.sources[index].chain(min(room[index], WIDTHS[-1] - 1)), 2)
         ]
-        guesses.sort(key=lambda guess: -guess[0])
-        gains = np.cumsum([taken, *(chance * rows[index] for chance, index, _ in guesses)])
-        sizes = np.cumsum([taken, *(rows[index] for _, index, _ in guesses)])
+        guesses.sort(key=lambda guess: -guess.chance)
+        options = (self._best([guess for guess in guesses if guess.width <= width], rows) for width in WIDTHS)
         drafts: dict[int, list[int]] = {index: [] for index in room}
-        for _, index, token in guesses[: np.argmax(gains / self.costs.of(sizes))]:
-            drafts[index].append(token)
+        for guess in max(options, key=lambda option: option[0])[1] if guesses else ():
+            drafts[guess.answer].append(guess.token)
         return drafts
+
+    def _best(self, guesses: list[_Guess], rows: dict[int, int]) -> tuple[float, list[_Guess]]:
+        """The most tokens for a unit of cost that the first few guesses can give, and those guesses."""
+        keys = {index: len(self.sources[index].text) for index in rows}
+        slots = [keys[index] for index, count in rows.items() for _ in range(count)]
+        gains = np.cumsum([len(slots), *(guess.chance * rows[guess.answer] for guess in guesses)])
+        sizes = np.cumsum([len(slots), *(rows[guess.answer] for guess in guesses)])
+        drafted = np.cumsum([0, *(rows[guess.answer] * keys[guess.answer] for guess in guesses)])
+        widths = np.maximum.accumulate([1, *(guess.width for guess in guesses)])
+        rates = gains / (self.costs.of_rows(sizes) + self.costs.of_attention(slots, drafted, widths))
+        return rates.max(), guesses[: rates.argmax()]
 
 
 class _Source:

@@ -1,9 +1,11 @@
 """Attention as Metal would run it. On a Mac these tests meet the real kernels; elsewhere, their rules."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from harness.backends import select
 from harness.backends.handle import ModelHandle
@@ -12,7 +14,7 @@ from harness.backends.protocol import Segment
 from harness.backends.tiny import make_loud_model, make_tiny_model
 from harness.errors import HarnessError
 from harness.experiment.doctor import compare_feeds
-from tests.backends.stock import StockMlx, distance
+from tests.backends.stock import StockMlx, distance, random_lora
 
 MLX = select("mlx")
 
@@ -94,8 +96,47 @@ def test_a_pass_has_one_attention_call_a_layer(metal):
     assert metal == {True: [(4, 7, 9, 128)] * 2, False: []}
 
 
+@pytest.mark.parametrize("adapted", [False, True])
+@pytest.mark.parametrize("lengths", [[1] * 24, [3, 1, 1] * 8])
+def test_a_pass_has_about_as_many_graph_nodes_as_mlx_lm_s(metal, monkeypatch, adapted, lengths):
+    from mlx_lm.models.cache import BatchKVCache
+
+    def nodes(*arrays):
+        mx.export_to_dot(dot := io.StringIO(), *arrays)
+        return dot.getvalue().count("shape=rectangle")
+
+    folder = make_tiny_model(Path("model"), width=256)
+    with ModelHandle(str(folder), MLX, Path("cache"), expand=False) as base:
+        model, counts = base.model, []
+        lora = random_lora(model) if adapted else None
+        for name in ("rms_norm", "rope"):  # Each of these is one node on Metal, and many here.
+            monkeypatch.setattr(mx.fast, name, lambda x, *_, **__: -x)
+        monkeypatch.setattr(mx.fast, "scaled_dot_product_attention", lambda q, k, v, **_: mx.depends(q, [k, v]))
+        monkeypatch.setattr(mx, "async_eval", lambda tokens, finite, _: counts.append(nodes(tokens, finite)))
+        model.batch(24, [lora]).step(Layout(lengths, list(range(24)), [0] * 24), [65] * sum(lengths))
+        model.use(lora)
+        caches, tokens = [BatchKVCache([0] * 24) for _ in range(model.layers)], mx.array([[65]] * 24)
+        mx.eval(model.network(tokens, cache=caches), [cache.offset for cache in caches])
+        assert counts[0] <= 1.25 * nodes(model.network(tokens, cache=caches).argmax(-1))
+
+
 def test_doctor_notices_a_feed_that_falls_back(metal, monkeypatch):
     assert "within" in compare_feeds(MLX, Path("sound"))
     monkeypatch.setattr(layers, "VECTOR_THREADS", 64)
     with pytest.raises(HarnessError, match="5 tokens at once are off"):
         compare_feeds(MLX, Path("faulty"))
+
+
+def test_dynamic_rope_takes_the_plain_path():
+    folder = make_tiny_model(Path("model"), "llama", rope_scaling={"type": "dynamic", "factor": 2.0})
+    with ModelHandle(str(folder), MLX, Path("cache")) as base:
+        assert not base.model.sliceable
+
+
+def test_float32_norms_beside_half_precision_weights_survive_freezing():
+    file = make_tiny_model(Path("model"), dtype="float16") / "model.safetensors"
+    save_file({name: w.astype("float32") if "norm" in name else w for name, w in load_file(file).items()}, file)
+    with ModelHandle("model", MLX, Path("cache"), expand=False) as base:
+        model, tokens = base.model, [5, 6, 7, 8]
+        states = [model.prefill(Segment(tokens)), model.prefill(Segment(tokens, 2, model.freeze(tokens, 2)))]
+        np.testing.assert_allclose(*model.advance(states, [[9], [9]]), atol=1e-3)

@@ -130,7 +130,7 @@ def test_drafts_save_passes_and_change_no_token(tiny_base, jobs, passes):
 def test_a_resume_repeats_the_passes_of_the_unfinished_rounds_and_no_others(tiny_base, jobs, passes, monkeypatch):
     def requests():
         loras = None, random_lora(tiny_base.model)
-        return [Request(generator(tiny_base, lora, batch_size=1, max_tokens=10), jobs[:5]) for lora in loras]
+        return [Request(generator(tiny_base, lora, batch_size=2, max_tokens=10), jobs[:5]) for lora in loras]
 
     expected, whole = decode_together(requests()), passes.copy()
     shutil.rmtree(tiny_base.answers.folder)
@@ -140,7 +140,7 @@ def test_a_resume_repeats_the_passes_of_the_unfinished_rounds_and_no_others(tiny
         patch.setattr(local._Group, "_round", lambda *args: next(done)(*args))
         with pytest.raises(StopIteration):
             decode_together(requests())
-    monkeypatch.setattr(costs, "measure_costs", lambda _: PassCosts([1] * len(ROWS)))
+    monkeypatch.setattr(costs, "measure_table", lambda _: [1] * len(ROWS))
     costs.calibrate(tiny_base)
     assert decode_together(requests()) == expected
     assert passes == whole
@@ -228,9 +228,17 @@ def test_the_frozen_prefill_is_shared_between_arms(tiny_base, jobs, calls):
 @given(st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=40), min_size=1, max_size=6), st.integers(0, 20))
 def test_drafts_keep_to_their_room_and_fill_a_pass_only_while_it_is_free(prompts, room):
     rooms, rows = dict.fromkeys(range(len(prompts)), room), dict.fromkeys(range(len(prompts)), 1)
-    drafter = PromptLookup(PassCosts([1 if size <= 10 else 1000 for size in ROWS], padded=30))
+    drafter = PromptLookup(PassCosts([1 if size <= 10 else 1000 for size in ROWS]))
     for index, prompt in enumerate(prompts):
         drafter.open(index, prompt, Ngrams(), 0)
     drafts = drafter.propose(rooms, rows)
-    assert all(len(draft) <= room and (len(draft) + 1) * len(prompts) <= 30 for draft in drafts.values())
+    assert all(len(draft) <= room for draft in drafts.values())
     assert len(prompts) + sum(map(len, drafts.values())) <= 10
+
+
+@pytest.mark.parametrize(("apart", "drafted"), [(False, False), (True, True)])
+def test_one_sure_draft_is_not_worth_padding_many_long_prompts(apart, drafted):
+    drafter = PromptLookup(PassCosts(costs.ASSUMED["cpu"], 800, apart))
+    for index, prompt in enumerate([[1, 2, 3] * 8000, *[range(24_000)] * 3]):
+        drafter.open(index, prompt, Ngrams(), 0)
+    assert bool(drafter.propose(dict.fromkeys(range(4), 9), dict.fromkeys(range(4), 1))[0]) == drafted

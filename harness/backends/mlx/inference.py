@@ -11,6 +11,7 @@ from mlx_lm.models.cache import KVCache, make_prompt_cache
 
 from harness.backends.inference import PROBE, ROOM, Batch, Layout, Prediction, SerialBatch, stack_adapters
 from harness.backends.mlx import layers
+from harness.backends.mlx.device import computing
 from harness.backends.mlx.layers import Adapters, additive, attend_causally, attend_in_float32, run_layer
 from harness.backends.mlx.network import MlxNetwork, thaw
 from harness.backends.protocol import Arrays, Lora, Segment
@@ -20,6 +21,7 @@ Caches = list[Any]
 
 
 class MlxInference(MlxNetwork):
+    @computing()
     def freeze(self, tokens: Sequence[int], depth: int, before: Arrays | None = None) -> Arrays:
         caches = [KVCache() for _ in range(depth)]
         x = self._embed(tokens)
@@ -36,6 +38,7 @@ class MlxInference(MlxNetwork):
             name: np.asarray(array.view(mx.uint16) if array.itemsize == 2 else array) for name, array in frozen.items()
         }
 
+    @computing()
     def prefill(self, segment: Segment, after: Caches | None = None, adapters: Adapters | None = None) -> Caches:
         caches = make_prompt_cache(self.network)
         for cache, earlier in zip(caches, after or (), strict=False):
@@ -51,6 +54,7 @@ class MlxInference(MlxNetwork):
         mx.eval([cache.state for cache in caches])
         return caches
 
+    @computing()
     def advance(self, states: Sequence[Caches], feeds: Sequence[Sequence[int]]) -> np.ndarray:
         logits = [
             self._head(self._run(self._embed(feed), caches))
@@ -99,6 +103,7 @@ class MlxStep:
     finite: mx.array
     logits: mx.array | None
 
+    @computing()
     def read(self) -> Prediction:
         logits = np.empty((0, 0), np.float32) if self.logits is None else np.asarray(self.logits)
         return Prediction(self.tokens.tolist(), self.finite.item(), logits)
@@ -122,12 +127,13 @@ class MlxBatch:
         _, self.heads, _, self.width = probe[0].keys.shape
         self.factor = model.network.layers[0].self_attn.n_heads // self.heads
         self.keys, self.values = (
-            [mx.zeros((slots, self.heads, 0, self.width), cache.keys.dtype) for cache in probe] for _ in range(2)
+            [mx.zeros((slots, self.heads, 1, self.width), cache.keys.dtype) for cache in probe] for _ in range(2)
         )
 
     def prefill(self, segment: Segment, after: Caches | None, adapter: int) -> Caches:
         return self.model.prefill(segment, after, self._adapters([adapter]))
 
+    @computing()
     def put(self, slot: int, state: Caches) -> None:
         if length := state[0].offset:
             self._reserve(length)
@@ -136,6 +142,7 @@ class MlxBatch:
                 values[slot : slot + 1, :, :length] = cache.values[:, :, :length]
             mx.eval(self.keys, self.values)
 
+    @computing()
     def move(self, source: int, target: int) -> None:
         stores = [*self.keys, *self.values]
         copies = [store[mx.array([source])] for store in stores]
@@ -144,6 +151,7 @@ class MlxBatch:
             store[target : target + 1] = copy
         mx.eval(stores)
 
+    @computing()
     def step(self, layout: Layout, tokens: Any, wanted: Sequence[int] = ()) -> MlxStep:
         model = self.model
         self._reserve(max(layout.ends))

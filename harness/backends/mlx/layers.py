@@ -4,6 +4,7 @@ Metal's fused kernels keep the scores in float32. For any other shape MLX silent
 inputs, which ruins them at the size of Qwen2.5's keys. So a call has a shape that is fused, or is made in float32.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,7 +12,7 @@ from functools import lru_cache
 import mlx.core as mx
 import numpy as np
 from mlx import nn
-from mlx_lm.models.activations import swiglu
+from mlx_lm.models import activations
 from mlx_lm.models.rope_utils import DynamicNTKScalingRoPE
 
 from harness.backends.inference import FAMILIES
@@ -67,6 +68,17 @@ def run_layer(layer: nn.Module, x: mx.array, positions: mx.array, attend: Attend
     return x + project(mlp.down_proj, swiglu(project(mlp.gate_proj, normed), project(mlp.up_proj, normed)))
 
 
+def swiglu(gate: mx.array, up: mx.array) -> mx.array:
+    if has_fused_attention() or gate.dtype != mx.float32:
+        return activations.swiglu(gate, up)
+    return gate * up / (1 + _exp(-gate))
+
+
+def _exp(x: mx.array) -> mx.array:
+    """In float32. On a CPU, MLX's `power` takes a third of the time of its `exp`, `sigmoid` and `softmax`."""
+    return mx.power(math.e, x)
+
+
 def has_fused_attention() -> bool:
     return mx.default_device() != mx.cpu
 
@@ -106,7 +118,8 @@ def attend_in_float32(
     scores = (queries.astype(mx.float32) * scale).reshape(sequences, groups, -1, width) @ keys.swapaxes(2, 3)
     if mask is not None:
         scores = (scores.reshape(sequences, -1, count, length) + mask).reshape(scores.shape)
-    return (mx.softmax(scores, axis=-1) @ values).reshape(queries.shape).astype(queries.dtype)
+    weights = _exp(scores - scores.max(-1, keepdims=True))
+    return (weights @ values / weights.sum(-1, keepdims=True)).reshape(queries.shape).astype(queries.dtype)
 
 
 def additive(visible: np.ndarray) -> mx.array:
