@@ -35,7 +35,7 @@ def exclusive(lock: Path, busy: str) -> Iterator[None]:
 
     lock.parent.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(lock, blocking=False).acquire()
+        held = FileLock(lock, timeout=2).acquire()  # The worker of a command that was just killed needs a moment.
     except Timeout:
         raise HarnessError(f"{busy}. Wait for it to end, or choose another folder.") from None
     with held:

@@ -1,11 +1,18 @@
 """Progress and notices on stderr: bars with the time left on a terminal, plain lines elsewhere."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 SECONDS_BETWEEN_LINES = 20
+STARTED = "HARNESS_STARTED"
+
+
+def command_started() -> float:
+    """When the command began, by `time.monotonic`: before any restart of its worker, or else now."""
+    return float(os.environ.get(STARTED) or time.monotonic())
 
 
 def printable(text: str) -> str:

@@ -2,10 +2,12 @@
 
 import errno
 import importlib
+from functools import partial
 from typing import Any
 
 import click
 
+from harness.cli.supervisor import supervised
 from harness.errors import HarnessError
 from harness.progress import printable
 
@@ -47,6 +49,11 @@ class Refusal(click.ClickException):
 
 
 class Commands(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """The process's own command line is supervised. Arguments that a program passes are not."""
+        command = partial(self.main, *args, **options)
+        return command() if args or options.keys() - {"prog_name"} else supervised(command)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 

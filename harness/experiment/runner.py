@@ -1,7 +1,6 @@
 """The whole pipeline: cases, split, lint, train, generate, score, compare, report."""
 
 import platform
-import time
 from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
@@ -22,7 +21,7 @@ from harness.experiment.preflight import Plan, Preflight
 from harness.experiment.recipe import Recipe
 from harness.experiment.served import describe_servers, open_served
 from harness.files import digest
-from harness.progress import say
+from harness.progress import command_started, say
 from harness.runs import Run
 from harness.scoring import load_vocabulary
 from harness.stats.comparison import Comparison
@@ -30,7 +29,7 @@ from harness.stats.comparison import Comparison
 
 def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_determinism: bool = False) -> Comparison:
     """Do whatever of the recipe is not yet done in `out`, and judge the result."""
-    started, vocabulary, cache = time.monotonic(), load_vocabulary(recipe.vocabulary), cache or default_folder()
+    started, vocabulary, cache = command_started(), load_vocabulary(recipe.vocabulary), cache or default_folder()
     with claim(out, recipe.arms) as folder:
         recipe = with_trained_precision(recipe)
         preflight, served = Preflight(recipe, vocabulary, cache), []

@@ -1,6 +1,5 @@
 """Training and generation on their own, outside a run."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +19,7 @@ from harness.files import write_rows
 from harness.generation.local import LocalGenerator
 from harness.generation.served import open_server
 from harness.guards.pipeline import answer_cases
-from harness.progress import say
+from harness.progress import command_started, say
 from harness.scoring import load_vocabulary
 from harness.training.adapter_store import TrainedAdapter, open_adapter
 
@@ -29,7 +28,7 @@ def train_adapter(recipe: Recipe, folder: Path, *, overwrite: bool = False) -> P
     """Train one adapter with the recipe's [train] on its training split."""
     if recipe.folds or recipe.seeds > 1:
         raise HarnessError("Folds and seeds make several adapters. Train them with `harness run`.")
-    started, preflight = time.monotonic(), Preflight(recipe, load_vocabulary(recipe.vocabulary), default_folder())
+    started, preflight = command_started(), Preflight(recipe, load_vocabulary(recipe.vocabulary), default_folder())
     preflight.run(None, evaluates=False)
     (plan,) = preflight.plans
     with plan.base:
