@@ -42,7 +42,8 @@ def supervised(command: Callable[[], object]) -> object:
     if sys.platform == "darwin":
         keep_mac_working()
     with _replayable_input(words) as data:
-        _end_like(_supervise(data))
+        code = _supervise(data)
+    return _end_like(code)
 
 
 def keep_mac_working() -> None:
