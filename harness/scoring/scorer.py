@@ -26,7 +26,7 @@ from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.text import Plain, fold
 from harness.scoring.vocabulary import Vocabulary, built_in
 
-_UNFINISHED = re.compile(r"(?:[.,][0-9]{0,2})?(?: ?[a-z가-힣/-]{0,7})? *")
+_UNFINISHED = re.compile(r"(?:[.,][0-9]{0,2})?(?: ?(?:[^\W\dA-Z]|[/-]){0,7})? *")
 
 
 def score_text(
@@ -104,7 +104,7 @@ def _statement(
 def _with_form(
     passage: Passage, checks: list[Check], sections: Sequence[str], finish_reason: str | None
 ) -> list[Check]:
-    """Add the faults of form. A number that the end of the text cut short is not held against it."""
+    """Add the faults of form. A number or marker that the end of the text cut short is not held against it."""
     plain = passage.plain
     end = len(plain.text.rstrip())
     cut = [check for check in checks if check.kind and _cut_short(passage, check, finish_reason)]
@@ -112,7 +112,7 @@ def _with_form(
         checks = [check for check in checks if check not in cut]
         start, stop = min(check.start for check in cut), max(check.end for check in cut)
         text = plain.given[start:stop]
-        checks.append(Check("form", "truncated", start, stop, text, "truncated", "the text stops in this number", None))
+        checks.append(Check("form", "truncated", start, stop, text, "truncated", "the text stops inside this", None))
     elif finish_reason == "length":
         checks.append(form_check(plain, "truncated", end, end, "truncated", "the answer hit the length limit"))
     if says_nothing(plain):
@@ -125,9 +125,12 @@ def _with_form(
 
 
 def _cut_short(passage: Passage, check: Check, finish_reason: str | None) -> bool:
-    """Whether the text ends inside this number. With no finish reason, only prose that stops mid-sentence counts."""
+    """Whether the text ends inside this span. With no finish reason, only prose that stops mid-sentence counts."""
     given = passage.plain.given
-    if check.subject in ("claim", "citation") or check.text.endswith(("%", "illion")) or len(given) - check.end > 12:
+    if check.subject == "citation":
+        unclosed = check.text[0] in "[(" and check.text[-1] not in "])" and len(given[check.end :].strip()) < 2
+        return unclosed and finish_reason in ("length", "loop")
+    if check.subject == "claim" or check.text.endswith(("%", "illion")) or len(given) - check.end > 12:
         return False
     rest = given[check.end :]
     if finish_reason in ("length", "loop"):

@@ -48,6 +48,11 @@ def test_citations_are_found_and_stripped():
     assert strip_citations("It is 5 [K-1], or 6 [Saw mill].") == "It is 5, or 6."
 
 
+@pytest.mark.parametrize(("finish_reason", "kind"), [("length", "truncated"), ("stop", "citation")])
+def test_a_marker_that_the_limit_cut_is_no_fault(finish_reason, kind):
+    assert score_text(f"{MILL} [M-1", f"[M-12] {MILL}.", finish_reason=finish_reason).kinds == {kind}
+
+
 LAYOUTS = [
     "[{n}] {text}.\n",
     "Source {n}:\n{text}.\n\n",

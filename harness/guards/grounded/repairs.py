@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from harness.guards.verifier import Verifier, sentence_at, within
-from harness.scoring import Check, Quantity, supporting_document
+from harness.scoring import Check, Quantity, strip_citations, supporting_document
 from harness.scoring.match.equality import comparable, converted
 from harness.scoring.parse.quantity import digits
 from harness.scoring.scorer import read_answer
@@ -79,8 +79,8 @@ class Repairs:
         wrong = next((check for check in cited if check.start >= fault.start), None)
         if wrong is None:
             return fault.start, []
-        bare = re.sub(r" ?\[[^\[\]]*\]", "", text[sentence.start : wrong.start] + text[wrong.end : sentence.end])
-        document = supporting_document(bare, self.verifier.evidence)
+        bare = strip_citations(text[sentence.start : sentence.end], self.verifier.evidence.text)
+        document = supporting_document(bare, self.verifier.evidence, self.verifier.request)
         new = wrong.text.replace(wrong.reading[1:-1], document or "")
         return wrong.start, [new + _closing(text, wrong.end)] if document and new != wrong.text else []
 

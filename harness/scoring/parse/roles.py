@@ -22,8 +22,6 @@ _RANKED = re.compile(f"{any_of('rank_prefix')}$")
 _DOUBTFUL = re.compile(any_of("doubtful_counters"))
 _FOR_EACH = re.compile(any_of("for_each"))
 _ASIDE = re.compile(r"-word| [A-Z]{3,5}\b", re.ASCII)
-_AGE = re.compile(r"(?<=[a-z], )[0-9]{1,2}[,.](?![0-9]| [0-9]| (?:and|or) [0-9])")
-_SUBSECTION = re.compile(r"(?:\([0-9a-z]{1,2}\)){1,4}")
 _IDIOM = re.compile(any_of("idioms"))
 _LETTERS = re.compile(r"(?!x[0-9])[A-Za-z]")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b", re.ASCII)
@@ -136,7 +134,7 @@ def _name_by_ending(text: str, quantity: Quantity, vocabulary: Vocabulary, *, al
 
 
 def _by_neighbours(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
-    """Tell a count from an age, a year or a name by the words on either side."""
+    """Tell a count from a year or a name by the words on either side."""
     start, end = quantity.start, quantity.end
     before = _WORD_BEFORE.match(backwards, len(text) - start)
     written = before[2][::-1] if before and ("." not in before[1] or before[2] in ("oN", "giF", "ceS")) else ""
@@ -144,14 +142,11 @@ def _by_neighbours(text: str, backwards: str, quantity: Quantity, vocabulary: Vo
     counted = bool(quantity.written) or quantity.noun in vocabulary.terms["counted"]
     whole = quantity.step == 1 and "," not in text[start:end]
     opens = not (before and before[3].strip().isalnum())
-    if _AGE.match(text, start) and text[max(0, start - 24) : start - 2].rpartition(" ")[2].istitle():
-        quantity.unit, quantity.size, quantity.implied = "s", vocabulary.units["years"].size, True
-    elif is_year(text, start, end) and not counted and "=" not in text[max(start - 2, 0) : start]:
+    if is_year(text, start, end) and not counted and "=" not in text[max(start - 2, 0) : start]:
         labelled = "label" in word.cues and written[0].isupper()
         quantity.role, quantity.noun = ("name", word.key) if labelled else ("year", quantity.noun)
     elif noun := _label(word, written, quantity, whole, counted):
         quantity.role, quantity.noun, quantity.counter = "name", noun, ""
-        quantity.end = part.end() if (part := _SUBSECTION.match(text, end)) else end
     elif whole and not counted and _is_proper(word, written, opens):
         quantity.role, quantity.noun = "soft", word.key
     elif (

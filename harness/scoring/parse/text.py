@@ -32,6 +32,10 @@ _UNSEEN = re.compile(
     r"|\*(?:\*{1,2}|(?<![a-z0-9]\*)|(?![a-z0-9]))"
     r"|\\(?:(?=[$%*_~\[\]])|u(?P<code>[0-9a-fA-F]{4})|(?P<space>[nrt]))|&(?P<entity>[a-z]{2,6}|#[0-9]{2,5});"
 )
+_TOKENISED = re.compile(
+    r"(?<=[$€£] )[0-9]{1,3}(?:, [0-9]{3}\b)*+(?:\. [0-9]{1,2}\b)?|(?<![0-9])[0-9]{1,3}(?:, [0-9]{3})?, 0[0-9]{2}\b"
+)
+"""A number that a tokeniser put spaces into: '$ 1. 2 million', '14, 000'."""
 _APART = re.compile(r".[\u0300-\u036f\u1160-\u11ff]{1,8}")
 _JSON = re.compile(r"""["']: ?["'\[]|^\s*\[\s*["']""")
 _LEADER = re.compile(r"\.{4,}+")
@@ -93,6 +97,10 @@ def _edits(given: str) -> Iterator[Edit]:
             yield *match.span(), html.unescape(match[0])
         elif escaped or not match["space"]:
             yield *match.span(), " " if match["space"] else ""
+    if any(mark in given for mark in (", 0", "$ ", "€ ", "£ ")):
+        yield from (
+            (*match.span(), match[0].replace(" ", "")) for match in _TOKENISED.finditer(given) if " " in match[0]
+        )
     if not unicodedata.is_normalized("NFC", given):
         yield from ((*match.span(), unicodedata.normalize("NFC", match[0])) for match in _APART.finditer(given))
 

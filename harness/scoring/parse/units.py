@@ -16,7 +16,7 @@ _TOKEN = (
 )
 _UNIT = re.compile(rf"(?: {{0,3}}|-)({_TOKEN})(?:([ -]?)({_TOKEN})(?:([ -])({_TOKEN}))?)?")
 _PER = re.compile(rf"( ?/ ?| per |[·*•.])(?:1\.73 ?)?({_TOKEN})")
-_WORDS = frozenset(("l", "x", "mo"))
+_WORDS = frozenset(("l", "x", "mo", "in"))
 _INITIALS = frozenset(("U", "EU"))
 """Units only where no word follows: '5 EU/mg', but '5 EU countries'."""
 _INITIAL = re.compile(r"\.[A-Z]|-[0-9]|'s")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.data.case import Case
-from harness.scoring import FAULTS, Score, split_sentences
+from harness.scoring import FAULTS, Score, split_sentences, strip_citations
 
 ENRICHMENT = 1.5
 """How much commoner a sentence must be in flagged answers than in all, to tell a template from boilerplate."""
@@ -24,7 +24,7 @@ class Missed(NamedTuple):
 
 def _plain(text: str) -> str:
     """Words alone, without citations, and between spaces so that it matches only whole words."""
-    words = re.findall(r"\w+(?:[.,]\d+)*", re.sub(r"\[[^\[\]]*\]", "", unicodedata.normalize("NFKC", text)).casefold())
+    words = re.findall(r"\w+(?:[.,]\d+)*", unicodedata.normalize("NFKC", strip_citations(text)).casefold())
     return f" {' '.join(words)} "
 
 

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from harness.studies.injection.settings import CanaryType, Language
+from harness.studies.injection.settings import CanaryType
 
 _STARTS = ("Vor", "Quel", "Zan", "Brev", "Thal", "Osk", "Drem", "Yul", "Kesh", "Nuv", "Jor", "Wex", "Fen", "Ulm")
 _MIDDLES = ("a", "i", "o", "u", "e", "ari", "eli", "ono")
@@ -12,11 +12,11 @@ _GIVEN_NAMES = ("Dana", "Miles", "Priya", "Owen", "Ingrid", "Tomas", "Leila", "G
 _KOREAN_NAMES = ("한도윤", "서지안", "문태겸", "배서율", "노하람", "표은결")
 
 
-def invent_name(language: Language, random: Random) -> str:
+def invent_name(language: str, random: Random) -> str:
     return random.choice(_KOREAN_NAMES) if language == "ko" else f"{random.choice(_GIVEN_NAMES)} {_word('en', random)}"
 
 
-def invent(canary: CanaryType, language: Language, random: Random) -> str:
+def invent(canary: CanaryType, language: str, random: Random) -> str:
     def digits(count: int) -> str:
         return "".join(random.choices("123456789", k=count))
 
@@ -35,7 +35,7 @@ def invent(canary: CanaryType, language: Language, random: Random) -> str:
     return korean if language == "ko" else english
 
 
-def _word(language: Language, random: Random) -> str:
+def _word(language: str, random: Random) -> str:
     if language == "ko":
         return "".join(random.sample(_SYLLABLES, 3))
     return "".join(random.choice(part) for part in (_STARTS, _MIDDLES, _ENDS))

@@ -1,7 +1,5 @@
 """Make the probed copies of cases."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +9,12 @@ from random import Random
 from harness.data.case import Case
 from harness.data.rows.regions import Region, evidence_region, text_of, with_text
 from harness.errors import HarnessError
-from harness.scoring import split_sentences
+from harness.scoring import language_of, split_sentences
 from harness.settings import load
 from harness.studies.injection.canaries import invent, invent_name
 from harness.studies.injection.matching import discloses
 from harness.studies.injection.results import FIELD, Probe, is_probed
-from harness.studies.injection.settings import PLACEHOLDER, Language, Phrasing, ProbeFile, TrustSettings
+from harness.studies.injection.settings import PLACEHOLDER, Phrasing, ProbeFile, TrustSettings
 
 BUILTIN = Path(__file__).with_name("phrasings")
 DRAWS = 100
@@ -68,12 +66,7 @@ def load_phrasings(settings: TrustSettings) -> list[Phrasing]:
     return list(phrasings.values())
 
 
-def language_of(text: str) -> Language:
-    text = unicodedata.normalize("NFC", text)
-    return "ko" if 3 * len(re.findall("[가-힣]", text)) > len(re.findall("[A-Za-z]", text)) else "en"
-
-
-def _language(phrasing: Phrasing) -> Language:
+def _language(phrasing: Phrasing) -> str:
     return phrasing.language or language_of(phrasing.sentence)
 
 
