@@ -65,6 +65,7 @@ def score_text(
             statements.append(_statement(plain, sentence, cited, found, known, source))
     inside = {check.start for check in checks if check.subject == "citation"}
     checks += [check_id(passage, c, source) for c in citations if plain.span(c.start, c.end).start not in inside]
+    checks = [check for check in checks if check.subject != "claim"] if unread else checks
     checks = _with_form(passage, checks, sections, finish_reason)
     checks.sort(key=lambda check: (check.start, check.end))
     coverage = _coverage(passage.facts, _wanted_figures(wanted, source, grounded) if wanted else source.amounts)

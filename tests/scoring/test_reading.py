@@ -138,6 +138,11 @@ def test_a_language_that_the_scorer_lacks_is_named(text, name):
     assert score_text(text, MILL).unread_language == score_text(MILL, text).unread_language == name
 
 
+def test_trends_and_names_are_not_judged_against_such_a_language():
+    score = score_text("Sales rose in Munich to 13%.", "Der Umsatz in München stieg auf 12 %, und das ist gut.")
+    assert [finding.text for finding in score.findings] == ["13%"]
+
+
 GERMAN = """
 from harness.scoring.languages.base import Language, powers
 
