@@ -85,6 +85,8 @@ def card(adapter: Adapter, format: str = "mlx") -> str:
     header: dict[str, Any] = {"base_model": base, "base_model_relation": relation} if "/" in base else {}
     header |= {"library_name": library, "pipeline_tag": "text-generation", "tags": ["lora"]}
     limits = [*LIMITS, *(evaluation.limits if evaluation else ())]
+    if format in ("mlx", "peft") and record.get("base", {}).get("quantization", "none") != "none":
+        limits.append("It was trained on a quantized base. On one that is stored differently, its answers can differ.")
     if evaluation and evaluation.results:
         header["model-index"] = [{"name": f"{name}-lora", "results": list(map(_hub_result, evaluation.results))}]
         if format != "mlx":

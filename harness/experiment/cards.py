@@ -10,7 +10,7 @@ from harness.stats.pairs import Pair
 from harness.wording import counted
 
 SPLITS = {"unseen": "on topics that it never saw", "seen": "on its training topics", "unlabelled": "with no holdout"}
-OUTCOMES = {"faulty": "with a grounding fault", "off-task": "that fail the task", "usable": "that are usable"}
+OUTCOMES = {"faulty": "with a grounding fault", "off-task": "with none, but off-task", "usable": "that are usable"}
 
 
 def write_cards(comparison: Comparison, arms: Mapping[str, Adapters]) -> None:
