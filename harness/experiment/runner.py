@@ -16,7 +16,7 @@ from harness.experiment.budget import Budget
 from harness.experiment.cards import write_cards
 from harness.experiment.folder import PLAN, SET_ASIDE, TASK, claim
 from harness.experiment.inputs import with_trained_precision
-from harness.experiment.judging import judge_run, publish
+from harness.experiment.judging import publish
 from harness.experiment.preflight import Plan, Preflight
 from harness.experiment.recipe import Recipe
 from harness.experiment.served import describe_servers, open_served
@@ -67,10 +67,11 @@ def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_de
         arms = {name: arms[name] for name in recipe.arms}
         provenance = _provenance(plans, splits) | ({"servers": describe_servers(served)} if served else {})
         folder.finish(Run(folder.path, recipe.model_dump(mode="json"), arms, provenance, determinism))
-        if recipe.judge:
-            consult_judge(recipe.judge, judge_run(out), recipe.seed, cache)
         comparison = publish(out)
         write_cards(comparison, {plan.name: adapters[plan.name] for plan in plans if plan.train_jobs})
+        if recipe.judge:  # After the report, which a judge that cannot be reached must not hold back.
+            consult_judge(recipe.judge, comparison, recipe.seed, cache)
+            comparison = publish(out)
     return comparison
 
 
