@@ -209,3 +209,9 @@ def test_a_question_given_back_is_an_echo_even_if_the_evidence_bears_it_out():
     notes, question = "[N1] Late deliveries fell to 4%.", "Did late deliveries fall?"
     assert judge(question, question, notes).off_task == "echo"
     assert judge("Late deliveries did fall.", question, notes).outcome == "usable"
+
+
+def test_a_bare_figure_said_again_and_again_is_a_loop():
+    question = "How many people does it employ?"
+    assert judge("840, 840, 840, 840", question).off_task == "repetition"
+    assert judge("840", question).outcome == "usable"

@@ -190,7 +190,10 @@ class _Text:
 
     @property
     def goes_round(self) -> bool:
-        """Whether it says everything twice, or one thing four times in other words."""
+        """Whether it says everything twice, a few words or figures again and again, or one thing in four ways."""
+        pairs = list(_runs(self.words, 2))
+        if 0 < 3 * len(set(pairs)) <= len(pairs) and not any(each.row for each in self.assertions):
+            return True
         said = [tuple(_words(_text(self.passage, each))) for each in self.assertions if not each.row]
         if len(said) >= 4 and 2 * len(set(said)) <= len(said):
             return True
