@@ -74,6 +74,8 @@ def show_answer(case: Case, score: Score, title: str = "Answer") -> None:
     click.secho(f"\n  {score.verdict}{f' ({found})' if found else ''}; coverage {coverage}", bold=True)
     reasons = "; ".join(OFF_TASK[reason].description for reason in score.reasons)
     click.echo(f"  Outcome: {score.outcome}." + (f" It is among answers that {reasons}." if reasons else ""))
+    if score.unread_language:
+        click.echo(f"  The answer or its evidence is in {score.unread_language}, of which only the digits are read.")
 
 
 def show_scores(scored: Iterable[tuple[Case, Score]]) -> None:

@@ -153,6 +153,11 @@ def _measure(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
         return
     unit = measure.unit
     money = bool(unit and unit.base in vocabulary.currencies)
+    leads_next = (
+        text[quantity.end] in " -" and not measure.name.isalpha() and text[measure.end : measure.end + 1].isdigit()
+    )
+    if money and leads_next:
+        return
     if measure.name == "주" and quantity.number >= 1000:
         quantity.end, quantity.noun, quantity.counter = measure.end, "share", "thing"
     elif unit and (not quantity.money or (money and unit.size == 1)):

@@ -87,7 +87,7 @@ def fold(given: str) -> Plain:
 
 def _edits(given: str) -> Iterator[Edit]:
     """What changes a text's length: marks that show nothing, escapes, mathematics and decomposed letters."""
-    if "\\" in given or "$" in given:
+    if "\\" in given or "{,}" in given or given.count("$") > 1:
         yield from plain_math(given)
     escaped = "\\" in given and _JSON.search(given)
     for match in _UNSEEN.finditer(given) if not given.isascii() or any(mark in given for mark in "<&\\*") else ():
