@@ -19,8 +19,6 @@ from harness.synthesis.prompts import documents_of, edit_everywhere, edit_eviden
 
 DIGITS = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?", re.ASCII)
 TRIES = 4
-MOVED, ADDED = 0.25, 0.4
-"""The chance that a sentence is moved, and that a document gains a foreign one."""
 _LETTERS = re.compile(r"[^\W\d_]+")
 _CONFIDENCE = re.compile(r" ?(?:CI\b|confidence|신뢰)", re.IGNORECASE)
 _MOST_PAIRED = 40
@@ -74,39 +72,6 @@ def _is_long(word: str) -> bool:
 def vary_order(case: Case, random: Random) -> Case:
     documents = list(documents_of(case).values())
     return with_documents(case, random.sample(documents, len(documents))) if len(documents) > 1 else case
-
-
-def move_sentences(case: Case, random: Random) -> Case:
-    """Move some sentences to another place or document, so that no boundary can be memorised.
-
-    It is for a case whose target is still to be made.
-    """
-    documents = list(documents_of(case).values())
-    for at, sentences in enumerate([_prose(text) for text in documents]):
-        for sentence in sentences[1:]:
-            if random.random() < MOVED and f" {sentence}" in documents[at]:
-                documents[at], to = documents[at].replace(f" {sentence}", "", 1), random.randrange(len(documents))
-                documents[to] = _with_sentence(documents[to], sentence, random)
-    return with_documents(case, documents) if documents else case
-
-
-def add_sentences(case: Case, corpus: Corpus, random: Random) -> Case:
-    """Put a sentence of another topic into some documents. The target ignores it."""
-    documents = list(documents_of(case).values())
-    for at in range(len(documents)):
-        topic, other = random.choice(corpus.documents)
-        if topic != case.topic and random.random() < ADDED and (foreign := _prose(other)[1:]):
-            documents[at] = _with_sentence(documents[at], random.choice(foreign), random)
-    return with_documents(case, documents) if documents else case
-
-
-def _prose(document: str) -> list[str]:
-    return [span.text for span in split_sentences(document) if span.text.endswith(".") and "\n" not in span.text]
-
-
-def _with_sentence(document: str, sentence: str, random: Random) -> str:
-    before = random.choice(_prose(document) or [""])
-    return document.replace(before, f"{before} {sentence}", 1) if before else document
 
 
 def vary_ids(case: Case, corpus: Corpus, random: Random) -> Case:

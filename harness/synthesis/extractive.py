@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, islice
 
 from harness.data.case import Case
 from harness.data.notes.retrieval import search_terms
@@ -13,13 +13,13 @@ from harness.data.score import score_case
 from harness.scoring import Vocabulary, read_documents, read_quantities, split_sentences
 from harness.synthesis.prompts import computed_values, request_text
 
-MOST_STATEMENTS = 6
-MOST_COPIED = 0.68
+MOST_STATEMENTS, MOST_ROWS = 6, 3
+MOST_COPIED = 0.72
 """The share of the evidence that an answer may quote. A model overshoots its targets, and must not recite."""
 MOST_WORDS = 60
 """A longer sentence is not quoted: it would be most of the answer."""
-FIGURE, LEAD = 1.0, 2.0
-"""What each of two figures, and the first place in a note, add to relevance. A word of the request adds up to 1."""
+FIGURE, LEAD = 1.0, 3.0
+"""What a figure, and the first place in a note, add to relevance. A word of the request adds up to 1."""
 
 _OPENING = re.compile(r"[\s>*•-]*(?:\d+[.)] )?")
 _CLOSING = re.compile(r"[.!?。:;,\s]*$")
@@ -36,7 +36,8 @@ class Statement:
     place: int
     """How many statements stand before it in its document; -1 for a computed value."""
     terms: frozenset[str]
-    figures: int
+    has_figure: bool
+    in_table: bool = False
 
     def cited(self) -> str:
         return f"{self.text} [{self.document}]." if self.document else f"{self.text}."
@@ -54,15 +55,22 @@ def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str |
 
     offered = statements(case, vocabulary)
     documents = list(dict.fromkeys(statement.document for statement in offered))
-    most = max(len(case.sections), min(MOST_STATEMENTS, round(1.3 * math.sqrt(len(offered)))))
+    most = max(len(case.sections), min(MOST_STATEMENTS, round(1.5 * math.sqrt(len(offered)))))
     room = MOST_COPIED * sum(len(statement.text) for statement in offered)
-    chosen: list[Statement] = []
-    for statement in _ranked(offered, search_terms(request_text(case))):
-        if (len(statement.text) <= room or len(chosen) < max(len(case.sections), 1)) and is_sound(statement):
+    ranked = _ranked(offered, search_terms(request_text(case)))
+    chosen = list(islice(filter(is_sound, (each for each in ranked if each.in_table)), MOST_ROWS))
+    tabled, rows = {each.document for each in chosen}, len(chosen)
+    room -= sum(len(each.text) for each in chosen) / 2
+    for statement in (each for each in ranked if not each.in_table):
+        if len(chosen) - rows >= most - len(tabled):
+            break
+        is_covered = statement.document in tabled and any(
+            each.document == statement.document and not each.in_table for each in chosen
+        )
+        fits = len(statement.text) <= room and not (is_covered and len(documents) > 1)
+        if (fits or len(chosen) < max(len(case.sections), 1)) and is_sound(statement):
             chosen.append(statement)
             room -= len(statement.text)
-        if len(chosen) == most:
-            break
     if len(chosen) < max(len(case.sections), 1):
         return None
     chosen.sort(key=lambda statement: (documents.index(statement.document), statement.place))
@@ -75,13 +83,18 @@ def statements(case: Case, vocabulary: Vocabulary | None = None) -> list[Stateme
     documents = read_documents(case.evidence, case.markers)
     texts = [(each.id, case.evidence[each.body : each.end]) for each in documents if each.id]
     return [
-        Statement(text, name, place, frozenset(search_terms(text)), len(read_quantities(text, vocabulary)))
+        Statement(text, name, place, frozenset(search_terms(text)), bool(read_quantities(text, vocabulary)), in_table)
         for name, body in texts or [(None, case.evidence)]
-        for place, text in enumerate(_sentences(body))
+        for place, (text, in_table) in enumerate(_sentences(body))
     ]
 
 
-def _sentences(body: str) -> Iterator[str]:
+def has_table(case: Case) -> bool:
+    return "\n|" in case.evidence
+
+
+def _sentences(body: str) -> Iterator[tuple[str, bool]]:
+    """Each statement, and whether it is a table's row."""
     header: list[str] = []
     for span in split_sentences(re.sub(r"(?s)```.*?(?:```|$)", "", body)):
         line = " ".join(_OPENING.sub("", span.text, 1).split())
@@ -89,24 +102,23 @@ def _sentences(body: str) -> Iterator[str]:
             header = []
             is_statement = not line.startswith("#") and not line.endswith((":", "?"))
             if is_statement and 2 < len(line.split()) <= MOST_WORDS:
-                yield _CLOSING.sub("", line)
+                yield _CLOSING.sub("", line), False
         elif not _RULE.fullmatch(line):
             cells = [cell.strip() for cell in line.strip("|").split("|")]
             if header and len(cells) > 1:
-                yield _row(header, cells)
+                yield _row(header, cells), True
             header = header or cells
 
 
 def _row(header: Sequence[str], cells: Sequence[str]) -> str:
-    """Under 'Batch | Assay | Yield (kg)', the row 'C | 99.3% | 47' is 'Batch C: assay 99.3%, yield 47 kg'."""
+    """Under 'Batch | Assay | Yield (kg)', the row 'C | 99.3% | 47' is 'C: assay 99.3%, yield 47 kg'."""
 
     def named(column: str, cell: str) -> str:
         with_unit = _UNIT.fullmatch(column) if cell[-1:].isdigit() else None
         return f"{with_unit[1]} {cell} {with_unit[2]}" if with_unit else f"{column} {cell}".strip()
 
-    name, *values = (named(column, cell) for column, cell in zip(header, cells, strict=False) if cell)
-    name = cells[0] if len(cells[0]) > 2 and cells[0][0].isalpha() else name
-    return f"{name}: {', '.join(value[0].lower() + value[1:] if value[:2].istitle() else value for value in values)}"
+    values = [named(column, cell) for column, cell in zip(header[1:], cells[1:], strict=False) if cell]
+    return f"{cells[0]}: {', '.join(value[0].lower() + value[1:] if value[:2].istitle() else value for value in values)}"
 
 
 def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement:
@@ -114,7 +126,7 @@ def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement
     terms = frozenset(search_terms(label))
     nearest = max(offered, key=lambda statement: len(statement.terms & terms))
     text = f"{label[:1].upper()}{label[1:]}: {value}"
-    return Statement(text, nearest.document, -1, terms, 1)
+    return Statement(text, nearest.document, -1, terms, True)
 
 
 def _ranked(offered: Sequence[Statement], request: Sequence[str]) -> list[Statement]:
@@ -123,7 +135,7 @@ def _ranked(offered: Sequence[Statement], request: Sequence[str]) -> list[Statem
     matches = {each: sum(counts[term] ** -0.5 for term in sorted(each.terms.intersection(request))) for each in offered}
     relevant = {statement.document for statement in offered if matches[statement]}
     candidates = [statement for statement in offered if statement.document in relevant or not relevant]
-    candidates.sort(key=lambda each: -(matches[each] + FIGURE * min(each.figures, 2) + LEAD / (1 + each.place)))
+    candidates.sort(key=lambda each: -(matches[each] + FIGURE * each.has_figure + LEAD / (1 + each.place)))
     ranks: Counter[str | None] = Counter()
     turns, documents = {}, list(dict.fromkeys(statement.document for statement in offered))
     for statement in {each.text: each for each in candidates}.values():

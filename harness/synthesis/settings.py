@@ -6,7 +6,7 @@ from pydantic import Field
 
 from harness.generation.server import ServerSettings
 
-Variation = Literal["phrasing", "order", "sentences", "names", "figures", "ids"]
+Variation = Literal["phrasing", "order", "names", "figures", "ids"]
 Share = Annotated[float, Field(ge=0, le=1)]
 TRAINING = {"layers": "all", "learning_rate": 5e-5, "schedule": "cosine", "epochs": 1.0}
 """What [train] defaults to for an arm that is taught."""
