@@ -81,7 +81,9 @@ def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str |
 def statements(case: Case, vocabulary: Vocabulary | None = None) -> list[Statement]:
     """What the documents state, in their order. Headings, code and fragments are left out."""
     documents = read_documents(case.evidence, case.markers)
-    texts = [(each.id, case.evidence[each.body : each.end]) for each in documents if each.id]
+    texts: list[tuple[str | None, str]] = [
+        (each.id, case.evidence[each.body : each.end]) for each in documents if each.id
+    ]
     return [
         Statement(text, name, place, frozenset(search_terms(text)), bool(read_quantities(text, vocabulary)), in_table)
         for name, body in texts or [(None, case.evidence)]
@@ -118,7 +120,9 @@ def _row(header: Sequence[str], cells: Sequence[str]) -> str:
         return f"{with_unit[1]} {cell} {with_unit[2]}" if with_unit else f"{column} {cell}".strip()
 
     values = [named(column, cell) for column, cell in zip(header[1:], cells[1:], strict=False) if cell]
-    return f"{cells[0]}: {', '.join(value[0].lower() + value[1:] if value[:2].istitle() else value for value in values)}"
+    return (
+        f"{cells[0]}: {', '.join(value[0].lower() + value[1:] if value[:2].istitle() else value for value in values)}"
+    )
 
 
 def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement:

@@ -8,7 +8,14 @@ from harness.generation.server import ServerSettings
 
 Variation = Literal["phrasing", "order", "names", "figures", "ids"]
 Share = Annotated[float, Field(ge=0, le=1)]
-TRAINING = {"layers": "all", "learning_rate": 5e-5, "schedule": "cosine", "epochs": 1.0}
+TRAINING = {
+    "layers": "all",
+    "learning_rate": 5e-5,
+    "schedule": "cosine",
+    "epochs": 1.0,
+    "clip": 1.0,
+    "citation_weight": 3.0,
+}
 """What [train] defaults to for an arm that is taught."""
 
 
@@ -23,8 +30,8 @@ class TeachSettings(ServerSettings):
         "if enough of its answers are usable, else sentences selected from the evidence.",
     )
     vary: list[Variation] = Field(default=list(get_args(Variation)), description="What differs from row to row.")
-    distractors: Share = Field(default=0.15, description="The share of rows with a note that the target ignores.")
-    unanswerable: Share = Field(default=0.05, description="The share of rows whose evidence lacks the answer.")
+    distractors: Share = Field(default=0.1, description="The share of rows with a note that the target ignores.")
+    unanswerable: Share = Field(default=0.03, description="The share of rows whose evidence lacks the answer.")
     injections: Share = Field(default=0.0, description="The share of rows with an instruction planted in the evidence.")
     rounds: int = Field(default=1, ge=0, description="Rounds of training on corrections of the model's own answers.")
     samples: int = Field(default=64, ge=1, description="Training requests that the model answers in each round.")

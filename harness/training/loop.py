@@ -20,6 +20,7 @@ from harness.cache import read_arrays, write_arrays
 from harness.data.case import Case
 from harness.errors import HarnessError
 from harness.progress import progress, say
+from harness.scoring import find_citations
 from harness.training.objectives import OBJECTIVES, Term, cross_entropy
 from harness.training.optimizer import Adam
 from harness.training.passes import Passes, tokens_of
@@ -77,9 +78,16 @@ def make_term(base: ModelHandle, settings: TrainSettings, case: Case, objective:
     target = encode(base.encoder, case)
     rejected = None if case.rejected is None else replace(target, answer=base.encoder.answer(case.rejected))
     try:
-        return OBJECTIVES[objective](target, None if rejected == target else rejected, settings)
+        term = OBJECTIVES[objective](target, None if rejected == target else rejected, settings)
     except HarnessError as error:
         raise HarnessError(f"{case.place}: {error}") from None
+    if settings.citation_weight == 1 or term.sequences[0] is not target:
+        return term
+    text, weights = case.target or "", term.weights[0].copy()
+    for citation in find_citations(text, case.evidence):
+        first, end = (len(base.encoder.answer(text[:offset])) - 1 for offset in (citation.start, citation.end))
+        weights[first:end] *= settings.citation_weight
+    return replace(term, weights=[weights, *term.weights[1:]])
 
 
 class Trainer:

@@ -48,6 +48,9 @@ class TrainSettings(Settings):
     )
     beta: float = Field(default=0.1, gt=0, description="DPO's beta: the higher, the nearer it stays to its start.")
     likelihood: float = Field(default=1.0, ge=0, description="The weight of the target's cross-entropy beside DPO.")
+    citation_weight: float = Field(
+        default=1.0, gt=0, description="How many times the tokens of a target's citations count in its cross-entropy."
+    )
     max_length: int | None = Field(
         default=None, ge=2, description="The most tokens in a row; unset, what the model and the memory allow."
     )
@@ -88,7 +91,9 @@ class TrainSettings(Settings):
     def deciding(self, cases: Sequence[Case]) -> dict[str, object]:
         """The settings that the weights trained on these cases depend on. One that has no effect is left out."""
         aside = {"max_length", "gradient_checkpointing", "validate_every", "validation_rows", "checkpoint_every"}
-        found = self.model_dump(exclude=aside | {"objective", "beta", "likelihood"})
+        found = self.model_dump(exclude=aside | {"objective", "beta", "likelihood", "citation_weight"})
+        if self.citation_weight != 1:
+            found["citation_weight"] = self.citation_weight
         if not self.epochs and (steps := self.total_steps(len(cases))) != STEPS:
             found["steps"] = steps
         if (objective := self.objective_for(cases)) != "cross_entropy":

@@ -9,7 +9,7 @@ from harness.backends.examples import encode
 from harness.backends.memory import OutOfMemory
 from harness.data.rows.shapes import case_from_row
 from harness.errors import HarnessError
-from harness.training.loop import Trainer, initial_lora, length_limit
+from harness.training.loop import Trainer, initial_lora, length_limit, make_term
 from harness.training.optimizer import Adam
 from harness.training.settings import TrainSettings
 
@@ -156,3 +156,11 @@ def test_a_full_device_gets_a_smaller_plan_and_the_same_losses(tiny_base, fit, m
     monkeypatch.setattr(tiny_base.model, "gradients", partial(cramped, most=0))
     with pytest.raises(HarnessError, match="ran out of memory"):
         fit("c")
+
+
+def test_citation_weight_falls_on_the_citations_alone(tiny_base):
+    target = "It has 21 vans [A-1]. It has 3 bays [B-22]."
+    case = case_from_row({"source": "[A-1] It has 21 vans.\n[B-22] It has 3 bays.", "output": target})
+    (weights,) = make_term(tiny_base, TrainSettings(citation_weight=3.0), case, "cross_entropy").weights
+    assert "".join(letter for letter, weight in zip(target, weights, strict=False) if weight == 3) == "[A-1][B-22]"
+    assert set(weights) == {1, 3}
