@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +33,14 @@ class Label:
     """A hash of the answer that was labelled, so that the label does not outlive it."""
     random: bool = False
     """Whether the answer was drawn at random, so that the label speaks for the unlabelled ones too."""
+    wrong: tuple[tuple[str, int, int], ...] = ()
+    """Single findings that are false alarms, as (kind, start, end), where others of their kind stand."""
 
     def describes(self, output: str) -> bool:
         return self.answer in (None, digest(output))
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value}
 
 
 def read_kinds(labels: object, place: str) -> dict[str, bool]:
@@ -72,25 +77,25 @@ def _label(row: Any, place: str) -> Label:
     spans, arm = row.get("spans") or [], row.get("arm")
     if not isinstance(spans, list) or not all(isinstance(span, str) for span in spans):
         raise HarnessError(f"{place}: `spans` must be a list of the faulty stretches of text.")
+    wrong = row.get("wrong") or []
+    if not isinstance(wrong, list) or not all(map(_is_finding, wrong)):
+        raise HarnessError(f'{place}: `wrong` must list findings by kind, start and end, as in [["L1", 12, 27]].')
     name, kinds = unicodedata.normalize("NFC", str(row["id"]).strip()), read_kinds(row.get("labels"), place)
     note, drawn = str(row.get("note") or ""), row.get("random") is True
-    return Label(name, str(arm) if arm else None, kinds, tuple(spans), note, row.get("answer"), drawn)
+    findings = tuple(map(tuple, wrong))
+    return Label(name, str(arm) if arm else None, kinds, tuple(spans), note, row.get("answer"), drawn, findings)
+
+
+def _is_finding(value: object) -> bool:
+    return isinstance(value, list) and list(map(type, value)) == [str, int, int] and value[0] in KINDS
 
 
 def append_label(path: Path, label: Label) -> None:
     """Add one label, at once, so that none is lost when a review is cut short."""
-    row: dict[str, Any] = {
-        "id": label.id,
-        "arm": label.arm,
-        "labels": label.labels,
-        "note": label.note,
-        "answer": label.answer,
-    }
-    row["random"] = label.random
     unfinished = path.is_file() and path.read_bytes()[-1:] not in (b"", b"\n")
     with path.open("ab") as file:
         file.write(b"\n" * unfinished)
-        jsonlines.Writer(file).write({key: value for key, value in row.items() if value})
+        jsonlines.Writer(file).write(label.to_json())
 
 
 def agreement(pairs: Iterable[tuple[Mapping[str, bool], Score]]) -> dict[str, Any] | None:

@@ -34,7 +34,7 @@ def overrule(arms: Mapping[str, JudgedArm], labels: Sequence[Label]) -> tuple[di
                 answers[seed] = Answer(answer.case, labelled_score(answer.score, label, answer.case.output or ""))
                 counts[name] += 1
                 overruled += _ruling(answers[seed].score) != _ruling(answer.score)
-                notes[name, seed, result.case.id] = {"labels": label.labels, "spans": label.spans, "note": label.note}
+                notes[name, seed, result.case.id] = label.to_json()
                 drawn = any(each.random and each.arm in (None, *names) for each in found)
                 if drawn and "any" in label.labels and is_graded(answer.case):
                     sample.append((answer.score.faulty, label.labels["any"]))
@@ -44,7 +44,7 @@ def overrule(arms: Mapping[str, JudgedArm], labels: Sequence[Label]) -> tuple[di
         if len(sample) >= FEWEST_LABELS and (rate := arm.tally.rate()):
             estimates[name] = prediction_powered(rate, sample), len(sample)
     unused = sum(id(label) not in used for label in labels)
-    return corrected, Corrections(counts, overruled, unused, notes, estimates)
+    return corrected, Corrections(counts, overruled, unused, notes, estimates, [each.to_json() for each in labels])
 
 
 def _describing(labels: Sequence[Label], names: set[str], answer: Answer) -> list[Label]:
@@ -66,14 +66,14 @@ def labelled_score(score: Score, label: Label, output: str) -> Score:
     denied = {kind for key, found in said.items() if not found for kind in groups.get(key, (key,))}
     checks = [
         replace(check, kind=None, reason=f"a label overrules the scorer, which said: {check.reason}")
-        if check.kind in denied and not said.get(check.kind)
+        if (check.kind in denied and not said.get(check.kind)) or (check.kind, check.start, check.end) in label.wrong
         else check
         for check in score.checks
     ]
     span = next((span for span in label.spans if span in output), "")
     start, reason = output.find(span), label.note or "a label says so"
     for kind in KINDS:
-        if said.get(kind) and kind not in score.kinds:
+        if said.get(kind) and all(check.kind != kind for check in checks):
             subject: Any = "form" if kind in FORM else "claim"
             checks.append(Check(subject, kind, start, start + len(span), span, span, reason, None))
     lapses = {None: score.lapses, True: (*score.lapses, "labelled"), False: ()}[said.get("off-task")]

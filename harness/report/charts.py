@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from harness.intervals import mean
 from harness.runs import Training
+from harness.scoring import OUTCOMES
+from harness.stats.tally import Tally
 
 Point = tuple[float, float]
 MOST_POINTS = 120
@@ -31,6 +33,11 @@ def axis_to(largest: float) -> Axis:
 
 
 SHARES = Axis([0, 0.25, 0.5, 0.75, 1], 1)
+
+
+def outcomes(tally: Tally) -> dict[str, float]:
+    """The parts of an arm's bar."""
+    return {outcome: tally.share(outcome) for outcome in OUTCOMES}
 
 
 @dataclass(frozen=True)

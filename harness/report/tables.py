@@ -20,6 +20,16 @@ GLOSSARY = {
     "S0": "the evidence holds no absolute quantity",
     "S1": "the evidence holds an absolute quantity",
 }
+TERMS = {
+    "usable": "does the task, with no grounding fault",
+    "faulty": "has a number, date, name or citation that the evidence does not support",
+    "off-task": "has no such fault, but is empty, loops, copies, refuses or the like",
+    "coverage": GLOSSARY["coverage"],
+    **{kind: KINDS[kind].label for kind in ("L1", "L2", "L3")},
+    "S0": GLOSSARY["S0"],
+}
+"""What a verdict's words mean."""
+GATE_TERMS = " ".join(f"{term}: {TERMS[term]}." for term in ("L1", "L2", "L3", "S0"))
 
 
 def main_tables(comparison: Comparison, *, gates: bool) -> list[Table]:
@@ -209,11 +219,11 @@ def gates_table(comparison: Comparison) -> Table:
         f"{g.label} would take about {counted(g.cases_needed, 'case')}" for g in unshown if g.cases_needed
     )
     note = "* The sample is too small to show that this limit is met" + (f": {needs}." if needs else ".")
-    terms = ", ".join(f"{kind}: {KINDS[kind].label}" for kind in ("L1", "L2", "L3")) + f". S0: {GLOSSARY['S0']}."
     if comparison.verdict == "worse":
         rows.append(["no worse than the base", "FAIL", MISSING, MISSING])
     title = f"Gates for {name}: {'passed' if comparison.passed else 'FAILED'}"
-    return Table(title, ["gate", "result", "limit", "measured [95%]"], rows, 2, f"{terms} {note}" if unshown else terms)
+    header = ["gate", "result", "limit", "measured [95%]"]
+    return Table(title, header, rows, 2, f"{GATE_TERMS} {note}" if unshown else GATE_TERMS)
 
 
 def _status(gate: Gate) -> str:

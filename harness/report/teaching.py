@@ -18,13 +18,15 @@ def teaching_section(comparison: Comparison) -> Section | None:
         name: [training for training in arm.record.trainings if training.selection]
         for name, arm in comparison.arms.items()
     }
-    rows, teachers = [], {}
+    rows, teachers, rounds = [], {}, {}
     for name, trainings in selections.items():
         for training in trainings:
             assert training.selection
             label = name if len(trainings) == 1 else Path(training.adapter).name
             if teacher := training.selection["teacher"]:
                 teachers[name] = teacher
+            if judged := [each for each in training.selection["checkpoints"] if each["cases"]]:
+                rounds[label] = judged
             rows += [
                 [
                     label,
@@ -34,8 +36,7 @@ def teaching_section(comparison: Comparison) -> Section | None:
                     *(percent(each["outcomes"][outcome]) for outcome in OUTCOMES),
                     percent(each["coverage"]),
                 ]
-                for each in training.selection["checkpoints"]
-                if each["cases"]
+                for each in judged
             ]
     if not (rows or teachers):
         return None
@@ -47,5 +48,7 @@ def teaching_section(comparison: Comparison) -> Section | None:
         "Teaching",
         [Table("Checkpoints on validation topics", header, rows, labels=2, note=note)] if rows else [],
         {name: [training.selection for training in own] for name, own in selections.items() if own},
+        template=Path(__file__).parent / "templates" / "teaching.html",
+        view=rounds,
         headline=TAUGHT.format(", ".join(teachers)) if teachers else "",
     )

@@ -7,7 +7,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from harness.progress import printable
-from harness.report.tables import main_tables
+from harness.report.tables import GATE_TERMS, main_tables
 from harness.stats.comparison import Comparison
 from harness.stats.sections import Table
 
@@ -20,6 +20,8 @@ def show_comparison(comparison: Comparison, *, gates: bool = False) -> None:
         console.width = 1000
     for table in main_tables(comparison, gates=gates):
         show_table(console, table)
+    if comparison.paired and not gates:  # The verdict names gates even where their table is not shown.
+        console.print(_text(GATE_TERMS, "dim"), end="\n\n")
     if comparison.pairs:
         pair, verdict = comparison.pairs[0], comparison.verdicts[0]
         name = (verdict.name, f"bold {COLOURS.get(verdict.name, '')}")

@@ -20,9 +20,11 @@ class Corrections:
     unused: int
     """The labels that describe none of these answers."""
     notes: Mapping[tuple[str, int, str], Mapping[str, Any]]
-    """Each label's `labels`, `spans` and `note`, by (arm, seed, case id)."""
+    """The row of the label that counts for each answer, by (arm, seed, case id)."""
     estimates: Mapping[str, tuple[Estimate, int]]
     """For each arm with enough randomly drawn labels, its corrected fault rate and their number."""
+    rows: Sequence[Mapping[str, Any]] = ()
+    """Every label that was given, used or not."""
 
     @property
     def applied(self) -> int:
