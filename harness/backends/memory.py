@@ -36,7 +36,7 @@ def context_of(checkpoint: Checkpoint) -> int:
 @dataclass(frozen=True)
 class TrainingPlan:
     tokens: int
-    """The most tokens in one pass."""
+    """The most tokens in one pass. The plain path takes its rows one at a time."""
     checkpointing: bool
     peak: int
 
@@ -112,9 +112,9 @@ class Planner:
         """The fastest way that fits, which never changes what a step computes. None leaves checkpointing open."""
         self.require_weights()
         plans = [
-            TrainingPlan(tokens, saving, self.training_peak(tokens, layers, saving))
+            TrainingPlan(tokens, saving, self.training_peak(longest if self.plain else tokens, layers, saving))
             for saving in ((False, True) if checkpointing is None else (checkpointing,))
-            for tokens in (longest if self.plain else max(longest, min(batch * longest, PACKED_TOKENS)), longest)
+            for tokens in (max(longest, min(batch * longest, PACKED_TOKENS)), longest)
         ]
         plan = next((plan for plan in plans if plan.peak <= HEADROOM * self.available), plans[-1])
         remedy = "Shorten the longest rows, lower train.layers, allow gradient checkpointing, or name a smaller model"

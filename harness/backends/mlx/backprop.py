@@ -6,7 +6,7 @@ a stage. Its two exponentials, the attention's softmax and the MLP's sigmoid, ca
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -79,16 +79,14 @@ class Layer:
 
     def _stages(self, inputs: dict[str, Any], kept: Kept) -> list[Callable[..., State]]:
         parts, attention, positions = self.form.bind(inputs["weights"]), self.form.attention, inputs["positions"]
-        keys, key = {}, inputs["key"]
-        for name in inputs["adapted"] if self.dropout else ():
-            key, keys[name] = mx.random.split(key)
+        keys = dict(zip(inputs["adapted"], subkeys(inputs["key"]), strict=False))
 
         def linear(lora: Tensors, name: str, x: mx.array) -> mx.array:
             y = parts[name](x)
             if f"{name}.lora_a" not in lora:
                 return y
             if self.dropout:
-                x = mx.random.bernoulli(1 - self.dropout, x.shape, key=keys[name]) * x * (1 / (1 - self.dropout))
+                x = drop(x, self.dropout, keys[name])
             return y + ((x @ lora[f"{name}.lora_a"] * self.scale) @ lora[f"{name}.lora_b"]).astype(y.dtype)
 
         def wanted(x: mx.array) -> mx.array:
@@ -137,6 +135,17 @@ ADAPTED = [tuple(LINEARS[:3]), (), (LINEARS[3],), tuple(LINEARS[4:6]), (LINEARS[
 @lru_cache(maxsize=256)
 def compiled(layer: Layer) -> tuple[Callable[..., tuple[list[State], Kept]], Callable[..., tuple[State, Tensors]]]:
     return mx.compile(partial(Layer.forward, layer)), mx.compile(partial(Layer.backward, layer))
+
+
+def subkeys(key: mx.array) -> Iterator[mx.array]:
+    """The keys that MLX's own generator would draw."""
+    while True:
+        key, subkey = mx.random.split(key)
+        yield subkey
+
+
+def drop(x: mx.array, rate: float, key: mx.array) -> mx.array:
+    return mx.random.bernoulli(1 - rate, x.shape, key=key) * x * (1 / (1 - rate))
 
 
 def _silu(x: mx.array, kept: Kept) -> mx.array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import mlx.core as mx
@@ -10,7 +10,7 @@ import numpy as np
 from mlx import nn
 
 from harness.backends.memory import LOSS_ROWS
-from harness.backends.mlx.backprop import LINEARS, Form, Layer, Tensors, compiled
+from harness.backends.mlx.backprop import LINEARS, Form, Layer, Tensors, compiled, drop, subkeys
 from harness.backends.mlx.device import computing
 from harness.backends.mlx.differentiable import differentiable
 from harness.backends.mlx.network import MlxNetwork
@@ -22,7 +22,7 @@ class MlxTraining(MlxNetwork):
     @computing()
     def log_probs(self, rows: Sequence[Row]) -> list[np.ndarray]:
         if not self.sliceable:
-            return [np.asarray(self._plain(row, self._weights, None, False)[1]) for row in rows]
+            return [np.asarray(self._plain(row)[1]) for row in rows]
         tree = PrefixTree(rows)
         x = self._input(tree)
         for layer, inputs, lora in self._layers(tree, None):
@@ -94,30 +94,42 @@ class MlxTraining(MlxNetwork):
     ) -> tuple[list[np.ndarray], Arrays]:
         """One row at a time, so weights that depend on the log-probabilities cost a forward pass of their own."""
         if callable(weights):
-            weights = weights(
-                [
-                    np.asarray(self._plain(row, self._weights, seed + n * self.layers, False)[1])
-                    for n, row in enumerate(rows)
-                ]
-            )
-        found, total = [], dict.fromkeys(self._weights, np.float32(0))
-        for n, (row, own) in enumerate(zip(rows, weights, strict=True)):
+            keys, log_probs = subkeys(mx.random.key(seed)), []
+            for row in rows:
+                with self._dropping(keys):
+                    log_probs.append(np.asarray(self._plain(row)[1]))
+            weights = weights(log_probs)
 
-            def surrogate(lora: Tensors, row: Row = row, own: np.ndarray = own, n: int = n) -> tuple[Any, ...]:
-                hidden, log_probs, jacobian = self._plain(row, lora, seed + n * self.layers, checkpointing)
-                grad, unit = _cotangent(jacobian, own)
-                return (hidden * mx.stop_gradient(grad)).sum(), log_probs, unit
+        def surrogate(lora: Tensors, row: Row, weights: np.ndarray) -> tuple[Any, ...]:
+            hidden, log_probs, jacobian = self._plain(row, lora, checkpointing)
+            grad, unit = _cotangent(jacobian, weights)
+            return (hidden * mx.stop_gradient(grad)).sum(), log_probs, unit
 
-            (_, log_probs, unit), grads = mx.value_and_grad(surrogate)(self._weights)
-            mx.eval(log_probs, grads)
-            found.append(np.asarray(log_probs))
+        keys, found, total = subkeys(mx.random.key(seed)), [], dict.fromkeys(self._weights, np.float32(0))
+        for row, own in zip(rows, weights, strict=True):
+            with self._dropping(keys):
+                (_, scored, unit), grads = mx.value_and_grad(surrogate)(self._weights, row, own)
+            mx.eval(scored, grads)
+            found.append(np.asarray(scored))
             total = {name: total[name] + np.asarray(grad) * unit for name, grad in grads.items()}
         return found, total  # type: ignore[return-value]
 
+    @contextmanager
+    def _dropping(self, keys: Iterator[mx.array]) -> Iterator[None]:
+        """Dropout for one row. A module takes one key, so that a checkpoint's second run drops the same inputs."""
+        with ExitStack() as stack:
+            for module in self._adapted.values() if self._lora and (rate := self._lora.dropout) else ():
+                key = cache(partial(next, keys))
+                stack.enter_context(_calling(module.dropout, lambda x, key=key: drop(x, rate, key())))
+            yield
+
     def _plain(
-        self, row: Row, lora: Tensors, seed: int | None, checkpointing: bool
+        self, row: Row, lora: Tensors | None = None, checkpointing: bool = False
     ) -> tuple[mx.array, mx.array, mx.array]:
-        """Through the network's own forward pass: the hidden states that predict the labels, and `score_labels`."""
+        """Through the network's own forward pass: the hidden states that predict the labels, and `score_labels`.
+
+        `lora` holds the adapter's weights where they are being differentiated.
+        """
         trunk, first = self._trunk, self._lora.first_layer if self._lora else self.layers
         call, outputs = type(trunk).__call__, []
 
@@ -127,9 +139,9 @@ class MlxTraining(MlxNetwork):
 
         with ExitStack() as stack:
             stack.enter_context(differentiable())
-            for index, layer in list(enumerate(self.network.layers))[first:] if seed is not None else ():
-                own = {name: weight for name, weight in lora.items() if layer_of(name)[0] == index}
-                stack.enter_context(_calling(layer, self._learning(layer, own, (seed or 0) + index, checkpointing)))
+            for index, layer in list(enumerate(self.network.layers))[first:] if lora else ():
+                own = {name: weight for name, weight in (lora or {}).items() if layer_of(name)[0] == index}
+                stack.enter_context(_calling(layer, self._learning(layer, own, checkpointing)))
             stack.enter_context(_calling(trunk, keep))
             self.network(mx.array([row.segment.tokens]))  # Its logits go unused, so they are never computed.
         hidden = outputs[0][0, -len(row.labels) :]
@@ -139,15 +151,14 @@ class MlxTraining(MlxNetwork):
             with _calling(trunk, lambda *_, **__: x[None]):
                 return self.network(mx.zeros((1, len(x)), mx.int32))[0]
 
-        return hidden, *score_labels(head, mx.stop_gradient(hidden), row.labels, lora is not self._weights)
+        return hidden, *score_labels(head, mx.stop_gradient(hidden), row.labels, bool(lora))
 
-    def _learning(self, layer: nn.Module, lora: Tensors, seed: int, checkpointing: bool) -> Callable[..., Any]:
-        """A layer's call in training mode, which turns on dropout and gives recurrent layers a gradient."""
+    def _learning(self, layer: nn.Module, lora: Tensors, checkpointing: bool) -> Callable[..., Any]:
+        """A layer's call in training mode, without which a recurrent layer has no gradient."""
         call = type(layer).__call__
 
         def learn(x: mx.array, *args: Any, **options: Any) -> Any:
             def run(lora: Tensors, x: mx.array) -> Any:
-                mx.random.seed(seed)  # A checkpoint runs this again later, and must drop the same inputs.
                 self._set(lora)
                 try:
                     with differentiable():
