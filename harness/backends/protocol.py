@@ -86,7 +86,7 @@ class Row:
 
 
 class Network(Protocol):
-    """One loaded base model. No sequence is ever padded: passes are packed, and attention is per sequence."""
+    """One loaded base model."""
 
     layers: int
     stem: str
