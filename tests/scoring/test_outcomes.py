@@ -215,3 +215,8 @@ def test_a_bare_figure_said_again_and_again_is_a_loop():
     question = "How many people does it employ?"
     assert judge("840, 840, 840, 840", question).off_task == "repetition"
     assert judge("840", question).outcome == "usable"
+
+
+def test_a_word_of_direction_makes_figures_prose():
+    notes = "Revenue rose 12% to $48 million. Costs were $31 million. The fleet has 240 vans."
+    assert judge("Revenue grew 12% to $48 million.", "Summarize the notes.", notes).outcome == "usable"

@@ -185,7 +185,7 @@ class _Text:
     def has_words(self) -> bool:
         """Whether there are words to say what the figures are of."""
         tokens = (token for sentence in self.assertions for clause in sentence.clauses for token in clause.tokens)
-        words = sum(bool(set(token.word.terms) - self.generic) and not token.mention for token in tokens)
+        words = sum(bool(set(t.word.terms) - self.generic or t.word.sense) and not t.mention for t in tokens)
         return 2 * words > len(self.figures) or (not self.figures and bool(self.terms))
 
     @property
