@@ -1,7 +1,8 @@
 """Did this fine-tune make the model invent less, on topics it has never seen?
 
-`score` checks answers, `lint` checks training rows, `compare` gives the verdict on arms of answers, and `run` goes
-from a recipe to a verdict. Each imports what it needs when it is called, and raises `HarnessError` on bad input.
+`score` checks answers, `lint` checks training rows, `compare` gives the verdict on arms of answers, `reward` is the
+verifier for GRPO trainers, and `run` goes from a recipe to a verdict. Each imports what it needs when it is called,
+and raises `HarnessError` on bad input.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from harness.scoring import Score
     from harness.stats.comparison import Comparison
 
-__all__ = ["HarnessError", "compare", "lint", "run", "score"]
+__all__ = ["HarnessError", "compare", "lint", "reward", "run", "score"]
 
 File = str | PathLike[str]
 Files = File | Sequence[File]
@@ -116,6 +117,31 @@ def compare(
     options |= {"columns": columns, "markers": as_list(markers), "vocabulary": as_paths(vocabulary)}
     with python_errors():
         return compare_files(inputs, names=names, **options) if names else compare_paths(inputs, **options)
+
+
+def reward(
+    prompts: Sequence[Any],
+    completions: Sequence[Any],
+    answer: Sequence[Any] | None = None,
+    types: Sequence[Any] | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    vocabulary: Files = (),
+    **fields: Any,
+) -> list[float | None]:
+    """A reward for each completion, in the signature of TRL's and mlx-lm-lora's GRPO trainers.
+
+    A usable answer earns 0.5 to 1, by how full it is. Every other earns less: no attempt earns 0, and each
+    fault takes something off. `answer` and `fields` are the data set's other columns, read as in any row. A row that
+    is declared ungrounded gets None, which both trainers take for "does not apply".
+    """
+    from harness.api.arguments import as_paths, python_errors
+    from harness.api.reward import rewards
+
+    if answer is not None:  # mlx-lm-lora, the trainer that passes `types`, passes a null as "None".
+        fields["answer"] = [None if types is not None and each == "None" else each for each in answer]
+    with python_errors():
+        return rewards(prompts, completions, fields, columns or {}, as_paths(vocabulary))
 
 
 def run(

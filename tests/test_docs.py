@@ -37,9 +37,10 @@ def test_links_and_flags_exist(page):
 def test_the_jobs_in_the_manual_run_as_written(cli, tiny_model, depot_rows):
     shutil.copytree(tiny_model, load_recipe(None).model)  # A folder of the default model's name stands in for it.
     write_rows(Path("rows.jsonl"), depot_rows)
-    for language, body in BLOCK.findall((ROOT / "docs/commands.md").read_text("utf-8")):
+    manual, names = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("commands.md", "python.md")), {}
+    for language, body in BLOCK.findall(manual):
         if language == "python":
-            exec(body, {})
+            exec(body, names)
         elif language == "sh":
             for line in body.splitlines():
                 cli(*shlex.split(line)[1:])
