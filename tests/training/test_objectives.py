@@ -113,18 +113,18 @@ def test_rows_with_a_rejected_answer_train_with_dpo_and_are_remembered(tiny_base
 def test_whatever_changes_the_weights_changes_the_key(tiny_base, pairs):
     plain = [replace(case, rejected=None) for case in pairs]
 
-    def key(cases, until=None, **settings):
-        return TrainJob(tiny_base, TrainSettings(**settings), cases, []).key(0, None, until)
+    def key(cases, **settings):
+        return TrainJob(tiny_base, TrainSettings(**settings), cases, []).key(0, None)
 
     other = [replace(case, rejected="No.") for case in pairs]
     keys = [
         key(plain),
-        key(plain, 5),
+        key(plain, steps=5),
         key(pairs),
         key(other),
         key(pairs, beta=0.5),
         key(pairs, objective="corrections"),
     ]
     assert len(set(keys)) == len(keys)
-    assert key(plain) == key(plain, 120) == key(plain, beta=0.5, objective="cross_entropy", max_length=99)
+    assert key(plain) == key(plain, beta=0.5, objective="cross_entropy", max_length=99)
     assert key(plain * 50) == key(plain * 50, steps=150) != key(plain * 50, steps=120)
