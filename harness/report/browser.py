@@ -124,6 +124,6 @@ def _checks(score: Score) -> Iterator[Sequence[Any]]:
             0,
             0,
             "off-task",
-            f"answers that {', or '.join(OFF_TASK[each].description for each in score.lapses)}",
+            f"among the answers that {', or '.join(OFF_TASK[each].description for each in score.lapses)}",
             None,
         )

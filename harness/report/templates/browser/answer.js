@@ -62,7 +62,7 @@ function answerView(item, arm, seed, { point, changed }) {
 
   view.refresh = () => {
     const own = mark(), pending = isPending(item, answer), [scorer, now] = [NO_MARK, own].map((each) => markedOutcome(answer, each));
-    outcome.replaceChildren(item.graded || pending || answer.label ? tag(now) : "", now === scorer ? "" : element("small", {}, ` scorer: ${scorer}`));
+    outcome.replaceChildren(item.graded || pending || answer.label ? tag(now) : "");
     for (const [key, row] of view.rows) {
       const wrong = own.wrong.includes(key);
       row.lastChild.ariaPressed = wrong;
@@ -70,7 +70,7 @@ function answerView(item, arm, seed, { point, changed }) {
     }
     for (const each of rulings) each.ariaPressed = each.textContent === own.ruling;
     const said = pending ? "Your mark" : answer.label ? `Stored label: ${describe(answer.label.labels)}` : "A note is exported only with a mark";
-    status.textContent = [said, ...own.spans.map((span) => `“${span}”`)].join(" · ");
+    status.textContent = [said, ...own.spans.map((span) => `“${span}”`), now !== scorer && `scorer: ${scorer}`].filter(Boolean).join(" · ");
     undo.hidden = !pending;
     label.hidden = !answer.label && own === NO_MARK && document.activeElement !== view.note;
     if (view.note.value !== own.note) view.note.value = own.note;
@@ -80,7 +80,7 @@ function answerView(item, arm, seed, { point, changed }) {
   view.node = element("div", { className: "reply" },
     element("header", {},
       element("h4", {}, element("bdi", {}, name)), outcome, element("small", {}, facts.filter(Boolean).join(" · ")),
-      element("span", { className: "rulings", role: "group", ariaLabel: `Mark the answer of ${name}` }, element("small", {}, "Mark"), ...rulings)),
+      element("span", { className: "rulings", role: "group", ariaLabel: `Mark the answer of ${name}` }, element("small", {}, "Mark as"), ...rulings)),
     text,
     element("ul", { className: "findings" }, ...view.rows.values()),
     label,

@@ -31,7 +31,7 @@ function caseView(item, { arm, pair }, { step, changed }) {
   };
   self.show = (view, flag) => {
     view.choose(flag);
-    reveal(view.rows.get(flag.key));
+    reveal(view.rows.get(flag.key), 1);
     reveal(view.pieces.get(flag.key)?.[0] ?? view.rows.get(flag.key));
   };
   // The arm and the kind that were asked for go first; failing that, what it mended.
@@ -50,7 +50,8 @@ function caseView(item, { arm, pair }, { step, changed }) {
   const block = (text) => element("div", { className: "text" }, text);
   const node = self.node = element("div", { className: "case", lang: /\p{Script=Hangul}/u.test(item.evidence + item.request) ? "ko" : "en" },
     element("header", {},
-      element("h3", {}, element("bdi", {}, item.id), " ", changeTag(item, pair), " ", element("small", {}, facts.filter(Boolean).join(" · "))),
+      element("h3", {}, element("bdi", {}, item.id), " ", changeTag(item, pair)),
+      element("small", {}, facts.filter(Boolean).join(" · ")),
       element("span", { className: "steps" },
         copyButton("Copy link", () => new URL(addressOf({ ...want, case: item.id }), location.href).href),
         button("↑", () => step(-1), { ariaLabel: "Previous case", title: "Previous case (k)" }),

@@ -13,12 +13,13 @@ function element(name, properties, ...children) {
 const tag = (text, tone = TONES[text] ?? "plain") => element("span", { className: `tag ${tone}` }, text);
 const button = (text, onclick, properties) => element("button", { type: "button", onclick, ...properties }, text);
 
-// Scroll each pane around a node, and never the page, until the node is in sight.
-function reveal(node) {
+// Scroll each pane around a node, and never the page, until the node is in sight, `place` of the way down.
+function reveal(node, place = 1 / 3) {
   for (let pane = node.closest(".pane"); pane; pane = pane.parentElement.closest(".pane")) {
     const inner = node.getBoundingClientRect(), outer = pane.getBoundingClientRect();
-    if (inner.top >= outer.top && inner.bottom <= outer.bottom) continue;
-    pane.scrollTop += inner.top - outer.top - Math.max(0, pane.clientHeight - inner.height) / 3;
+    const style = getComputedStyle(pane);
+    const top = outer.top + (parseFloat(style.scrollPaddingTop) || 0), bottom = outer.bottom - (parseFloat(style.scrollPaddingBottom) || 0);
+    if (inner.top < top || inner.bottom > bottom) pane.scrollTop += inner.top - top - Math.max(0, bottom - top - inner.height) * place;
   }
 }
 
