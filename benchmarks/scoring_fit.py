@@ -1,10 +1,10 @@
 """Fit the weights of the scorer's alignment: python benchmarks/scoring_fit.py LABELLED... [--clean FILE]... [--write]
 
-A LABELLED file has rows of `source`, `output` and `labels`. The cases in tests/scoring/cases and the
-references of the sample vaults are always used.
+A LABELLED file has rows of `source`, `output` and `labels`. The cases in tests/scoring/cases and the references of the
+sample vaults are always used. Faithful answers are also used with two numbers swapped, or a direction reversed.
 
-A --clean file has rows whose targets are taken to be faithful; only its even rows are used, so that the odd ones stay
-untouched. Faithful answers are also used with two of their numbers swapped, or a direction reversed.
+A --clean file has rows whose targets are taken to be faithful. Only its even rows are used, so that the odd ones stay
+untouched. Such targets do hold numbers from elsewhere, so a match that may be a coincidence is left out.
 
 A row is faulty if one of its alignments fails, so the loss is logistic in the row's worst margin. The table gives each
 set's mistakes in five-fold cross-validation by document, and with the weights fitted on all rows.
@@ -25,31 +25,29 @@ from harness.audit import edits
 from harness.data.notes.tasks import open_task
 from harness.data.rows.reader import read_cases
 from harness.scoring import FAULTS, read_evidence, read_quantities, score_text
-from harness.scoring.checks.numbers import derived, is_excused
+from harness.scoring.checks.numbers import alignments, derived, is_excused
 from harness.scoring.match.alignment import WEIGHTS_FILE, Aligner, Alignment
-from harness.scoring.match.trends import align_claim
-from harness.scoring.parse.claims import read_claims
+from harness.scoring.parse.facts import Fact
 from harness.scoring.scorer import read_answer
 
-FOLDS, SOFTNESS, PENALTY = 5, 0.1, 0.15
+FOLDS, SOFTNESS, PENALTY = 5, (0.3, 0.05), 0.25
 CASES = Path(__file__).parents[1] / "tests/scoring/cases"
 TASKS = Path(__file__).parents[1] / "prompts/tasks"
-TRUST = {"cases": (2.0, 0.0), "clean": (3.0, 0.001), "planted": (0.15, 0.2)}
-"""How much a row of each sort weighs, and the chance that its label cannot be reached."""
-LABELLED = (1.0, 0.05)
+TRUST = {"cases": (3, 0, 0), "labelled": (1.5, 0.003, 0.15), "clean": (4, 0.004, 0), "planted": (0.07, 0, 0.2)}
+"""How much a row of each sort weighs, and the chance that no weights reach its label: if faithful, and if faulty."""
 PRIOR = {
     "number": {
-        "subject": 2, "absent": -1, "stray": -2, "other metric": -8, "other group": -9, "period": 1, "other period": -4,
-        "role": 1, "other role": -10, "unit": 1, "other unit": -2, "other numbers": 2, "row": 4, "column": 5,
-        "crowd": -6, "value": 4, "bound": 4, "slack": -5, "doubt": 1, "size": -3, "counts": -2, "chance": -3,
-        "rival": -4, "far": -1, "its words": 1, "side by side": 3, "swapped words": 4, "same words": 3,
-        "spoken for": -6, "rival cell": 0,
+        "subject": 2, "other metric": -8, "other group": -9, "other period": -4, "role": 1, "other role": -10,
+        "unit": 1, "other unit": -2, "row": 4, "column": 5, "crowd": -6,
+        "value": 4, "repeated": 1, "coincidence": -6, "bound": 4, "slack": -5, "apart": -7, "doubt": 5, "counts": -5,
+        "chance": -3, "rival": -4, "rival cell": 0, "named cell": 2, "far": -1, "same words": 3, "spoken for": -6,
+        "its words": 1, "side by side": 3, "swapped words": 4, "plain": 2,
     },
     "claim": {
-        "subject": 4, "head": 3, "absent": -1, "stray": -2, "other metric": -4, "other group": -4, "period": 1,
-        "other period": -3, "same number": 3, "doubt": 2, "agrees": 2, "unclear": 1, "paraphrase": 2, "opposes": -2,
-        "other mood": -2, "negated": -1, "unsaid": -6, "silence": 2, "measured": 2, "size": -2,
-        "its words": 1, "side by side": 1, "swapped words": 3,
+        "subject": 4, "head": 3, "stray": -2, "other metric": -4, "other group": -4, "period": 1, "other period": -3,
+        "same number": 3, "doubt": 2, "agrees": 2, "paraphrase": 2,
+        "opposes": -2, "other mood": -2, "negated": -1, "unsaid": -6, "withheld": 4, "silence": 4, "measured": 2,
+        "its words": 1, "swapped words": 3,
     },
 }  # fmt: skip
 """The fit starts from these weights and is drawn back to them. One that is not a margin keeps its sign."""
@@ -69,31 +67,32 @@ class Row(NamedTuple):
 def contested(output: str, source: str) -> tuple[list[tuple[str, Alignment]], bool]:
     """The alignments that the weights decide, and whether the answer is faulty whatever they are."""
     evidence = read_evidence(source)
-    passage = read_answer(output, evidence)[0]
-    aligner, found, spans = Aligner(passage, evidence), [], set()
-    for fact in passage.facts:
-        alignment = aligner.align(fact)
+    aligner, found, spans = Aligner(read_answer(output, evidence)[0], evidence), [], set()
+    for stated, span, alignment in alignments(aligner):
+        if not (alignment.support and alignment.against):
+            continue
+        spans.add(span.start)
         supported = any(candidate.source for candidate in alignment.support)
-        if alignment.support and alignment.against:
-            spans.add(passage.plain.span(fact.quantity.start, fact.quantity.end).start)
-            if not (is_excused(fact, aligner) or derived(fact, aligner, narrowly=supported)):
-                found.append(("number", alignment))
-    claims = (claim for sentence in passage.sentences if not sentence.heading for claim in read_claims(sentence))
-    found += [("claim", alignment) for claim in claims if (alignment := align_claim(claim, aligner)).against]
+        if not isinstance(stated, Fact):
+            found.append(("claim", alignment))
+        elif not (is_excused(stated, aligner) or derived(stated, aligner, narrowly=supported)):
+            found.append(("number", alignment))
     faults = [each for each in score_text(output, source).findings if each.kind in FAULTS and each.kind != "name"]
-    return found, any(each.subject != "claim" and each.start not in spans for each in faults)
+    return found, any(each.start not in spans for each in faults)
 
 
 def rows_of(name: str, sort: str, items: list[tuple[str, str, bool]]) -> Iterator[Row]:
     for output, source, faulty in items:
         fold = zlib.crc32(source.encode()) % FOLDS
-        alignments, settled = contested(output, source)
-        if alignments and not (faulty and settled):
-            yield Row(name, sort, fold, faulty, alignments)
+        found, settled = contested(output, source)
+        if sort == "clean":
+            found = [pair for pair in found if not pair[1].support[0].features.get("coincidence")]
+        if found and not (faulty and settled):
+            yield Row(name, sort, fold, faulty, found)
         for copy in planted(output, source) if not (faulty or settled) else ():
-            alignments, settled = contested(copy, source)
-            if alignments and not settled:
-                yield Row("planted", "planted", fold, True, alignments)
+            found, settled = contested(copy, source)
+            if found and not settled:
+                yield Row("planted", "planted", fold, True, found)
 
 
 def planted(output: str, source: str) -> Iterator[str]:
@@ -135,7 +134,7 @@ class Problem:
         self.sides = np.array([len(side) for _, side in sides])
         self.rows = np.array([len(row.alignments) for row in rows])
         self.sign = np.array([1 if row.faulty else -1 for row in rows])
-        self.weight, self.noise = np.array([TRUST.get(row.sort, LABELLED) for row in rows]).T
+        self.weight, self.noise = np.array([(TRUST[row.sort][0], TRUST[row.sort][1 + row.faulty]) for row in rows]).T
 
     def margins(self, weights: np.ndarray, softness: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's worst margin, and the share in it of each alignment and each candidate."""
@@ -144,8 +143,8 @@ class Problem:
         return worst, alignments, candidates
 
     def fit(self, used: np.ndarray) -> np.ndarray:
-        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            worst, alignments, candidates = self.margins(weights, SOFTNESS)
+        def loss(weights: np.ndarray, softness: float) -> tuple[float, np.ndarray]:
+            worst, alignments, candidates = self.margins(weights, softness)
             right = special.expit(self.sign * worst)
             chance = self.noise + (1 - self.noise) * right + 1e-12
             by_row = -self.weight * used * self.sign * (1 - self.noise) * right * (1 - right) / chance
@@ -155,7 +154,10 @@ class Problem:
 
         signs = [0 if name in MARGINS else PRIOR[kind][name] for kind, name in NAMES]
         bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in signs]
-        return optimize.minimize(loss, START, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 150}).x
+        weights = START
+        for softness in SOFTNESS:
+            weights = optimize.minimize(loss, weights, (softness,), "L-BFGS-B", jac=True, bounds=bounds).x
+        return weights
 
 
 def soft_maximum(values: np.ndarray, sizes: np.ndarray, softness: float) -> tuple[np.ndarray, np.ndarray]:

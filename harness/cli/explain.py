@@ -63,7 +63,7 @@ def command(
         if case.evidence != shown:
             show_prompt(case, vocabulary)
             shown = case.evidence
-        show_answer(case, score, f"Answer of {title}" if title else "Answer")
+        show_answer(case, score, f"Answer of {title}" if title else "Answer", vocabulary)
     if any(score.faulty for score in scores):
         click.echo("\nIf a unit, synonym or direction was misread, teach it with --vocabulary FILE.", err=True)
 

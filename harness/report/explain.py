@@ -8,10 +8,15 @@ import click
 
 from harness.data.case import Case
 from harness.progress import printable
-from harness.scoring import FAULTS, KINDS, OFF_TASK, Check, Score, find_templates, read_evidence
+from harness.scoring import FAULTS, KINDS, OFF_TASK, Check, Evidence, Score, Span, find_templates, read_evidence
+from harness.scoring.checks.numbers import alignments
+from harness.scoring.match.alignment import WEIGHTS, Aligner, Alignment, Mention
+from harness.scoring.parse.facts import Fact
+from harness.scoring.scorer import read_answer
 from harness.scoring.vocabulary import Vocabulary
 
 _AROUND = 36
+_CANDIDATES = 2
 
 
 def _line(text: str) -> str:
@@ -47,8 +52,36 @@ def show_prompt(case: Case, vocabulary: Vocabulary) -> None:
         show_text("Reference", case.reference)
 
 
-def show_answer(case: Case, score: Score, title: str = "Answer") -> None:
-    """An answer, then each decision on it with its reading, its rule and its source."""
+def _in_context(evidence: str, source: Span) -> str:
+    before = evidence[max(0, source.start - _AROUND) : source.start].rpartition("\n")[2]
+    after = evidence[source.end : source.end + _AROUND].partition("\n")[0]
+    return _line(f"{before}«{source.text}»{after}")
+
+
+def _show_candidates(stated: Mention, alignment: Alignment, evidence: Evidence) -> None:
+    """The best candidates for and against, the winner first, each with what its score is made of."""
+    weights = WEIGHTS["number" if isinstance(stated, Fact) else "claim"]
+    sides = [("for", alignment.support, "the benefit of the doubt"), ("against", alignment.against, "nothing in it")]
+    for side, candidates, silence in sides if alignment.holds else sides[::-1]:
+        for score, features, found in candidates[:_CANDIDATES]:
+            place = found.quantity if isinstance(found, Fact) else found
+            points = {name: weights.get(name, 0) * value for name, value in features.items()}
+            parts = [f"{name} {points[name]:+.1f}" for name in points if abs(points[name]) >= 0.05]
+            shown = _in_context(evidence.text, evidence.span(place)) if place else silence
+            click.echo(f"{'':13}{side:<8}{score:5.1f}  {shown}")
+            click.secho(f"{'':28}{', '.join(parts)}", dim=True)
+
+
+def show_answer(case: Case, score: Score, title: str = "Answer", vocabulary: Vocabulary | None = None) -> None:
+    """An answer, then each decision on it with its reading, its rule and its source.
+
+    With the vocabulary that scored it, a decision that had rival candidates shows them too.
+    """
+    evidence = read_evidence(case.evidence, vocabulary, case.markers)
+    weighed = alignments(Aligner(read_answer(case.output or "", evidence)[0], evidence)) if vocabulary else ()
+    contests = {
+        (span.start, span.end): (stated, each) for stated, span, each in weighed if each.support and each.against
+    }
     output, at, pieces = case.output or "", 0, []
     for check in score.checks:
         if check.start >= at and check.subject != "form":
@@ -65,10 +98,10 @@ def show_answer(case: Case, score: Score, title: str = "Answer") -> None:
             click.echo(f"{'':13}read as  {_line(check.reading)}")
         click.echo(f"{'':13}because  {_line(check.reason)}")
         if source := check.source:
-            before = case.evidence[max(0, source.start - _AROUND) : source.start].rpartition("\n")[2]
-            after = case.evidence[source.end : source.end + _AROUND].partition("\n")[0]
-            quoted = _line(f"{before}«{source.text}»{after}")
+            quoted = _in_context(case.evidence, source)
             click.echo(f"{'':13}{'nearest' if check.kind else 'source ':7}  {quoted}  ({source.start}-{source.end})")
+        if (contest := contests.get((check.start, check.end))) and (check.kind or contest[1].against[0].source):
+            _show_candidates(*contest, evidence)
     coverage = "none to cover" if score.coverage is None else f"{score.coverage:.0%}"
     found = ", ".join(kind for kind in KINDS if kind in score.kinds)
     click.secho(f"\n  {score.verdict}{f' ({found})' if found else ''}; coverage {coverage}", bold=True)

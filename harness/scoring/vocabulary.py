@@ -93,7 +93,7 @@ class Vocabulary:
         self.phrase = lru_cache(maxsize=20_000)(self._phrase)
         self.terms = {
             cue: frozenset(term for phrase in tables["cues"][cue] for term in self._named(phrase))
-            for cue in ("good", "bad", "counted", "discourse", "self", "generic")
+            for cue in ("good", "bad", "counted", "discourse", "self")
         }
         self.contrasts = [
             frozenset(term for name in names for term in self._named(name)) for names in tables["contrasts"].values()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness.scoring.findings import Check, Span
 from harness.scoring.match.alignment import Aligner
-from harness.scoring.match.trends import UNCLEAR, UNSAID, align_claim
+from harness.scoring.match.trends import UNSAID, align_claim
 from harness.scoring.parse.claims import Claim, read_claims
 from harness.scoring.parse.facts import Sentence
 
@@ -16,11 +16,11 @@ def check_claims(sentence: Sentence, settled: set[int], aligner: Aligner) -> Ite
         if id(claim.clause) in settled:
             continue
         alignment = align_claim(claim, aligner)
-        other = (alignment.support if alignment.holds else alignment.against)[0].source
-        span = aligner.passage.plain.span(*_clear_of_numbers(claim))
+        _, features, other = (alignment.support if alignment.holds else alignment.against)[0]
+        span = aligner.passage.plain.span(*claim_span(claim))
         source = aligner.evidence.span(other) if isinstance(other, Claim) else None
         if alignment.holds:
-            if isinstance(other, Claim) and other.sense != UNCLEAR:
+            if isinstance(other, Claim) and not features["unclear"] and (features["head"] or features["same number"]):
                 reason = _numbers(other) if other.between else "the evidence says the same"
                 yield Check("claim", None, span.start, span.end, span.text, claim.reading, reason, source)
         elif not any(span.start < each.end and each.start < span.end for each in flagged):
@@ -43,7 +43,7 @@ def _why_not(other: Claim) -> str:
     )
 
 
-def _clear_of_numbers(claim: Claim) -> tuple[int, int]:
+def claim_span(claim: Claim) -> tuple[int, int]:
     """A span has one kind, so a claim's span stops short of the numbers and dates within it."""
     start, end = claim.start, claim.end
     word = next((t for t in claim.clause.tokens if t.word.sense and start <= t.start < end), None)

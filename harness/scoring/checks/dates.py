@@ -8,6 +8,7 @@ from decimal import Decimal
 from harness.scoring.checks.identifiers import bare_numbers
 from harness.scoring.checks.schedules import misplaced_times
 from harness.scoring.findings import Check, Kind, Span
+from harness.scoring.languages import any_of
 from harness.scoring.match.evidence import Evidence
 from harness.scoring.match.values import MOST
 from harness.scoring.parse.dates import Date
@@ -19,8 +20,9 @@ from harness.scoring.parse.quantity import Quantity
 _AFTER_VERB = re.compile(r"(?:ed|\bhas|\bhad|\bwere) $")
 _REPORTS_ON = re.compile(r"(?i)(?:\b(?:in|for|during)(?: the)?(?: fiscal)?(?: year)? |'s |^)$")
 _AGAINST = re.compile(r"(?i)\b(?:from|over|since|than|same|as|above|below|last|prior|previous|levels?)\b")
-_SIDE = re.compile(r"(?i)before $| ?(?:보다 )?이?전[에의]|(?P<later>after $| ?(?:보다 )?이?후[에의])")
-_WHEN = re.compile(r"(?i)\b(?:in|since|until|fiscal|year|during) $")
+_BEFORE, _AFTER = (re.compile(f"(?i){any_of(key)}$") for key in ("before_year", "after_year"))
+_THEN_BEFORE, _THEN_AFTER = (re.compile(any_of(key)) for key in ("year_before", "year_after"))
+_WHEN = re.compile(f"(?i){any_of('year_words')}$")
 
 
 def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
@@ -45,8 +47,8 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
             kind, reason = "misbound", "the evidence has this period only as the one that it compares with"
         elif reason and date.start in off_schedule:
             day, time = off_schedule[date.start]
-            source = evidence.span(time)
-            kind, reason = "misbound", f"the evidence does not give this time for {day}; it gives {source.text}"
+            kind, reason = "misbound", f"the evidence does not give this time for {day}"
+            source = evidence.span(time) if time else source
         elif not reason:
             if not _needs_support(date, evidence):
                 continue
@@ -58,15 +60,22 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
 
 
 def _within(date: Date, passage: Passage, evidence: Evidence) -> Date | None:
-    """A year of the evidence that makes 'before 1990' true. Only a round year is a bound; another is an event."""
-    if not date.year or date.year % 10 or date.month:
+    """A year that makes 'before 1990' true, of the clauses most like its own. Without one, only a round year."""
+    text, lead = passage.plain.text, max(0, date.start - 10)
+    later = bool(_AFTER.search(text, lead, date.start) or _THEN_AFTER.match(text, date.end))
+    if (
+        not date.year
+        or date.month
+        or not (later or _BEFORE.search(text, lead, date.start) or _THEN_BEFORE.match(text, date.end))
+    ):
         return None
-    text = passage.plain.text
-    side = _SIDE.search(text, max(0, date.start - 7), date.start) or _SIDE.match(text, date.end)
-    if side is None or len(evidence.years) > 3:
-        return None
-    later = side.lastgroup == "later"
-    return next((other for other in evidence.dates[:MOST] if other.year and (other.year > date.year) == later), None)
+    said = next(sentence.terms for sentence in reversed(passage.sentences) if sentence.start <= date.start)
+    dated = [(len(c.terms & said), c.period) for c, _ in evidence.clauses_with(said) if c.period and c.period.year]
+    most = max((shared for shared, _ in dated), default=0)
+    years = [period for shared, period in dated if shared == most]
+    if not years and not date.year % 10 and len(evidence.years) <= 3:
+        years = [other for other in evidence.dates[:MOST] if other.year and (other.year > date.year) == later]
+    return years[0] if years and all(((each.year or 0) > date.year) == later for each in years) else None
 
 
 def _count_in_disguise(year: Quantity, passage: Passage, evidence: Evidence) -> Quantity | None:

@@ -1,19 +1,24 @@
 """The decision on each number of an answer."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.scoring.checks.claims import check_claims
+from harness.scoring.checks.claims import check_claims, claim_span
 from harness.scoring.findings import Check, Kind, Span
-from harness.scoring.match.alignment import CONFLICTS, Aligner, Alignment
+from harness.scoring.languages import any_of
+from harness.scoring.match.alignment import CONFLICTS, Aligner, Alignment, Mention
 from harness.scoring.match.arithmetic import derive, time_between
 from harness.scoring.match.equality import comparable, converted, equals, same_sign
 from harness.scoring.match.hints import list_lengths
+from harness.scoring.match.trends import align_claim
+from harness.scoring.parse.claims import read_claims
 from harness.scoring.parse.facts import Fact, Sentence
 from harness.scoring.parse.quantity import RELATIVE, Quantity
 
 Ruling = tuple[Kind | None, str, Fact | Span | None]
 """A kind of finding or None, the reason, and the evidence to show."""
+_DAY_OF_MONTH = re.compile(f"{any_of('day_suffix')}(?!{any_of('lasting')})")
 _GIVEN_AS = {
     "other role": "in another role: as a level and not a change, or the other way round",
     "other metric": "for another metric",
@@ -35,6 +40,16 @@ def check_sentence(sentence: Sentence, aligner: Aligner) -> Iterator[Check]:
             yield Check("number", kind, span.start, span.end, span.text, stated.quantity.reading, reason, source)
     if not sentence.heading and any(clause.directed for clause in sentence.clauses):
         yield from check_claims(sentence, settled, aligner)
+
+
+def alignments(aligner: Aligner) -> Iterator[tuple[Mention, Span, Alignment]]:
+    """Every number and claim of an answer, with its span and its candidates."""
+    plain = aligner.passage.plain
+    for sentence in aligner.passage.sentences:
+        for fact in sentence.facts:
+            yield fact, plain.span(fact.quantity.start, fact.quantity.end), aligner.align(fact)
+        for claim in read_claims(sentence) if not sentence.heading else ():
+            yield claim, plain.span(*claim_span(claim)), align_claim(claim, aligner)
 
 
 def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
@@ -59,7 +74,8 @@ def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
         given_as = next((_GIVEN_AS[name] for name in CONFLICTS if name in features), "")
         reason = f"the evidence gives this value {given_as or 'for something else'}"
         reason += f"; for these words it gives {rival.quantity.text}" if rival else ""
-        return "misbound" if given_as or alignment.against[0].source else kind, reason, rival or found
+        mixed_up = given_as or (alignment.against[0].source and "apart" not in features)
+        return "misbound" if mixed_up else kind, reason, rival or found
     counts = evidence.supporters(replace(quantity, counter="")) if quantity.counter and not found else []
     if rival and any(fact.sentence is rival.sentence for fact in counts):
         return (
@@ -75,6 +91,11 @@ def _sole_rival(alignment: Alignment) -> Fact | None:
     """The value that belongs in a wrong number's place, where the words pick out one."""
     best = alignment.against[0] if alignment.against else None
     if best is None or not isinstance(best.source, Fact):
+        return None
+    found = best.features
+    if not (
+        "rival cell" in found or found["subject"] > 0.5 or found.get("swapped words", 0) > 0.25 or not alignment.support
+    ):
         return None
     tied = (each.source for each in alignment.against if each.score == best.score)
     alone = all(isinstance(other, Fact) and other.quantity.value == best.source.quantity.value for other in tied)
@@ -98,18 +119,19 @@ def derived(stated: Fact, aligner: Aligner, *, narrowly: bool) -> Ruling | None:
 def is_excused(stated: Fact, aligner: Aligner) -> bool:
     """Whether a number needs no support: a turn of phrase, the length of a list, or a day of the month (17일)."""
     quantity, evidence, text = stated.quantity, aligner.evidence, aligner.passage.plain.text
-    if quantity.written == "일" and not text.startswith(("간", "동안", " 동안"), quantity.end):
+    if _DAY_OF_MONTH.match(text, quantity.end - len(quantity.written)) and quantity.written:
         return any(date.day == quantity.number for date in evidence.dates[:500])
     if quantity.unit == "s" and quantity.size == evidence.vocabulary.units["year"].size and quantity.number > 1:
         facts = evidence.related(stated.sentence.terms)
         if quantity.number == len({fact.period.year for fact in facts if fact.period and fact.period.year}):
             return text.endswith("the ", 0, quantity.start)
+    terms, rest = evidence.vocabulary.terms, text[quantity.end : stated.sentence.end]
+    if any("itemised" in word.cues for word in stated.trail) and quantity.number < 10:
+        return True
     if quantity.role != "soft":
         return quantity.role == "hint"
-    if quantity.noun in evidence.vocabulary.terms["discourse"] | evidence.vocabulary.terms["self"]:
-        return True
-    rest = text[quantity.end : stated.sentence.end]
-    return ":" in rest or quantity.number in list_lengths(rest) | evidence.list_lengths
+    listed = list_lengths(rest) | evidence.list_lengths(stated.sentence.terms)
+    return ":" in rest or quantity.noun in terms["discourse"] | terms["self"] or quantity.number in listed
 
 
 def _other_sign(source: Quantity, stated: Quantity) -> bool:

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.scoring.match.cells import shares_named
-from harness.scoring.match.equality import comparable, equals, within_bound
+from harness.scoring.match.equality import comparable, equals, last_digit, within_bound
 from harness.scoring.match.evidence import Evidence
 from harness.scoring.parse.claims import Claim
-from harness.scoring.parse.facts import Fact, Sentence
+from harness.scoring.parse.facts import Fact
 from harness.scoring.parse.passage import Passage
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.vocabulary import Vocabulary, Word, agglutinates
@@ -30,6 +30,7 @@ WEIGHTS: dict[str, Features] = json.loads(WEIGHTS_FILE.read_text("utf-8"))
 CONFLICTS = ("other role", "other metric", "other group", "other period")
 _YEARS = frozenset(("last", "this"))
 _OPPOSITE_ENDS = ({"from", "to"}, {"part", "whole"})
+_PAIR_REACH = 40
 _NEIGHBOURS = 12
 """How many of a sentence's other numbers are looked at, which keeps the time linear."""
 
@@ -59,18 +60,18 @@ def ranked(kind: str, candidates: Iterable[tuple[Features, Mention | None]]) -> 
         Candidate(round(sum([weights.get(name, 0) * value for name, value in features.items()]), 6), features, source)
         for features, source in candidates
     ]
-    return sorted(scored, key=lambda each: (-each.score, sorted(each.source.terms) if each.source else []))
+    return sorted(scored, key=_rank) if len(scored) > 1 else scored
+
+
+def _rank(candidate: Candidate) -> tuple[float, list[str]]:
+    return -candidate.score, sorted(candidate.source.terms) if candidate.source else []
 
 
 def likeness(stated: Mention, other: Mention, vocabulary: Vocabulary) -> Features:
     """How far two numbers, or two claims, are about the same subject, metric, group and period."""
-    ours, theirs, size = stated.terms, other.terms, len(stated.terms) or 1
-    features = {
-        "subject": len(ours & theirs) / size,
-        "absent": len(ours - theirs - other.sentence.terms - other.sentence.context) / size,
-        "stray": len(theirs - stated.sentence.terms - stated.sentence.context) / (len(theirs) or 1),
-    }
-    if not nested_metrics(stated.metrics, other.metrics):
+    ours, theirs = stated.terms, other.terms
+    features = {"subject": len(ours & theirs) / (len(ours) or 1)}
+    if not nested_metrics(stated.metrics, other.metrics) and not getattr(stated, "trail", ()):
         shares = (len(each.terms & {*each.metrics[0].terms}) / (len(each.terms) or 1) for each in (stated, other))
         features["other metric"] = math.prod(shares)
     for names in vocabulary.contrasts:
@@ -92,10 +93,12 @@ def rivalry(stated: Mention, rival: Mention, source: Mention) -> Features:
     own = len((stated.terms | stated.sentence.context) & ours) / (len(ours) or 1)
     beside = source.sentence is rival.sentence or (source.sentence.row and rival.sentence.row)
     alike = len(source.terms & rival.terms) / (len(source.terms | rival.terms) or 1)
+    loose_ends = len(ours | theirs) + len(stated.terms - source.terms - rival.terms)
     return {
         "its words": its,
         "side by side": beside or (alike >= 0.5 and bool(ours and theirs)),
         "swapped words": its * (1 - own) * max(alike, beside * min(1, 6 / (len(source.sentence.terms) or 1))),
+        "plain": (its > own) * min(1, 4 / (1 + loose_ends)) * min(1, 2 / (len(rival.sentence.facts) or 1)),
     }
 
 
@@ -105,9 +108,9 @@ def nested_metrics(ours: tuple[Word, ...], theirs: tuple[Word, ...]) -> bool:
     return not (ours and theirs) or any(a <= b or b <= a for a, b in pairs)
 
 
-def same_script(one: Sentence, other: Sentence) -> bool:
-    """Whether two sentences can be expected to share words."""
-    return any(map(agglutinates, one.terms)) == any(map(agglutinates, other.terms))
+def same_script(one: frozenset[str], other: frozenset[str]) -> bool:
+    """Whether two sets of terms can be expected to meet."""
+    return any(map(agglutinates, one)) == any(map(agglutinates, other))
 
 
 class Aligner:
@@ -139,41 +142,49 @@ class Aligner:
         supporters = {id(fact): fact for fact in self.supporters(stated)}
         supporters |= {id(fact): fact for fact in related if fact.sentence.row and equals(fact.quantity, quantity)}
         in_row, in_column = shares_named(related, rows, columns)
-        others = [self.supporters(fact) for fact in stated.sentence.facts[:_NEIGHBOURS] if fact is not stated]
-        places = [{id(source.sentence) for source in found} for found in others]
-        before = self._before.get(id(stated.sentence))
+        before = self._before.get(id(stated.sentence)) if not rows else None
 
-        def features(other: Fact) -> Features:
+        def features(other: Fact, supports: bool) -> Features:
             found = likeness(stated, other, evidence.vocabulary) | _roles(stated, other) | _units(stated, other)
-            if other.sentence.row:
-                carried_over = not rows and id(other) in supporters and before and other.clause.row & before.terms
-                found |= {"row": 1 if carried_over else in_row(other), "column": in_column(other)}
-            if not _is_bare(other):
-                return found | {
-                    "other numbers": sum(id(other.sentence) in each for each in places) / (len(places) or 1)
-                }
-            small = other.quantity.number < 20 and other.quantity.step >= 1
-            crowd = min(1, len(other.sentence.facts) / _NEIGHBOURS) * (1 + small) / 2
-            return found | {"subject": 0, "absent": 0, "stray": 0, "crowd": crowd * (id(other) in supporters)}
+            if not other.sentence.row:
+                return found
+            carried_over = supports and before and other.clause.row & before.terms
+            row, column = 1 if carried_over else in_row(other), in_column(other)
+            return found | {"row": row, "column": column} | _cell(other, row, column, supports)
 
         offered: list[tuple[Features, Fact | None]] = [
-            (features(fact) | _value(quantity, fact.quantity), fact) for fact in supporters.values()
+            (_value(stated, fact, features(fact, True)) | self._parted(stated, fact), fact)
+            for fact in supporters.values()
         ]
-        support = ranked("number", offered + ([] if quantity.role == "amount" else [(_doubt(quantity), None)]))
+        if (repeated := sum(bool(each["subject"]) for each, _ in offered) - 1) > 0:
+            offered = [(each | {"repeated": min(repeated / 2, 1)}, fact) for each, fact in offered]
+        if _is_slight(quantity, self.passage.plain.text) and not evidence.has_namesake(quantity):
+            offered.append(({"doubt": 1, "counts": bool(quantity.noun or quantity.unit)}, None))
+        support = ranked("number", offered)
         best, source = next(((each, each.source) for each in support if isinstance(each.source, Fact)), (None, None))
-        conflict = not (best and best.features.keys().isdisjoint((*CONFLICTS, "bound")))
+        conflict = not (best and best.features.keys().isdisjoint((*CONFLICTS, "bound", "apart")))
         lacks = said - source.terms if source else said
         if not (conflict or lacks) or (source and "negation" in stated.clause.cues and not quantity.bound):
             return Alignment(support, [])
         rivals = {id(fact): fact for fact in (*related, *(source.sentence.facts[:_NEIGHBOURS] if source else ()))}
         against: list[tuple[Features, Fact | None]] = [
-            (features(fact) | self._rivalry(stated, fact, source), fact)
+            (features(fact, False) | self._rivalry(stated, fact, source), fact)
             for key, fact in rivals.items()
             if key not in supporters and (conflict or lacks & fact.terms) and _same_sort(fact.quantity, quantity)
         ]
-        if conflict or (source and same_script(stated.sentence, source.sentence)):
+        if conflict or (source and same_script(stated.sentence.terms, source.sentence.terms)):
             against.append(({"chance": 1}, None))
         return Alignment(support, ranked("number", against))
+
+    def _parted(self, stated: Fact, source: Fact) -> Features:
+        """Whether the other half of a score or a range, such as 3-1, stands somewhere else in the evidence."""
+        text, ours = self.passage.plain.text, stated.quantity
+        for other in stated.sentence.facts[:_NEIGHBOURS] if not source.sentence.row else ():
+            gap = text[min(ours.end, other.quantity.end) : max(ours.start, other.quantity.start)]
+            if gap.strip() == "-" and (found := self.supporters(other)):
+                gaps = (abs(each.quantity.start - source.quantity.start) for each in found if each is not source)
+                return {"apart": 1} if min(gaps, default=_PAIR_REACH) >= _PAIR_REACH else {}
+        return {}
 
     def _cell_names(self, stated: Fact) -> tuple[dict[str, float], dict[str, float]]:
         """The rows and the columns that a number's words name. A row may be named earlier in the sentence."""
@@ -204,6 +215,17 @@ def _is_bare(fact: Fact) -> bool:
     return fact.sentence.row and len(fact.clause.tokens) == 1
 
 
+def _cell(cell: Fact, row: float, column: float, supports: bool) -> Features:
+    """A wide row is likely to hold a small number somewhere, so a cell that is not picked out counts for little."""
+    if not _is_bare(cell):
+        return {}
+    small = cell.quantity.number < 20 and cell.quantity.step >= 1
+    crowd = min(1, len(cell.sentence.facts) / _NEIGHBOURS) * (1 + small) / 2
+    if supports:
+        return {"subject": 0, "crowd": crowd * (row < 0.5)}
+    return {"subject": 0, "crowd": crowd * (not column), "named cell": row == column == 1}
+
+
 def _roles(stated: Fact, other: Fact) -> Features:
     """Whether both are a change, or the same end of one; or a level is given as a change, or two ends are swapped."""
     if stated.position and stated.position == other.position:
@@ -229,24 +251,36 @@ def _units(stated: Fact, other: Fact) -> Features:
     return {"other unit": bool(ours.noun and theirs.noun) and agglutinates(ours.noun) == agglutinates(theirs.noun)}
 
 
-def _value(stated: Quantity, source: Quantity) -> Features:
-    if within_bound(source, stated) and not equals(source, stated):
-        return {"bound": 1, "slack": _distance(stated, source)}
-    return {"value": 1}
+def _value(stated: Fact, source: Fact, found: Features) -> Features:
+    """A support's features with what its value adds. One of two digits, in words that all differ, may be chance."""
+    ours, theirs = stated.quantity, source.quantity
+    if within_bound(theirs, ours) and not equals(theirs, ours):
+        rounds = abs(theirs.value - ours.value) <= last_digit(ours) * ours.size
+        return found | {"bound": 1, "slack": 0 if rounds else 0.5 + _distance(ours, theirs) / 2}
+    marked = any(each.money or each.unit == "%" for each in (ours, theirs))
+    unlike = "other metric" in found or (marked and not (ours.unit and theirs.unit) and ours.number == theirs.number)
+    if not unlike or len(ours.number.normalize().as_tuple().digits) > 2 or len(stated.terms) < 2:
+        return found | {"value": 1}
+    around = source.sentence.terms | source.sentence.context
+    return found | {"value": 1, "coincidence": around.isdisjoint(stated.terms) and same_script(stated.terms, around)}
 
 
 def _distance(one: Quantity, other: Quantity) -> float:
     """0 for equal sizes, up to 1 where one is ten times the other."""
-    return min(abs(math.log10(abs(one.value / other.value))), 1) if one.value and other.value else 0.5
+    return min(abs(math.log10(abs(one.value / other.value))), 1) ** 0.5 if one.value and other.value else 0.5
 
 
-def _doubt(quantity: Quantity) -> Features:
-    """A small number in words is often a turn of phrase, and less often where it is larger or counts something."""
-    return {"doubt": 1, "size": min(float(quantity.number), 6) / 6, "counts": bool(quantity.noun or quantity.unit)}
+def _is_slight(quantity: Quantity, text: str) -> bool:
+    """Whether a number may be a turn of phrase or part of a name, and so needs no support: 'two ways', 'ISO 9001'."""
+    if quantity.role != "soft":
+        return quantity.role == "hint"
+    if quantity.text[0].isdigit():
+        return quantity.number <= 10 or not quantity.noun or text[max(0, quantity.start - 3) : quantity.start].isupper()
+    return (quantity.number < 3 or agglutinates(quantity.noun) or not quantity.noun) and "-" not in quantity.text
 
 
 def _same_sort(rival: Quantity, stated: Quantity) -> bool:
     """Comparable, and not a count beside a ratio."""
     counts = {bool(quantity.noun) or quantity.step >= 1 for quantity in (rival, stated)}
-    alike = bool(rival.unit) or len(counts) == 1 or not (rival.noun or stated.noun)
+    alike = bool(rival.unit) or len(counts) == 1 or (not (rival.noun or stated.noun) and _distance(rival, stated) < 0.8)
     return alike and rival.role != "hint" and comparable(rival, stated)

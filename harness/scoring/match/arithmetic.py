@@ -36,7 +36,7 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence, *, narrowly
         return None
     terms = stated.sentence.terms
     related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))
-    operands = {id(f): f for f in (*companions, *related) if f.quantity.role != "hint" and f.sentence.clauses}
+    operands = {id(f): f for f in (*companions, *related) if f.quantity.role != "hint" and f.quantity.number != 1}
     operands |= {
         id(f): f for f in evidence.facts[:_MOST_OPERANDS] if quantity.counter and f.quantity.counter == quantity.counter
     }

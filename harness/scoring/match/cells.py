@@ -38,14 +38,17 @@ class Cells:
         quantity, unit = stated.quantity, stated.quantity.written.lower()
         if quantity.role != "amount" and not (quantity.noun or unit or quantity.number == 1):
             return {}
-        close = {term for word in (*stated.trail, Word(unit, unit)) for term in self.headings(word)}
+        counted = [word for word in stated.trail if self._rows.keys().isdisjoint(word.terms)]
+        close = {term for word in (*counted, Word(unit, unit)) for term in self.headings(word)}
+        close |= {"".join(word.text[:1] for word in stated.trail[:2])} & self._columns.keys()
+        if close or quantity.role != "amount":
+            return dict.fromkeys(close, 1)
         words = [t.word for t in stated.clause.tokens[:40] if t.word.terms and stated.terms.issuperset(t.word.terms)]
         words = [word for word in words if self._rows.keys().isdisjoint(word.terms)]
         loose = {term for word in words for term in self.headings(word) if len(term) > 2}
         initials = "".join(word.text[:1] for word in words)
         loose |= {term for letter in initials for term in self._short.get(letter, ()) if term[2:] and term in initials}
-        close |= {"".join(word.text[:1] for word in stated.trail[:2])} & self._columns.keys()
-        return dict.fromkeys(close or loose | (stated.terms & self._columns.keys()), 1)
+        return dict.fromkeys(loose | (stated.terms & self._columns.keys()), 1)
 
     def headings(self, word: Word) -> list[str]:
         """The terms of column headings that a word is, or is spelled out from: 'rebounds' for REB, 'FG' for FGM."""
@@ -57,7 +60,7 @@ class Cells:
 def _abbreviates(short: str, word: str) -> bool:
     """Whether `short` has the word's first letter and some of the others in order, or is a code that opens with it."""
     if len(word) == 2:
-        return short.startswith(word)
+        return re.fullmatch(f"{re.escape(word)}[0-9]?[a-z]?", short) is not None
     letters = short.removesuffix("s") if len(short) > 2 else short
     return 1 < len(letters) < len(word) and re.match(".*".join(map(re.escape, letters)), word) is not None
 
@@ -73,5 +76,5 @@ def shares_named(facts: list[Fact], rows: dict[str, float], columns: dict[str, f
         return named and named - min(len(fact.clause.column) - named, 5) / 10
 
     best_row = max([_SURE_ENOUGH, *map(row, facts if rows else ())])
-    best_column = max([1, *map(column, facts if columns else ())])
-    return lambda fact: row(fact) / best_row, lambda fact: column(fact) / best_column
+    best_column = max([0.5, *map(column, facts if columns else ())])
+    return lambda fact: (row(fact) / best_row) ** 2, lambda fact: column(fact) / best_column

@@ -56,7 +56,7 @@ def tolerance(stated: Quantity) -> Decimal:
     """Half a unit of the last digit shown. After 'about', zeros at the end are not shown digits."""
     half = stated.step / 2
     if stated.bound in ("about", "odd") and stated.number:
-        last = _last_digit(stated)
+        last = last_digit(stated)
         return last if stated.bound == "odd" else max(half, min(last / 2, stated.number * _TENTH))
     return half
 
@@ -107,7 +107,7 @@ def equals(source: Quantity, stated: Quantity) -> bool:
 def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
     """Whether a bound, if there is one, is neither turned round nor made false by the very value that it rounds."""
     if stated.bound == "odd":
-        return stated.number * (1 - _CLOSE) <= size < stated.number + _last_digit(stated)
+        return stated.number * (1 - _CLOSE) <= size < stated.number + last_digit(stated)
     if stated.bound not in (*_LOWER, *_UPPER):
         return True
     lower = stated.bound in _LOWER
@@ -133,14 +133,14 @@ def within_bound(source: Quantity, stated: Quantity) -> bool:
 
 def _loosens(source: Quantity, stated: Quantity) -> bool:
     """A limit restated with another number is another limit, unless it is a rounding or a p-value's threshold."""
-    last = _last_digit(stated)
-    rounds = last > _last_digit(source) and abs(source.value - stated.value) < min(
+    last = last_digit(stated)
+    rounds = last > last_digit(source) and abs(source.value - stated.value) < min(
         last * stated.size, abs(source.value) / 3
     )
     return rounds or (not stated.unit and stated.number < 1)
 
 
-def _last_digit(quantity: Quantity) -> Decimal:
+def last_digit(quantity: Quantity) -> Decimal:
     """One unit of the last digit that is not a zero."""
     return Decimal(1).scaleb(int(quantity.number.normalize().as_tuple().exponent))
 

@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from harness.scoring.findings import Span
-from harness.scoring.languages import language_of, unread_language
+from harness.scoring.languages import any_of, language_of, unread_language
 from harness.scoring.match.cells import Cells
 from harness.scoring.match.equality import comparable, within_bound
-from harness.scoring.match.hints import compounds, list_lengths, read_hints
+from harness.scoring.match.hints import compounds, list_lengths, marked_lists, read_hints
 from harness.scoring.match.values import MOST, Calendar, Values
 from harness.scoring.parse.claims import Claim, read_claims
 from harness.scoring.parse.clauses import Clause
@@ -28,9 +28,7 @@ from harness.scoring.parse.text import fold
 from harness.scoring.vocabulary import Vocabulary, built_in
 
 T = TypeVar("T")
-_YEAR_BEFORE = re.compile(
-    r"(?i)(?:prior|previous|last)[ -](?:fiscal )?year|year[ -](?:ago|earlier|o(?:ver|n)[ -]year)|yoy|전년|작년|지난해"
-)
+_YEAR_BEFORE = re.compile(any_of("year_earlier"), re.IGNORECASE)
 STEM = 5
 """Words that share this many first letters count as one, which covers inflection in any language."""
 
@@ -72,12 +70,21 @@ class Evidence:
 
     def supporters(self, stated: Quantity, terms: frozenset[str] = frozenset()) -> list[Fact]:
         """The facts that support a quantity. `terms`, the words around it, choose what a bound is a bound on."""
-        found = self._values.equal_to(stated, terms) + self._hints.equal_to(stated)
+        found = self._values.equal_to(stated, terms)
+        hints = self._hints.equal_to(stated)
+        loose = not terms or stated.unit
+        found += [f for f in hints if loose or f.terms & terms or not (f.quantity.unit or f.quantity.noun == ORDINAL)]
+        if self.has_namesake(stated):
+            return [fact for fact in found if fact.quantity.noun in (stated.noun, "") and not fact.quantity.unit]
         if stated.bound and not any(fact.terms & terms for fact in found):
             size = float(stated.number * stated.size)
             near = [fact for group in self._values.near(size, size / 4) for fact in group[:4]]
             found += [fact for fact in (*self.related(terms), *near) if within_bound(fact.quantity, stated)]
         return found
+
+    def has_namesake(self, stated: Quantity) -> bool:
+        """Whether a number is part of a name, as in 'MAX 8', and the evidence has that name with some number."""
+        return stated.role == "soft" and stated.text[:1].isdigit() and stated.noun in self.names
 
     def holds(self, document: str | None, stated: Quantity) -> bool:
         """Whether this document, or with None the text outside all documents, has the value."""
@@ -112,6 +119,15 @@ class Evidence:
         return len(
             {fact.clause.row for fact in self.facts[: 10 * MOST] if noun in fact.clause.column | fact.clause.row}
         )
+
+    def list_lengths(self, terms: frozenset[str]) -> set[int]:
+        """How many items there may be in the sentences with one of these words, in marked lists, and as documents."""
+        texts = (self.plain.text[each.start : each.end] for each in _gather(self._sentences, terms))
+        return self._marked_lists.union(*map(list_lengths, texts))
+
+    @cached_property
+    def _marked_lists(self) -> set[int]:
+        return marked_lists(self.plain.text) | {len(self.documents)}
 
     def beside(self, fact: Fact) -> list[Fact]:
         """The facts that stand just before and after this one."""
@@ -219,10 +235,6 @@ class Evidence:
     def ordinals(self) -> dict[str, Identifier]:
         """Its ordinals, by their number and by the word that follows them."""
         return {key: found for found in read_ordinals(self.plain.text.lower()) for key in (found.key, found.family)}
-
-    @cached_property
-    def list_lengths(self) -> frozenset[int]:
-        return list_lengths(self.plain.text) | {len(self.documents)}
 
     @cached_property
     def cells(self) -> Cells:

@@ -30,14 +30,19 @@ _ITEM = r"[^,.;:\n]{1,48}+"
 _LIST = re.compile(rf"(?:, {_ITEM}){{1,11}}")
 
 
-def list_lengths(text: str) -> frozenset[int]:
-    """How many items its lists may have: 'A, B and C', or lines with list marks."""
+def list_lengths(text: str) -> set[int]:
+    """How many items its lists may have: 'A, B and C'."""
     lengths: set[int] = set()
     for match in _LIST.finditer(text):
         items = match[0].split(", ")
         lengths |= {at + 1 + (not item.startswith("and ")) for at, item in enumerate(items) if "and " in item}
+    return lengths
+
+
+def marked_lists(text: str) -> set[int]:
+    """The lengths of its runs of lines with list marks."""
     marked = (bool((mark := LIST_MARK.match(line)) and mark[0].strip()) for line in text.split("\n") if line.strip())
-    return frozenset(lengths | {len(list(run)) for listed, run in groupby(marked) if listed})
+    return {len(list(run)) for listed, run in groupby(marked) if listed}
 
 
 def group_digits(text: str) -> str:

@@ -5,16 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import combinations
 
-from harness.scoring.match.alignment import (
-    Aligner,
-    Alignment,
-    Features,
-    likeness,
-    nested_metrics,
-    ranked,
-    rivalry,
-    same_script,
-)
+from harness.scoring.match.alignment import Aligner, Alignment, Features, likeness, nested_metrics, ranked, rivalry
 from harness.scoring.match.equality import comparable
 from harness.scoring.match.evidence import Evidence
 from harness.scoring.parse.claims import OPPOSITE, Claim, is_hedged
@@ -33,34 +24,36 @@ def align_claim(claim: Claim, aligner: Aligner) -> Alignment:
     """What bears a claim out, against what reverses it or gives its subject no direction."""
     evidence, state = aligner.evidence, claim.sense.rpartition(":")[0]
     numbers = [fact for fact in claim.sentence.facts[:24] if fact.clause is claim.clause]
-    restated = [source for fact in numbers for source in aligner.supporters(fact)[:8]]
-    places = {id(fact.clause): (fact.clause, fact.sentence) for fact in restated}
-    places |= {
-        id(each[0]): each for each in (*evidence.clauses_with(claim.terms), *evidence.clauses_saying(claim.sense))
-    }
-    others = [other for place in places.values() for other in _claims_in(*place, claim, evidence)]
-    hedged = is_hedged(claim.sentence, claim.clause)
+    restated = [(each.clause, each.sentence) for fact in numbers for each in aligner.supporters(fact)[:8]]
+    found = (*restated, *evidence.clauses_with(claim.terms), *evidence.clauses_saying(claim.sense))
+    places = {id(clause): (clause, sentence) for clause, sentence in found}
     invented = claim.asserted and not (state or claim.negated)
+    others = [other for place in places.values() for other in _claims_in(*place, claim, evidence)]
+    hedged, said = is_hedged(claim.sentence, claim.clause), claim.sentence.terms | claim.sentence.context
     support: list[tuple[Features, Claim | None]] = [({"doubt": 1}, None)]
     against: list[tuple[Features, Claim | None]] = []
     for other in others if state else (*others, *_movements(claim, evidence)):
+        if other.sense == UNSAID and not invented:
+            continue
+        head = len(claim.subject & other.subject) / len(claim.subject) if claim.subject else bool(state)
         features = likeness(claim, other, evidence.vocabulary)
-        features["head"] = len(claim.subject & other.subject) / len(claim.subject) if claim.subject else bool(state)
-        features["same number"] = other.sense != UNSAID and any(fact.clause is other.clause for fact in restated)
+        features |= {"head": head, "stray": len(other.terms - said) / (len(other.terms) or 1)}
         if other.sense == UNSAID:
-            against += [(features | {"unsaid": 1, "measured": bool(claim.metrics)}, other)] if invented else []
-        elif (verdict := _verdict(claim, other, evidence.vocabulary)) is not False:
-            loose = verdict is True and not (claim.metrics and other.metrics)
-            support.append((features | {"agrees" if verdict else "unclear": 1, "paraphrase": loose}, other))
-        elif features["head"] or features["same number"]:
+            withheld = head == 1 and "negation" in other.clause.cues
+            against.append((features | {"unsaid": 1, "measured": bool(claim.metrics), "withheld": withheld}, other))
+            continue
+        features["same number"] = any(clause is other.clause for clause, _ in restated)
+        if (verdict := _verdict(claim, other, evidence.vocabulary)) is not False:
+            loose = not (claim.metrics and other.metrics) and (head > 0 or not claim.subject <= evidence.terms)
+            support.append((features | {"agrees": 1, "unclear": not verdict, "paraphrase": loose}, other))
+        elif head or features["same number"]:
             features["other mood"] = hedged != is_hedged(other.sentence, other.clause)
             against.append((features | {"opposes": 1, "negated": claim.negated or claim.sense == "flat"}, other))
     ranking = ranked("claim", support)
     if best := next((each.source for each in ranking if each.source), None):
         against = [(features | rivalry(claim, other, best), other) for features, other in against if other]
-    readable = claim.metrics or any(same_script(claim.sentence, each) for each in evidence.passage.sentences[:48])
-    if invented and claim.subject and readable:
-        against.append(({"silence": 1, "measured": bool(claim.metrics), "size": min(len(claim.terms), 6) / 6}, None))
+    if invented and claim.metrics:
+        against.append(({"silence": 1}, None))
     return Alignment(ranking, ranked("claim", against))
 
 
@@ -68,7 +61,7 @@ def _claims_in(clause: Clause, sentence: Sentence, claim: Claim, evidence: Evide
     """A clause's claims of the same state, or its directions; where it has none, what it leaves open."""
     state = claim.sense.rpartition(":")[0]
     found = [other for other in evidence.claims_in(clause, sentence) if other.sense.rpartition(":")[0] == state]
-    if found or state or not clause.tokens:
+    if found or state or (claim.subject.isdisjoint(clause.terms) and not clause.labelled):
         return found
     senses = [UNCLEAR if _says_unknown(clause, claim) else UNSAID]
     if clause.labelled and clause.quantities:
@@ -89,7 +82,7 @@ def _says_unknown(clause: Clause, claim: Claim) -> bool:
     if len(rest) < 2:
         return False
     if clause.quantities:
-        return bool(rest[1].terms) and rest[1].text.endswith("ed")
+        return bool(rest[1].terms) and "participle" in rest[1].cues
     if agglutinates(rest[0].text):
         return not rest[0].cues.isdisjoint(("topic", "subject"))
     return "preposition" not in rest[1].cues

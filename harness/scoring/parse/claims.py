@@ -3,19 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from harness.scoring.languages.ko.grammar import is_hangul
-from harness.scoring.parse.clauses import Clause, Token, is_bound
+from harness.scoring.parse.clauses import Clause, Token, is_bound, is_verb
 from harness.scoring.parse.dates import Date
 from harness.scoring.parse.facts import Sentence
 from harness.scoring.parse.quantity import Quantity
-from harness.scoring.vocabulary import Word
+from harness.scoring.vocabulary import Word, agglutinates
 
 TRENDS = ("up", "down", "flat", "better", "worse")
 OPPOSITE = {"up": "down", "down": "up", "better": "worse", "worse": "better", "yes": "no", "no": "yes"}
-_PARTICLES = ("up", "down")
 _COMPARES = frozenset(("than", "versus", "standard"))
 _ENDS_NAME = frozenset(("preposition", "auxiliary", "hedge"))
-_PERIODS = ("year", "quarter", "month")
 _REACH = 14
 
 
@@ -52,6 +49,8 @@ class Claim:
 def read_claims(sentence: Sentence) -> Iterator[Claim]:
     for index, clause in enumerate(sentence.clauses):
         places = [at for at, token in enumerate(clause.tokens) if token.word.sense] if clause.directed else []
+        if index and "or" in clause.opener.cues and "negation" in sentence.clauses[index - 1].cues:
+            continue
         claims = [claim for at in places for claim in _claims(sentence, index, at)]
         rest = clause.terms.difference(*(claim.subject | claim.standard for claim in claims))
         for claim in claims:
@@ -62,23 +61,23 @@ def read_claims(sentence: Sentence) -> Iterator[Claim]:
 def _claims(sentence: Sentence, index: int, at: int) -> Iterator[Claim]:
     clause = sentence.clauses[index]
     token = clause.tokens[at]
-    word, hangul = token.word, is_hangul(token.word.text)
+    word, verb_last = token.word, agglutinates(token.word.text)
     before, after = clause.tokens[max(0, at - _REACH) : at], clause.tokens[at + 1 : at + _REACH]
     sense, negated = _sense(word, before, after, clause)
     state = ":" in sense
-    attributive = not state and (not hangul or word.text.endswith(("은", "한", "된", "진")))
+    attributive = not state and (not verb_last or "modifier" in word.cues)
     following = _object(word, before, after) if attributive else []
     if not sense or following is None:
         return
     named = following or _named_before(before, token)
     terms = frozenset(term for t in named for term in t.word.terms)
     metrics = tuple(t.word for t in named if t.word.metric)
-    if not following and (not named or state or (hangul and not metrics)):
+    if not following and (not named or state or (verb_last and not metrics)):
         later = set() if state else {term for t in after for term in t.word.terms}
         terms, metrics = clause.terms - later, tuple(m for m in clause.metrics if later.isdisjoint(m.terms))
     if sense in ("up", "down") and any("loss" in metric.cues for metric in metrics):
         sense = OPPOSITE[sense]
-    rate = hangul and word.key.endswith(("율", "률", "폭", "량"))
+    rate = "extent" in word.cues
     standard = _standard(sentence, index)
     claim = Claim(
         start=min(t.start for t in (token, *named)),
@@ -106,16 +105,16 @@ def _name(tokens: list[Token], metrics: tuple[Word, ...]) -> str:
 
 def _sense(word: Word, before: list[Token], after: list[Token], clause: Clause) -> tuple[str, bool]:
     """What a word of direction or state says here, and whether it is negated. Empty where it makes no claim."""
-    sense, hangul = word.sense or "", is_hangul(word.text)
+    sense, verb_last = word.sense or "", agglutinates(word.text)
     if _is_other_use(word, before, after):
         return "", False
-    negated = any("negation" in t.word.cues for t in ((*before[-1:], *after[:3]) if hangul else before[-6:]))
+    negated = any("negation" in t.word.cues for t in ((*before[-1:], *after[:3]) if verb_last else before[-6:]))
     if sense == "change":
-        return "flat" if negated or any(t.word.text in ("little", "barely") for t in before[-1:]) else "", False
+        return "flat" if negated or any("barely" in t.word.cues for t in before[-1:]) else "", False
     if ":" in sense:
         state, _, side = sense.partition(":")
         return f"{state}:{OPPOSITE[side] if negated else side}", False
-    if sense == "up" and (hangul or "noun" in word.cues) and [q.sign for q in clause.quantities] == ["-"]:
+    if sense == "up" and (verb_last or "noun" in word.cues) and [q.sign for q in clause.quantities] == ["-"]:
         return "down", negated
     return sense, negated
 
@@ -123,42 +122,38 @@ def _sense(word: Word, before: list[Token], after: list[Token], clause: Clause) 
 def _is_other_use(word: Word, before: list[Token], after: list[Token]) -> bool:
     """'made up', 'up to', 'lower than 5%', '매출을 올렸다' (earned) and '적자에서' (out of the red) claim nothing."""
     previous, following = before[-1].word if before else None, after[0] if after else None
-    if is_hangul(word.text):
-        earned = (
-            word.text.startswith(("올렸", "올리", "올려"))
-            and previous
-            and previous.terms[-1:] in (("revenu",), ("profit",))
-        )
-        return bool(earned) or word.text.endswith("에서") or is_bound(before[-2:])
-    if word.text not in _PARTICLES:
-        return word.text.endswith("er") and is_bound(after[:1])
-    if following and following.word.text == "to":
+    if agglutinates(word.text):
+        earned = "earned" in word.cues and previous and previous.terms[-1:] in (("revenu",), ("profit",))
+        return bool(earned) or "source" in word.cues or is_bound(before[-2:])
+    if "particle" not in word.cues:
+        return "comparative" in word.cues and is_bound(after[:1])
+    if following and "to" in following.word.cues:
         return True
-    if previous and ("auxiliary" in previous.cues or previous.text in ("went", "came", "edged", "ticked")):
+    if previous and not previous.cues.isdisjoint(("auxiliary", "motion")):
         return False
-    sized = following and (following.mention or following.word.text == "from" or not previous)
-    return not sized or bool(previous and previous.text.endswith(("ed", "made", "make", "makes", "took", "set")))
+    sized = following and (following.mention or "from" in following.word.cues or not previous)
+    return not sized or bool(previous and not previous.cues.isdisjoint(("participle", "phrasal")))
 
 
 def _object(word: Word, before: list[Token], after: list[Token]) -> list[Token] | None:
     """The subject where it follows: 'higher costs', 'a rise in costs'. None for 'reduced expansion'."""
     passive = bool(before) and "auxiliary" in before[-1].word.cues
     noun = "noun" in word.cues and not passive
-    if noun and after and after[0].word.text in ("in", "of"):
+    if noun and after and not after[0].word.cues.isdisjoint(("in", "of")):
         after = after[1:]
-    elif word.text == "growth":
+    elif "growth" in word.cues:
         return []
     found: list[Token] = []
-    previous = ""
+    previous = frozenset[str]()
     for token in after:
-        cues, text = token.word.cues, token.word.text
+        cues = token.word.cues
         if token.word.sense:
             return None if "noun" in cues and (found or not noun) else found
-        if token.word.terms and not (text.endswith("ly") and not found and text != "supply"):
+        if token.word.terms and not ("adverb" in cues and not found):
             found.append(token)
-        elif token.mention or not (cues.isdisjoint(_ENDS_NAME) or (text == "of" and found) or previous in _PERIODS):
+        elif token.mention or not (cues.isdisjoint(_ENDS_NAME) or ("of" in cues and found) or "period" in previous):
             break
-        previous = text
+        previous = cues
     doer = next((token.word for token in reversed(before) if "auxiliary" not in token.word.cues), None)
     return [] if doer and doer.metric and not noun and not any(token.word.metric for token in found) else found
 
@@ -176,7 +171,7 @@ def _named_before(before: list[Token], token: Token) -> list[Token]:
 def _standard(sentence: Sentence, index: int) -> frozenset[str]:
     clauses = sentence.clauses
     clause = clauses[index]
-    if index and not clause.opener.cues.isdisjoint(_COMPARES) and is_hangul(clause.opener.text):
+    if index and not clause.opener.cues.isdisjoint(_COMPARES) and agglutinates(clause.opener.text):
         tokens = [t for t in clauses[index - 1].tokens[-1:] if not t.mention or t.word.terms]
     elif index + 1 < len(clauses) and not clauses[index + 1].opener.cues.isdisjoint(_COMPARES):
         tokens = clauses[index + 1].tokens[:6]
@@ -195,17 +190,17 @@ def is_hedged(sentence: Sentence, clause: Clause) -> bool:
         if each is clause:
             break
     last = sentence.clauses[-1]
-    return hedged or ("past" not in clause.cues and "hedge" in last.cues and is_hangul(last.tokens[-1].word.text))
+    return hedged or ("past" not in clause.cues and "hedge" in last.cues and agglutinates(last.tokens[-1].word.text))
 
 
 def _asserted(sentence: Sentence, clause: Clause, before: list[Token], word: Word, precedes: bool) -> bool:
     if is_hedged(sentence, clause) or ("break" in clause.opener.cues and precedes):
         return False
-    if is_hangul(word.text):
+    if agglutinates(word.text):
         return not precedes and "past" in clause.cues
-    if before and before[-1].word.text == "to":
+    if before and "to" in before[-1].word.cues:
         return False
-    past = "past" in word.cues or (word.text.endswith("ed") and not (precedes and not before))
+    past = "past" in word.cues or (is_verb(word) and not (precedes and not before))
     if precedes and "noun" not in word.cues and before and "preposition" in before[-1].word.cues:
         return False
     apposition = "comma" in clause.opener.cues and "auxiliary" not in clause.cues and not precedes
@@ -222,7 +217,7 @@ def _coordinated(claim: Claim, index: int) -> Iterator[Claim]:
         joined = joined or not opener.isdisjoint(("and", "joins"))
         if not joined or opener.isdisjoint(("and", "joins", "comma")) or earlier.directed or earlier.quantities:
             return
-        if not earlier.cues.isdisjoint(("auxiliary", "preposition")) and not is_hangul(earlier.tokens[-1].word.text):
+        if not earlier.cues.isdisjoint(("auxiliary", "preposition")) and not agglutinates(earlier.tokens[-1].word.text):
             return
         if named := [token for token in earlier.tokens[-3:] if token.word.terms]:
             terms = frozenset(term for token in named for term in token.word.terms)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.scoring.parse.dates import Date
 from harness.scoring.parse.quantity import Quantity, digits
 from harness.scoring.parse.roles import LEVEL, PLACE
-from harness.scoring.vocabulary import WORD, Vocabulary, Word
+from harness.scoring.vocabulary import WORD, Vocabulary, Word, agglutinates
 
 _TOKEN = re.compile(rf"([^A-Za-zÀ-ɏ가-힣,;—()→\x01]*+)(?:({WORD.pattern})|(.|$))")
 MENTION = "\x01"
@@ -14,7 +14,7 @@ MENTION = "\x01"
 _NOTHING = Word("")
 _COMMA = Word(",", cues=frozenset({"comma"}))
 _STOP = Word(";", cues=frozenset({"break"}))
-_MARKS = {",": _COMMA, ";": _STOP, "—": _STOP, "→": Word("→")}
+_MARKS = {",": _COMMA, ";": _STOP, "—": _STOP, "→": Word("→", cues=frozenset({"to", "from_after"}))}
 _OPENS = frozenset(("comma", "break", "and", "versus", "than"))
 _LISTS = frozenset(("comma", "and", "joins"))
 _CLOSES = frozenset(("closes", "joins", "standard"))
@@ -27,6 +27,8 @@ class Token:
     end: int
     word: Word
     mention: Quantity | Date | None = None
+    depth: int = 0
+    """How many brackets it stands in."""
 
 
 @dataclass(slots=True)
@@ -62,12 +64,12 @@ def tokenize(
             word, last = lookup(written), first + len(written)
             if word.key in openers:
                 phrases.append(len(tokens))
-            tokens.append(Token(first, last, word))
+            tokens.append(Token(first, last, word, None, depth))
             continue
         last = first + 1
         if mark == MENTION:
             mention = mentions[first]
-            tokens.append(Token(first, mention.end, _named(mention), mention))
+            tokens.append(Token(first, mention.end, _named(mention), mention, depth))
         elif mark in ("(", ")"):
             depth = max(0, depth + (1 if mark == "(" else -1))
         elif mark and not depth:
@@ -94,7 +96,7 @@ def _join_phrases(tokens: list[Token], starts: list[int], vocabulary: Vocabulary
             word = tokens[ahead].word
             key += word.key
             if word.key and (phrase := vocabulary.phrase(key, word)):
-                found = Token(tokens[at].start, tokens[ahead].end, phrase), ahead + 1
+                found = Token(tokens[at].start, tokens[ahead].end, phrase, None, tokens[at].depth), ahead + 1
             if not word.key or key not in openers:
                 break
         if found:
@@ -145,16 +147,16 @@ def _moves_on(tokens: list[Token], at: int) -> bool:
     number, word = tokens[at - 1].mention, tokens[at].word
     if not isinstance(number, Quantity) or number.role == "name":
         return False
-    if word.text.isascii():
+    if not agglutinates(word.text):
         ahead = tokens[at + 1 : at + 4]
         return (
             "preposition" in word.cues
             and len(ahead) == 3
             and ahead[0].word.metric
-            and ahead[1].word.text == "of"
+            and "of" in ahead[1].word.cues
             and bool(ahead[2].mention)
         )
-    if not (word.terms or word.text in ("로", "으로")):
+    if not (word.terms or "into" in word.cues):
         return False
     for token in tokens[at + 1 : at + 8]:
         if token.word.sense not in (None, "change") or not token.word.cues.isdisjoint(_OPENS):
@@ -172,6 +174,7 @@ def _label(clauses: list[Clause]) -> None:
     subject: list[Token] = []
     setting: list[Token] = []
     predicate: list[Token] = []
+    owner: list[Token] = []
     period: Date | None = None
     for clause in clauses:
         cues: set[str] = set()
@@ -200,6 +203,9 @@ def _label(clauses: list[Clause]) -> None:
             tokens = tokens + lead + (setting if not own or not lead else []) + ([] if named else subject)
             if setting and not named and not any(token.word.terms for token in clause.tokens):
                 tokens = tokens + predicate
+            if named and _is_fragment(clause):
+                tokens = tokens + owner
+            owner = _owner(clause.tokens) or owner
             subject, lead, predicate = named or subject, [], clause.tokens
             period = period or (None if compared else own)
         elif "preposition" in tokens[0].word.cues and not lead and (not subject or "comma" not in clause.opener.cues):
@@ -210,30 +216,48 @@ def _label(clauses: list[Clause]) -> None:
         clause.metrics = tuple([token.word for token in tokens if token.word.metric])
 
 
+def _owner(tokens: list[Token]) -> list[Token]:
+    """Whose numbers a clause gives: the words of "Acme reported" or "Acme's", which hold for what is listed next."""
+    for at, token in enumerate(tokens[:6]):
+        if token.mention or token.word.metric:
+            break
+        if "possessive" in token.word.cues or "past" in token.word.cues:
+            return [each for each in tokens[: at + 1] if each.word.terms]
+    return []
+
+
+def _is_fragment(clause: Clause) -> bool:
+    """Whether a clause goes on with a list, as 'and debt of $5m' and 'and its debt was $5m' do."""
+    listed = not clause.opener.cues.isdisjoint(("and", "comma")) and any(t.word.metric for t in clause.tokens[:3])
+    return (
+        listed and not _owner(clause.tokens) and ("past" not in clause.cues or "article" in clause.tokens[0].word.cues)
+    )
+
+
 def _subject(clause: Clause) -> list[Token]:
     """The words of a clause that say what it is about, where it has its own."""
     tokens = clause.tokens
     for at, token in enumerate(tokens) if "topic" in clause.cues else ():
         if "topic" in token.word.cues and token.word.terms:
             return tokens[: at + 1]
-    if tokens[-1].word.text >= "가" or max([token.word.text for token in tokens[:3]]) >= "가":
+    if any(agglutinates(token.word.text) for token in (*tokens[:3], tokens[-1])):
         return [token for token in tokens if token.word.metric]
     named: list[Token] = []
     for token in tokens:
         if (type(token.mention) is Quantity and token.mention.role != "name") or (
-            token.word.sense and token.word.text != "growth" and (named or _is_verb(token.word))
+            token.word.sense and "growth" not in token.word.cues and (named or is_verb(token.word))
         ):
             break
         if token.word.terms:
             named.append(token)
-    has_own = tokens[0].word.text == "with" and any(token.word.text == "of" for token in tokens[2:4])
+    has_own = "with" in tokens[0].word.cues and any("of" in token.word.cues for token in tokens[2:4])
     if named and (has_own or "preposition" not in tokens[0].word.cues):
         return named
     return [token for token in tokens if token.word.metric]
 
 
-def _is_verb(word: Word) -> bool:
-    return "past" in word.cues or word.text.endswith("ed")
+def is_verb(word: Word) -> bool:
+    return not word.cues.isdisjoint(("past", "participle"))
 
 
 def _period(clause: Clause) -> Date | None:
@@ -243,8 +267,8 @@ def _period(clause: Clause) -> Date | None:
         date = token.mention
         if type(date) is not Date or date.minute is not None or date.loose:
             continue
-        before = [t.word.text for t in clause.tokens[max(0, at - 2) : at] if "article" not in t.word.cues]
-        if before and before[-1] in ("from", "since", "over"):
+        before = [t.word.cues for t in clause.tokens[max(0, at - 2) : at] if "article" not in t.word.cues]
+        if before and "since" in before[-1]:
             continue
         if period and period.differs(date):
             return Date(period.start, date.end)

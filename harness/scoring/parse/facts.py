@@ -10,7 +10,7 @@ from harness.scoring.parse.clauses import Clause, Token
 from harness.scoring.parse.dates import Date
 from harness.scoring.parse.numerals import ONE
 from harness.scoring.parse.quantity import Quantity, Tone
-from harness.scoring.vocabulary import Word
+from harness.scoring.vocabulary import Word, agglutinates
 
 _NEGATED = {"above": "at_most", "below": "at_least"}
 _STANDARD = ("versus", "than", "standard")
@@ -75,11 +75,11 @@ def dated(sentence: Sentence) -> Iterator[tuple[Date, bool]]:
     """The dates of a sentence, and whether each is what something else is compared with."""
     directed = any(clause.directed for clause in sentence.clauses)
     for clause, following in zip_longest(sentence.clauses, sentence.clauses[1:]):
-        compared = not clause.opener.cues.isdisjoint(("versus", "than")) and clause.opener.text.isascii()
-        marked = following and not following.opener.text.isascii() and not following.opener.cues.isdisjoint(_STANDARD)
+        compared = not clause.opener.cues.isdisjoint(_STANDARD) and not agglutinates(clause.opener.text)
+        marked = following and agglutinates(following.opener.text) and not following.opener.cues.isdisjoint(_STANDARD)
         for token in clause.tokens:
-            if token.word.text in ("from", "over", "since", "to") and directed:
-                compared = token.word.text != "to" or (compared and token is clause.tokens[0])
+            if not token.word.cues.isdisjoint(("since", "to")) and directed:
+                compared = "to" not in token.word.cues or (compared and token is clause.tokens[0])
             elif type(token.mention) is Date:
                 yield token.mention, compared or bool(marked and not clause.quantities)
 
@@ -96,12 +96,12 @@ def read_facts(sentence: Sentence) -> list[Fact]:
         places = [bisect_left(clause.tokens, quantity.start, key=_START) for quantity in clause.quantities]
         trails = [_trail(clause.tokens, at) for at in places]
         shared = clause.terms | setting if setting else clause.terms
-        if several := len(places) > 1:
-            shared -= {term for trail in trails for word in trail for term in word.terms}
+        counted = {term for trail in trails for word in trail for term in word.terms}
         for index, (quantity, at, trail) in enumerate(zip(clause.quantities, places, trails, strict=True)):
             terms = shared
-            if several:
+            if len(places) > 1:
                 others = [other for other in clause.quantities[:_MOST_ALIKE] if other.unit not in ("", quantity.unit)]
+                terms = terms if quantity.unit and not sentence.row and quantity.unit != "s" else terms - counted
                 terms = terms.union(*(word.terms for word in trail), [other.reading for other in others])
             if facts and not index and not (quantity.unit or quantity.noun or (trail[:1] and len(places) > 1)):
                 terms = terms.union(*(word.terms for word in facts[-1].trail if facts[-1].quantity.noun in word.terms))
@@ -110,7 +110,7 @@ def read_facts(sentence: Sentence) -> list[Fact]:
             quantity.tone = _tone(clause, quantity)
             if "negation" in clause.cues:
                 _negate(fact, at)
-        if clause.tokens[0].word.text == "at" and len(clause.quantities) == 1 and not sentence.row:
+        if "at" in clause.tokens[0].word.cues and len(clause.quantities) == 1 and not sentence.row:
             setting = {clause.quantities[0].reading}
     if 1 < len(facts) < 12 and any("respectively" in clause.cues for clause in sentence.clauses):
         _pair_respectively(sentence, facts)
@@ -119,12 +119,14 @@ def read_facts(sentence: Sentence) -> list[Fact]:
 
 def _one_more(clause: Clause, sentence: Sentence, last: Fact) -> list[Fact]:
     """In a list of counts, 'a' is one: 'four assists and a steal'."""
-    article, noun = clause.tokens[-2:] if len(clause.tokens) > 1 else clause.tokens * 2
-    if article.word.text not in ("a", "an") or not noun.word.terms or clause.opener.cues.isdisjoint(("and", "comma")):
+    if len(clause.tokens) != 2 or clause.opener.cues.isdisjoint(("and", "comma")):
+        return []
+    article, noun = clause.tokens
+    if "one" not in article.word.cues or not noun.word.terms:
         return []
     one = Quantity(article.start, article.end, ONE, ONE, noun=noun.word.terms[-1], role="soft", text=article.word.text)
     terms = last.terms.difference(*(word.terms for word in last.trail)).union(noun.word.terms)
-    return [Fact(one, clause, sentence, terms, last.period, trail=(noun.word,))] if len(clause.tokens) == 2 else []
+    return [Fact(one, clause, sentence, terms, last.period, trail=(noun.word,))]
 
 
 def _trail(tokens: list[Token], at: int) -> tuple[Word, ...]:
@@ -132,12 +134,14 @@ def _trail(tokens: list[Token], at: int) -> tuple[Word, ...]:
     quantity = tokens[at].mention
     if not isinstance(quantity, Quantity) or quantity.unit:
         return ()
-    following = tokens[at + 1 : at + 6]
-    for skipped, token in enumerate(following[:2], 1):
+    depth = tokens[at].depth
+    level = takewhile(lambda token: token.depth >= depth, tokens[at + 1 : at + 24])
+    following = [token for token in level if token.depth == depth][:7]
+    for skipped, token in enumerate(following[:4], 1):
         if isinstance(token.mention, Quantity) and token.mention.role != "name":
             following = following[skipped:]
             break
-        if token.word.text not in ("of", "to", "for"):
+        if token.word.cues.isdisjoint(("of", "to", "for", "article", "remainder")):
             break
     return tuple(token.word for token in takewhile(lambda t: t.word.terms and t.end - t.start > 1, following[:3]))
 
@@ -145,33 +149,29 @@ def _trail(tokens: list[Token], at: int) -> tuple[Word, ...]:
 def _negate(fact: Fact, at: int) -> None:
     """Turn the bound of 'will not cost more than $5' round, and mark the figure of 'was not $5' as denied."""
     tokens, quantity = fact.clause.tokens, fact.quantity
-    denials = [
-        "negation" in token.word.cues and token.word.text not in ("no", "none", "without")
-        for token in tokens[max(0, at - 5) : at]
-    ]
+    denials = ["denial" in token.word.cues for token in tokens[max(0, at - 5) : at]]
     if quantity.bound in _NEGATED and any(denials):
         quantity.bound = _NEGATED[quantity.bound]
     elif not quantity.bound:
-        after = any(token.word.text.startswith(("아니", "아닙", "아닌")) for token in tokens[at + 1 : at + 3])
-        fact.denied = after or (any(denials[-1:]) and tokens[at - 1].word.text.isascii())
+        fact.denied = any(denials[-1:]) or any("denial_after" in token.word.cues for token in tokens[at + 1 : at + 3])
 
 
 def _position(clause: Clause, at: int) -> str:
     tokens = clause.tokens
     earlier = [token for token in tokens[max(0, at - 3) : at] if "stop" not in token.word.cues]
-    before = earlier[-1].word.text if earlier else ""
-    after = tokens[at + 1].word.text if at + 1 < len(tokens) else ""
-    if before == "from" or after in ("에서", "에서부터", "→"):
+    before = earlier[-1].word.cues if earlier else frozenset()
+    after = tokens[at + 1].word.cues if at + 1 < len(tokens) else frozenset()
+    if "from" in before or "from_after" in after:
         return "from"
     if len(clause.quantities) > 1 and not getattr(tokens[at].mention, "unit", ""):
-        if (before == "of" and any(token.mention for token in earlier)) or after in ("중", "가운데"):
+        if ("of" in before and any(token.mention for token in earlier)) or "among" in after:
             return "whole"
-        if after in ("of", "out") or any(t.word.text in ("중", "가운데") for t in tokens[max(0, at - 2) : at]):
+        if "of" in after or any("among" in token.word.cues for token in tokens[max(0, at - 2) : at]):
             return "part"
-    if before in ("to", "→") or after in ("로", "으로", "가", "이", "까지"):
+    if "to" in before or "to_after" in after:
         return "to"
-    beside = [*earlier[-2 if before == "of" else -1 :], *tokens[at + 1 : at + 2]] if clause.directed else []
-    return "by" if before == "by" or any(token.word.sense in ("up", "down") for token in beside) else ""
+    beside = [*earlier[-2 if "of" in before else -1 :], *tokens[at + 1 : at + 2]] if clause.directed else []
+    return "by" if "by" in before or any(token.word.sense in ("up", "down") for token in beside) else ""
 
 
 def _tone(clause: Clause, quantity: Quantity) -> Tone:
@@ -182,9 +182,9 @@ def _tone(clause: Clause, quantity: Quantity) -> Tone:
         signed = [
             t for t in clause.tokens if t.start < quantity.start and not t.word.cues.isdisjoint(("loss", "profit"))
         ]
-        return (
-            "" if not signed or len(clause.quantities) < 2 else "loss" if "loss" in signed[-1].word.cues else "profit"
-        )
+        if len(clause.quantities) < 2:
+            return "loss" if any("loss" in t.word.cues for t in clause.tokens if t.start > quantity.start) else ""
+        return "" if not signed else "loss" if "loss" in signed[-1].word.cues else "profit"
     return "loss" if "loss" in clause.cues else "profit" if "profit" in clause.cues else ""
 
 

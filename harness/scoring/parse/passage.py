@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from harness.scoring.parse import text as texts
 from harness.scoring.parse.clauses import MENTION, Clause, Token, split_clauses, tokenize
@@ -27,6 +28,7 @@ _RUN_IN = re.compile(
     r"(?<=[.,:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?:(?<=and )|(?<=or ))[2-9]\)(?= )"
     r"|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
 )
+_LATE = re.compile(r"[^0-9]{1,9}(?:1[3-9]|2[0-4]):[0-9]{1,2}")
 _CAMEL = re.compile("[A-Z]?[a-z]{2,}")
 _LABEL_CELLS = 3
 _AFTER_STOP = re.compile(
@@ -67,6 +69,7 @@ def read_passage(
     lines = list(texts.lines(plain.text, cuts))
     layout = blank(prose, _furniture(plain.text, lines))
     dates = read_dates(layout)
+    _settle_clock(layout, dates, records)
     quantities = scan(blank(layout, [(date.start, date.end) for date in dates]), vocabulary)
     starts = [quantity.start for quantity in quantities]
     tables, rows = Tables(plain.text, vocabulary), []
@@ -98,6 +101,15 @@ def read_passage(
             if heading and not row:
                 context = terms
     return passage
+
+
+def _settle_clock(text: str, dates: list[Date], records: dict[int, Row]) -> None:
+    """The times of a record, and the start of '7:00-17:30', are on the 24-hour clock."""
+    starts = list(records)
+    for date, following in pairwise([*dates, None]):
+        if date and date.minute is not None and date.loose and ":" in text[date.start : date.end]:
+            tabled = (at := bisect_right(starts, date.start)) and date.start < records[starts[at - 1]].end
+            date.loose = not (tabled or (following and _LATE.fullmatch(text, date.end, following.end)))
 
 
 def is_heading(plain: Plain, start: int, end: int) -> bool:

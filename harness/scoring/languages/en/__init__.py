@@ -52,6 +52,11 @@ class English(Language):
         rf"{_FY}{_FISCAL}(?:[ -]?{_PART}(?![0-9]))?(?![ -](?:days|weeks|months))",
     )
 
+    def cues(self, word: str, stem: str) -> set[str]:
+        """'participle' is a regular past form, which may also be an adjective."""
+        endings = {"'s": "possessive", "ed": "participle", "ly": "adverb", "er": "comparative"}
+        return {endings[word[-2:]]} if word[-2:] in endings and word != "supply" else set()
+
     def stem(self, word: str) -> str:
         """A noun in the singular."""
         word = word.removesuffix("'s")

@@ -36,6 +36,9 @@ class Korean(Language):
 
     def cues(self, word: str, stem: str) -> set[str]:
         found = grammar.roles(word) | ({"proportion"} if stem.endswith(("율", "률")) else set())
+        found |= {"extent"} if stem.endswith(("율", "률", "폭", "량")) else set()
+        found |= {"modifier"} if word.endswith(("은", "한", "된", "진")) else set()
+        found |= {"source"} if word.endswith("에서") else set()
         return found | {"metric"} if len(stem) > 2 and stem.endswith(("율", "률", "량", "액", "비")) else found
 
     def verb_root(self, word: str) -> str | None:
