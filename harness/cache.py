@@ -15,7 +15,12 @@ import numpy as np
 
 from harness.files import atomic, digest, write_json
 
-CACHES = {"models": "4-bit copies of models", "frozen": "activations of frozen layers", "answers": "generated answers"}
+CACHES = {
+    "models": "4-bit copies of models",
+    "frozen": "activations of frozen layers",
+    "answers": "generated answers",
+    "ranks": "checkpoints of work for another machine's run",
+}
 DISK_RESERVE = 2 << 30
 ENTRY = re.compile(r"\.?[0-9a-f]{24}|(revisions|seals)$")
 

@@ -13,7 +13,7 @@ import harness
 from harness.files import write_rows
 
 LAYERS = [
-    {"errors", "files", "settings", "runs", "progress", "cache", "intervals", "wording", "notebook"},
+    {"errors", "files", "settings", "runs", "progress", "cache", "intervals", "wording", "distributed", "notebook"},
     {"scoring"},
     {"data"},
     {"backends"},

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from harness.cli.run import FOLDER, close, determinism_option, json_option, run_overrides
+from harness.cli.supervisor import on_all_ranks
 from harness.experiment.workspace import FIRST_DEMO, demos, lay_out
 
 
@@ -15,6 +16,7 @@ from harness.experiment.workspace import FIRST_DEMO, demos, lay_out
 @run_overrides
 @determinism_option
 @json_option
+@on_all_ranks
 def command(name: str, out: Path | None, overrides: dict[str, Any], check_determinism: bool, as_json: bool) -> None:
     """Run a sample study on SmolLM2-135M (a 270 MB download), in a few minutes on a CPU.
 

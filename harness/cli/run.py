@@ -8,6 +8,7 @@ import click
 
 from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
 from harness.cli.overrides import data_overrides, training_options
+from harness.cli.supervisor import on_all_ranks
 from harness.errors import HarnessError
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the su
 @determinism_option
 @click.option("--gate", is_flag=True, help="Exit 1 unless the recipe's gates are met.")
 @json_option
+@on_all_ranks
 def command(
     data: Path,
     out: Path | None,

@@ -15,8 +15,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, NoReturn
+from functools import wraps
+from typing import IO, Any, NoReturn
 
+from harness.backends.machine import RESUME, launched_rank, launcher
 from harness.progress import STARTED, say
 
 SUPERVISED = ("run", "demo", "train")
@@ -44,6 +46,19 @@ def supervised(command: Callable[[], object]) -> object:
     with _replayable_input(words) as data:
         code = _supervise(data)
     return _end_like(code)
+
+
+def on_all_ranks(command: Callable[..., None]) -> Callable[..., None]:
+    """Under `mlx.launch` or `torchrun`, the command shares its work with the other ranks."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        from harness.experiment.ranks import joined
+
+        with joined():
+            command(**options)
+
+    return run
 
 
 def keep_mac_working() -> None:
@@ -78,7 +93,11 @@ def _supervise(data: IO[bytes] | None) -> int:
         if stops:
             worker.send_signal(stops[0])
         code = worker.wait()
-        if stops or not (cause := _crash(code)):
+        cause = _crash(code)
+        if launcher() and (cause or code == -signal.SIGTERM):  # A rank cannot join its group again.
+            why = f"was ended by {cause}" if cause else "stops, because another rank or the launcher did"
+            say(f"Rank {launched_rank()} {why}. {RESUME}")
+        if stops or launcher() or not cause:
             return code
         if sys.stderr.isatty():
             print("\x1b[?25h", file=sys.stderr)  # A progress bar hid the cursor.
@@ -136,6 +155,11 @@ def _work(command: Callable[[], object], lifeline: int) -> object:
         signal.signal(signal.SIGINT, interrupt)
     try:
         return command()
+    except SystemExit as end:
+        if launcher() and isinstance(end.code, int):  # The transport's threads may abort an orderly exit.
+            sys.stdout.flush()
+            os._exit(end.code)
+        raise
     except RuntimeError as error:
         if not WATCHDOG.search(str(error)):
             raise

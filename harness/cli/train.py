@@ -7,6 +7,7 @@ import click
 
 from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
 from harness.cli.overrides import RECIPE, data_overrides, training_options
+from harness.cli.supervisor import on_all_ranks
 from harness.errors import HarnessError
 
 
@@ -24,6 +25,7 @@ from harness.errors import HarnessError
 @marker_option
 @vocabulary_option
 @click.option("--overwrite", is_flag=True, help="Replace an adapter that was trained from other inputs.")
+@on_all_ranks
 def command(
     data: Path,
     out: Path | None,

@@ -11,6 +11,7 @@ from harness.data.case import Case
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_to_row
 from harness.data.splits.split import Split
+from harness.distributed import alone, ranks
 from harness.experiment.folder import Rows, RunFolder
 from harness.experiment.preflight import Plan
 from harness.experiment.recipe import ArmSettings, Recipe
@@ -20,7 +21,7 @@ from harness.guards.pipeline import answer_cases, request_of
 from harness.progress import say
 from harness.runs import Arm, Training
 from harness.scoring import Vocabulary
-from harness.training.adapter_store import TrainedAdapter, numbered_rows
+from harness.training.adapter_store import AdapterTask, TrainedAdapter, numbered_rows, train_all
 
 Adapters = dict[tuple[int | None, int | None], TrainedAdapter]
 """By seed and fold, each None where the one adapter serves them all."""
@@ -49,8 +50,7 @@ def train_arm(plan: Plan, recipe: Recipe, earlier: dict[str, Adapters]) -> Adapt
     if plan.arm.adapter_of:
         return earlier[plan.arm.adapter_of]
     parents = earlier.get(plan.arm.parent or "", {})
-    shared = len(plan.train_jobs) * recipe.seeds > 1
-    adapters: Adapters = {}
+    tasks: dict[tuple[int | None, int | None], AdapterTask] = {}
     for seed in range(recipe.seed, recipe.seed + recipe.seeds):
         for index, job in enumerate(plan.train_jobs):
             fold = index if recipe.folds else None
@@ -60,8 +60,8 @@ def train_arm(plan: Plan, recipe: Recipe, earlier: dict[str, Adapters]) -> Adapt
                 + f"-seed{seed}" * (seed != recipe.seed)
             )
             parent = parents.get((seed, fold)) or parents.get((None, None))
-            adapters[seed, fold] = job.run(job.place(recipe.adapters / name, seed, parent), seed, parent, shared=shared)
-    return adapters
+            tasks[seed, fold] = AdapterTask(job, job.place(recipe.adapters / name, seed, parent), seed, parent)
+    return dict(zip(tasks, train_all(list(tasks.values()), shared=len(tasks) > 1), strict=True))
 
 
 def jobs_by_file(
@@ -93,9 +93,8 @@ def answer_arms(
     """Write the arms' answers, decoded in the same passes, and their training rows. Returns the manifest's entries."""
     files = {plan.name: jobs_by_file(plan, adapters[plan.name], splits, recipe) for plan in plans}
     keys = {name: _file_key(jobs, vocabulary) for own in files.values() for name, jobs in own.items()}
-    waiting = [
-        job for own in files.values() for name, jobs in own.items() if not folder.done(name, keys[name]) for job in jobs
-    ]
+    done = ranks().lead(lambda: [name for name, key in keys.items() if folder.done(name, key)])
+    waiting = [job for own in files.values() for name, jobs in own.items() if name not in done for job in jobs]
     decode_together([job.request(vocabulary) for job in waiting])
 
     def answer(jobs: list[GenerationJob]) -> tuple[Rows, object]:
@@ -156,16 +155,21 @@ def check_again(
     jobs = [(name, job) for files in arms for name, own in files.items() for job in own]
     requests = [job.request(vocabulary) for _, job in jobs]
     decode_together(requests)  # From the cache, unless that was cleared.
+    repeated = repeat_first_rounds(requests)
     firsts = {id(next(iter(files.values()))[0]) for files in arms}
-    for (name, job), same in zip(jobs, repeat_first_rounds(requests), strict=True):
+    for (name, job), same in zip(jobs, repeated, strict=True) if ranks().leads else ():
         stored = {case.id: case.output for case in read_cases(folder / name)}
-        differing = [case.id for case in job.answer(vocabulary) if case.output != stored[case.id]]
+        with alone():
+            answers, singly = job.answer(vocabulary), _one_at_a_time(job, vocabulary) if id(job) in firsts else []
+        differing = [case.id for case in answers if case.output != stored[case.id]]
         differing += [key for key, equal in same.items() if not equal and key not in differing]
         found["cases"] += len(same)
         found["repeat"] += [f"{job.plan.name}/{key}" for key in differing]
-        if id(job) in firsts:
-            alone = job.generator.settings.model_copy(update={"batch_size": 1, "drafts": False})
-            generator = replace(job.generator, title=f"{job.plan.name} again", settings=alone, cached=False, batches=[])
-            again = GenerationJob(job.plan, generator, job.cases[:ALONE]).answer(vocabulary)
-            found["batch_size_1"] += [f"{job.plan.name}/{case.id}" for case in again if case.output != stored[case.id]]
+        found["batch_size_1"] += [f"{job.plan.name}/{case.id}" for case in singly if case.output != stored[case.id]]
     return found
+
+
+def _one_at_a_time(job: GenerationJob, vocabulary: Vocabulary) -> list[Case]:
+    settings = job.generator.settings.model_copy(update={"batch_size": 1, "drafts": False})
+    generator = replace(job.generator, title=f"{job.plan.name} again", settings=settings, cached=False, batches=[])
+    return GenerationJob(job.plan, generator, job.cases[:ALONE]).answer(vocabulary)

@@ -1,6 +1,7 @@
 """Say how long a run will take, from a short timing, and fit its cases and steps to a budget.
 
 Each decision is recorded in the run as it is made, so a resume does the same work and ends with the same bytes.
+Rank 0 times and decides, and takes the other ranks to be as fast.
 """
 
 import json
@@ -22,6 +23,7 @@ from harness.data.case import Case
 from harness.data.rows.shapes import case_to_row
 from harness.data.splits.holdout import at_most, topic_sizes
 from harness.data.splits.split import Split
+from harness.distributed import alone, ranks
 from harness.errors import HarnessError
 from harness.experiment.preflight import Plan
 from harness.experiment.recipe import Recipe
@@ -93,7 +95,8 @@ class Budget:
         self, recipe: Recipe, plans: Sequence[Plan], splits: Sequence[Split], record: Path, started: float
     ) -> None:
         self.recipe, self.plans, self.splits, self.path, self.started = recipe, plans, splits, record, started
-        self.record = self._recorded() if recipe.budget else {}
+        self.record = ranks().lead(self._recorded) if recipe.budget else {}
+        self._ranks = ranks().size
         self._cases = [case for split in splits for case in split.evaluation]
         self._timed = self._cases or [case for split in splits for case in split.train]
         self._answer_cost = cache(self._time_answers)
@@ -116,13 +119,7 @@ class Budget:
         if self.recipe.budget is None or not self.plans:
             return list(splits)
         if "cases" not in self.record:
-            share = ANSWERING if any(plan.train_jobs for plan in self.plans) else 0.9
-            originals = [case for case in self._cases if not case.variant_of]
-            copies = len(self._cases) / len(originals)
-            allowed = partial(self._answers_fit, copies=copies, seconds=share * self.recipe.seconds)
-            chosen = _spread(originals, _largest(allowed, len(originals)), self.recipe.seed)
-            self._decide(cases=[case.id for case in chosen])
-            say(f"The budget has time to answer {len(chosen):,} of {counted(len(originals), 'case')}.")
+            self.record = ranks().lead(self._decide_cases)
         kept = set(self.record["cases"])
         self._cases = [case for case in self._cases if (case.variant_of or case.id) in kept]
         ids = {case.id for case in self._cases}
@@ -133,18 +130,7 @@ class Budget:
         if self.recipe.budget is None or not plan.train_jobs:
             return plan
         if plan.name not in self.record["arms"]:
-            waiting = [each for each in self.plans if each.train_jobs and each.name not in self.record["arms"]]
-            answering = sum(self._answering(each, len(self._cases)) for each in unanswered)
-            self._training(plan, plan.train_jobs[0])  # The timing is part of what is spent.
-            left = 0.97 * self.recipe.seconds - (time.monotonic() - self.started) - answering
-            job = plan.train_jobs[0]
-            most = MOST_SCALE * job.steps if isinstance(job, TeachJob) and job.may_grow else job.steps
-            steps = _largest(lambda steps: self._training(plan, job.with_steps(steps)) <= left / len(waiting), most)
-            self._decide(arms=self.record["arms"] | {plan.name: {"steps": steps}})
-            needed = self._training(plan, job.with_steps(steps))
-            say(f"The budget gives {plan.name} {counted(steps, 'step')}, which take about {duration(needed)}.")
-            if needed > max(left, 0) + 0.1 * self.recipe.seconds:
-                say(f"Even so, the run will take longer than {self.recipe.budget}: that is the least that it can do.")
+            self.record = ranks().lead(lambda: self._decide_steps(plan, unanswered))
         steps = self.record["arms"][plan.name]["steps"]
         return replace(plan, train_jobs=[job.with_steps(steps) for job in plan.train_jobs])
 
@@ -152,14 +138,38 @@ class Budget:
         """Say how long these arms will take, if any is still to be trained."""
         waiting = [plan for plan in plans if plan.pending]
         work = sum(job.steps for plan in waiting for job in plan.train_jobs) * self.recipe.seeds
-        if self.recipe.budget is None and waiting and work + len(self._cases) >= WORTH_TIMING:
-            seconds = sum(self._training(plan, plan.train_jobs[0]) for plan in waiting)
-            seconds += sum(self._answering(plan, len(self._cases)) for plan in plans)
+        if self.recipe.budget is None and ranks().leads and waiting and work + len(self._cases) >= WORTH_TIMING:
+            with alone():
+                seconds = sum(self._training(plan, plan.train_jobs[0]) for plan in waiting)
+                seconds += sum(self._answering(plan, len(self._cases)) for plan in plans)
             say(f"This will take about {duration(seconds)}. --budget fits a run to the time that you have.")
 
-    def _decide(self, **decisions: object) -> None:
-        self.record |= decisions
-        write_json(self.path, self.record)
+    def _decide_cases(self) -> dict[str, Any]:
+        share = ANSWERING if any(plan.train_jobs for plan in self.plans) else 0.9
+        originals = [case for case in self._cases if not case.variant_of]
+        copies = len(self._cases) / len(originals)
+        allowed = partial(self._answers_fit, copies=copies, seconds=share * self.recipe.seconds)
+        chosen = _spread(originals, _largest(allowed, len(originals)), self.recipe.seed)
+        say(f"The budget has time to answer {len(chosen):,} of {counted(len(originals), 'case')}.")
+        return self._decided(cases=[case.id for case in chosen])
+
+    def _decide_steps(self, plan: Plan, unanswered: Sequence[Plan]) -> dict[str, Any]:
+        waiting = [each for each in self.plans if each.train_jobs and each.name not in self.record["arms"]]
+        answering = sum(self._answering(each, len(self._cases)) for each in unanswered)
+        self._training(plan, plan.train_jobs[0])  # The timing is part of what is spent.
+        left = 0.97 * self.recipe.seconds - (time.monotonic() - self.started) - answering
+        job = plan.train_jobs[0]
+        most = MOST_SCALE * job.steps if isinstance(job, TeachJob) and job.may_grow else job.steps
+        steps = _largest(lambda steps: self._training(plan, job.with_steps(steps)) <= left / len(waiting), most)
+        needed = self._training(plan, job.with_steps(steps))
+        say(f"The budget gives {plan.name} {counted(steps, 'step')}, which take about {duration(needed)}.")
+        if needed > max(left, 0) + 0.1 * self.recipe.seconds:
+            say(f"Even so, the run will take longer than {self.recipe.budget}: that is the least that it can do.")
+        return self._decided(arms=self.record["arms"] | {plan.name: {"steps": steps}})
+
+    def _decided(self, **decisions: object) -> dict[str, Any]:
+        write_json(self.path, record := self.record | decisions)
+        return record
 
     def _time_answers(self, name: str) -> AnswerCost:
         plan = next(plan for plan in self.plans if plan.base.name == name)
@@ -173,7 +183,7 @@ class Budget:
         return self._answer_cost(plan.base.name).seconds(count, tokens) if count else 0
 
     def _answering(self, plan: Plan, cases: int) -> float:
-        return self._seconds_to_answer(plan, cases) * (self.recipe.seeds if plan.train_jobs else 1)
+        return self._seconds_to_answer(plan, -(-cases // self._ranks)) * (self.recipe.seeds if plan.train_jobs else 1)
 
     def _answers_fit(self, count: int, copies: float, seconds: float) -> bool:
         return sum(self._answering(plan, round(count * copies)) for plan in self.plans) <= seconds
@@ -183,7 +193,10 @@ class Budget:
         if plan.name not in self._timings:
             self._timings[plan.name] = job.trainer.time_steps()
         seconds = job.seconds(self._timings[plan.name], partial(self._seconds_to_answer, plan))
-        return seconds * len(plan.train_jobs) * self.recipe.seeds
+        adapters, rows = len(plan.train_jobs) * self.recipe.seeds, job.settings.rows_per_step
+        waves, left = divmod(adapters, self._ranks)
+        together = -(-rows // self._ranks) / rows
+        return seconds * (adapters * together if job.asks_server else waves + (together if left == 1 else bool(left)))
 
 
 def _largest(allowed: Callable[[int], bool], most: int) -> int:

@@ -6,11 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from harness.audit.judge import JUDGE
+from harness.distributed import alone, ranks
 from harness.errors import HarnessError
 from harness.experiment.judging import AUDIT, PAGE, SUMMARY
 from harness.files import atomic, exclusive, file_digest, write_json, write_rows
@@ -63,10 +65,13 @@ class RunFolder:
 
     def stage(self, name: str, key: str, make: Callable[[], tuple[Rows, object]]) -> Any:
         """Make the file unless it stands whole under this key. Returns the remark that `make` gave beside the rows."""
+        if not ranks().leads:
+            return None
         self._used.add(name)
         if not self.done(name, key):
             self.require_own([name])
-            rows, remark = make()
+            with alone():
+                rows, remark = make()
             self._keep_previous()
             file = self.path / name
             partial = file.with_name(f".{file.name}.new.partial")
@@ -136,6 +141,10 @@ def _files_of(run: Run) -> set[str]:
 @contextmanager
 def claim(path: Path, arms: Iterable[str]) -> Iterator[RunFolder]:
     """Take a run's folder for this process alone. If the run is refused, the folders made for it go again."""
+    if not ranks().leads:  # The run is rank 0's. The others only need somewhere for the task of a folder of notes.
+        with TemporaryDirectory() as scratch:
+            yield RunFolder(Path(scratch).resolve())
+        return
     path = path.resolve()
     new = [folder for folder in (path, *path.parents) if not folder.exists()]
     RunFolder(path).require_own([*RESULTS, *(f"{arm}.jsonl" for arm in arms)])

@@ -9,8 +9,10 @@ from typing import Any
 
 from harness.audit.judge import consult_judge
 from harness.cache import default_folder
+from harness.data.case import Case
 from harness.data.rows.shapes import case_to_row
 from harness.data.splits.split import Split
+from harness.distributed import ranks
 from harness.experiment.arms import Adapters, answer_arms, check_again, jobs_by_file, train_arm
 from harness.experiment.budget import Budget
 from harness.experiment.cards import write_cards
@@ -18,8 +20,9 @@ from harness.experiment.folder import PLAN, SET_ASIDE, TASK, claim
 from harness.experiment.inputs import with_trained_precision
 from harness.experiment.judging import publish
 from harness.experiment.preflight import Plan, Preflight
+from harness.experiment.ranks import require_same_run, share_task
 from harness.experiment.recipe import Recipe
-from harness.experiment.served import describe_servers, open_served
+from harness.experiment.served import ServedArm, describe_servers, open_served
 from harness.files import digest
 from harness.progress import command_started, say
 from harness.runs import Run
@@ -32,10 +35,14 @@ def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_de
     started, vocabulary, cache = command_started(), load_vocabulary(recipe.vocabulary), cache or default_folder()
     with claim(out, recipe.arms) as folder:
         recipe = with_trained_precision(recipe)
-        preflight, served = Preflight(recipe, vocabulary, cache), []
+        preflight = Preflight(recipe, vocabulary, cache)
+        served: list[ServedArm] = []
+        trained_rows: list[Case] = []
         with preflight.check():
-            served = open_served(recipe, cache)
-        preflight.run(folder.path / TASK, [row for arm in served for row in arm.rows])
+            served, trained_rows = open_served(recipe, cache)
+        share_task(recipe, folder.path / TASK)
+        preflight.run(folder.path / TASK, trained_rows)
+        chips = require_same_run(preflight, check_determinism)
         if preflight.set_aside:
             folder.stage(SET_ASIDE, digest(preflight.set_aside), lambda: (preflight.set_aside, None))
             say(f"{out / SET_ASIDE} lists what was trimmed or left out.")
@@ -64,8 +71,10 @@ def run_recipe(recipe: Recipe, out: Path, *, cache: Path | None = None, check_de
                 if check_determinism:
                     jobs = [jobs_by_file(plan, adapters[plan.name], splits, recipe) for plan in own]
                     determinism = check_again(jobs, folder.path, vocabulary, determinism)
+        ranks().dismiss()
         arms = {name: arms[name] for name in recipe.arms}
         provenance = _provenance(plans, splits) | ({"servers": describe_servers(served)} if served else {})
+        provenance |= {"ranks": chips} if chips else {}
         folder.finish(Run(folder.path, recipe.model_dump(mode="json"), arms, provenance, determinism))
         comparison = publish(out)
         write_cards(comparison, {plan.name: adapters[plan.name] for plan in plans if plan.train_jobs})

@@ -10,6 +10,7 @@ from harness.data.case import Case
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_to_row
 from harness.data.splits.leaks import check_holdout
+from harness.distributed import ranks
 from harness.experiment.arms import ALONE, answer_key, stage_rows
 from harness.experiment.folder import RunFolder
 from harness.experiment.inputs import trained_on_rows
@@ -60,9 +61,12 @@ class ServedArm:
         return answer_cases(generator, cases, self.arm.system, self.arm.guards, vocabulary)
 
 
-def open_served(recipe: Recipe, cache: Path) -> list[ServedArm]:
-    """Reach each arm's server. A `trained_on` that names an adapter's folder stands for that adapter's rows."""
-    served = []
+def open_served(recipe: Recipe, cache: Path) -> tuple[list[ServedArm], list[Case]]:
+    """The arms, on rank 0, which alone reaches their servers; and on every rank all the rows that they were trained on.
+
+    A `trained_on` that names an adapter's folder stands for that adapter's rows.
+    """
+    served, trained = [], []
     for name, arm in recipe.arms.items():
         if arm.server:
             sources = arm.trained_on or []
@@ -71,9 +75,11 @@ def open_served(recipe: Recipe, cache: Path) -> list[ServedArm]:
             rows = [row for adapter in adapters for row in adapter.rows]
             rows += trained_on_rows(name, [source for source in sources if source.path not in folders], recipe)
             complete = arm.trained_on is not None and all(adapter.complete for adapter in adapters)
-            generator = open_server(arm, recipe.generate, name, cache)
-            served.append(ServedArm(name, arm, generator, rows, complete, next(iter(folders), None)))
-    return served
+            trained += rows
+            if ranks().leads:
+                generator = open_server(arm, recipe.generate, name, cache)
+                served.append(ServedArm(name, arm, generator, rows, complete, next(iter(folders), None)))
+    return served, trained
 
 
 def describe_servers(served: Sequence[ServedArm]) -> dict[str, str]:

@@ -10,10 +10,12 @@ from harness.cache import default_folder
 from harness.data.case import Case
 from harness.data.rows.shapes import tested_part
 from harness.data.splits.leaks import check_holdout
+from harness.distributed import ranks
 from harness.errors import HarnessError
 from harness.experiment.budget import Budget
 from harness.experiment.inputs import open_base, with_trained_precision
 from harness.experiment.preflight import Preflight
+from harness.experiment.ranks import require_same_run
 from harness.experiment.recipe import ArmSettings, Recipe, load_recipe
 from harness.files import write_rows
 from harness.generation.local import LocalGenerator
@@ -30,11 +32,13 @@ def train_adapter(recipe: Recipe, folder: Path, *, overwrite: bool = False) -> P
         raise HarnessError("Folds and seeds make several adapters. Train them with `harness run`.")
     started, preflight = command_started(), Preflight(recipe, load_vocabulary(recipe.vocabulary), default_folder())
     preflight.run(None, evaluates=False)
+    require_same_run(preflight)
     (plan,) = preflight.plans
     with plan.base:
         budget = Budget(recipe, [plan], preflight.splits, folder.with_name(f".{folder.name}.plan.json"), started)
         budget.announce([plan])
         budget.fit_training(plan, []).train_jobs[0].run(folder, recipe.seed, overwrite=overwrite)
+    ranks().dismiss()
     if preflight.set_aside:
         write_rows(listing := folder.with_name(f"{folder.name}.set-aside.jsonl"), preflight.set_aside)
         say(f"{listing} lists what was trimmed or left out.")

@@ -5,14 +5,16 @@ A job is given the training side of a split and nothing else, so no teacher or c
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 from harness.backends.protocol import Lora
+from harness.cache import read_arrays, write_arrays
 from harness.data.case import Case
 from harness.data.rows.shapes import chat_row
 from harness.data.splits.holdout import at_most, topic_sizes
+from harness.distributed import alone, ranks
 from harness.errors import HarnessError
 from harness.experiment.selection import Checkpoint, Selector, set_topics_aside
 from harness.files import code_digest, digest, write_rows
@@ -24,8 +26,8 @@ from harness.synthesis.corrections import preference_pairs, sample_answers
 from harness.synthesis.examples import ExampleMaker
 from harness.synthesis.settings import TeachSettings
 from harness.synthesis.teachers import base_can_teach, with_targets
-from harness.training.adapter_store import TrainedAdapter, TrainJob, checkpoint_of, content_hash
-from harness.training.loop import Curves, Timing, Trainer, length_limit, row_length
+from harness.training.adapter_store import TrainedAdapter, TrainJob, checkpoint_of, content_hash, examples_file
+from harness.training.loop import Curves, Timing, Trainer, kept_at, length_limit, row_length
 from harness.training.settings import TrainSettings
 from harness.wording import counted
 
@@ -78,6 +80,10 @@ class TeachJob(TrainJob):
         """Whether a budget may make more rows than by default, since the recipe does not say how many."""
         return bool(self.teach and not (self.teach.examples or self.settings.steps))
 
+    @property
+    def asks_server(self) -> bool:
+        return bool(self.teach and self.teach.server)
+
     def with_steps(self, steps: int) -> Self:
         """The rows, the answers of each round and the validation cases change in proportion."""
         if not self.teach:
@@ -120,7 +126,8 @@ class TeachJob(TrainJob):
     @cached_property
     def base_teaches(self) -> bool:
         generator = LocalGenerator("trial", self.base, self.generate)
-        return bool(self.teach and base_can_teach(self.sides[0], self.teach, generator, self.vocabulary))
+        with alone():  # Not every rank asks this at the same point.
+            return bool(self.teach and base_can_teach(self.sides[0], self.teach, generator, self.vocabulary))
 
     @property
     def _validation_size(self) -> int:
@@ -150,9 +157,8 @@ class TeachJob(TrainJob):
         generator = LocalGenerator(folder.name, self.base, self.generate)
         teacher = "the rows' own targets"
         if self.teach:
-            requests, teacher = with_targets(
-                requests, teach, self.examples, generator, self.base_teaches, self.vocabulary
-            )
+            by_base = ranks().lead(lambda: self.base_teaches)
+            requests, teacher = with_targets(requests, teach, self.examples, generator, by_base, self.vocabulary)
         rows = self._rows(requests, self.examples, f"{seed}")
         if not rows:
             raise HarnessError("The teacher gave no usable target. Name another, or give the rows targets.")
@@ -174,7 +180,7 @@ class TeachJob(TrainJob):
             selector.judge(stages.round(number, own, best))
             rows, best = [*rows, *own], selector.best
         if self.teach:
-            write_rows(folder.with_name(f"{folder.name}.examples.jsonl"), map(_example_row, enumerate(rows, 1)))
+            write_rows(examples_file(folder), map(_example_row, enumerate(rows, 1)))
         return best.lora, self._record(best, selector, teacher, seed) | {"data_hash": content_hash(rows)}
 
     def _rows(self, requests: Sequence[Case], count: int, seed: str, **changes: Any) -> list[Case]:
@@ -223,9 +229,12 @@ class _Stages:
         live = list(self.job.sweep or [{}])
         for share in RUNGS:
             if share == 1 or len(live) > 1:
-                for changes in live:
-                    name = ", ".join(f"{key} = {value}" for key, value in changes.items()) or "first training"
-                    selector.judge(self._train(name, rows, changes, start, share))
+                for changes, trained in ranks().map(partial(self._candidate, rows, start, share), live):
+                    kept = self.checkpoint.with_name(Path(trained["file"]).name)
+                    if trained["state"] and not kept.exists():  # Any rank may train it on, and rank 0 resumes.
+                        write_arrays(kept, trained["state"], durable=True)
+                    lora, curves = Lora(**trained["lora"]), Curves(**trained["curves"])
+                    selector.judge(Checkpoint(_name_of(changes), changes, lora, curves))
                 live = [each.changes for each in selector.ranked(last=len(live))[: -(-len(live) // 2)]]
         return selector.best
 
@@ -233,23 +242,28 @@ class _Stages:
         assert self.job.teach
         rate = ROUND_RATE * start.changes.get("learning_rate", self.job.settings.learning_rate)
         changes = start.changes | ROUND | {"learning_rate": rate, "objective": self.job.teach.objective}
-        trained = self._train(f"round {number}", rows, changes, start.lora)
+        lora, curves, _ = self._train(f"round {number}", rows, changes, start.lora)
         done = len(start.curves.losses)
-        losses = [*start.curves.losses, *((done + step, loss) for step, loss in trained.curves.losses)]
-        return replace(trained, changes=start.changes, curves=Curves(losses))
+        losses = [*start.curves.losses, *((done + step, loss) for step, loss in curves.losses)]
+        return Checkpoint(f"round {number}", start.changes, lora, Curves(losses))
+
+    def _candidate(self, rows: Sequence[Case], start: Lora | None, share: float, changes: dict[str, Any]) -> Any:
+        """The weights, and the checkpoint that they were kept in, in a form that can be sent."""
+        lora, curves, kept = self._train(_name_of(changes), rows, changes, start, share)
+        state = ranks().lead(lambda: read_arrays(kept))
+        return {"lora": vars(lora), "curves": vars(curves), "file": kept.name, "state": state}
 
     def _train(
         self, name: str, rows: Sequence[Case], changes: dict[str, Any], start: Lora | None, share: float = 1
-    ) -> Checkpoint:
+    ) -> tuple[Lora, Curves, Path]:
         settings: TrainSettings = self.job.settings.model_copy(update=changes)
         trainer = Trainer(self.job.base, settings, rows, [])
         key = digest(settings.deciding(rows), content_hash(rows), start and start.digest())
-        lora, curves = trainer.fit(
-            f"{self.folder.name} ({name})",
-            self.seed,
-            self.checkpoint.with_name(f"{self.checkpoint.name}.{key}"),
-            start,
-            shared=bool(self.job.sweep),
-            until=max(round(share * trainer.steps), 1),
-        )
-        return Checkpoint(name, changes, lora, curves)
+        checkpoint = self.checkpoint.with_name(f"{self.checkpoint.name}.{key}")
+        until = max(round(share * trainer.steps), 1)
+        title, shared = f"{self.folder.name} ({name})", bool(self.job.sweep)
+        return *trainer.fit(title, self.seed, checkpoint, start, shared=shared, until=until), kept_at(checkpoint, until)
+
+
+def _name_of(changes: dict[str, Any]) -> str:
+    return ", ".join(f"{key} = {value}" for key, value in changes.items()) or "first training"

@@ -2,12 +2,14 @@
 
 Jobs are sorted by length and decoded in rounds of a few batches each. A round starts and ends with an empty batch
 and is kept when it ends, so a resume repeats at most one, and meets the same kernels as a run that never stopped.
+Several ranks take as many rounds at a time, and deal out their jobs. Rank 0 keeps the answers.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any
 
 from harness.backends.encoding import Encoder
@@ -18,6 +20,7 @@ from harness.backends.inference import Batch, State
 from harness.backends.protocol import Lora, Segment
 from harness.data.case import Case
 from harness.data.rows.reasoning import split_reasoning
+from harness.distributed import ranks
 from harness.files import digest
 from harness.generation.costs import PassCosts, costs_of
 from harness.generation.decoding import Completion, DecodeJob, Endings, Scheduler, Task
@@ -87,6 +90,8 @@ class Request:
 
 Round = list[tuple[str, int, dict[str, Any]]]
 """As it is stored: each job's request's key, its index there, and its completion."""
+Planned = tuple[int, list[tuple[int, int]]]
+"""A round's slots, and its jobs."""
 
 
 def decode_together(requests: Sequence[Request]) -> list[list[Completion]]:
@@ -121,8 +126,8 @@ def repeat_first_rounds(requests: Sequence[Request]) -> list[dict[str, bool]]:
     """
     groups: dict[str, dict[str, Request]] = defaultdict(dict)
     for request in requests:
-        if _stored(request):
-            groups[request.generator.base.answers.get(request.key)["rounds"][0]].setdefault(request.key, request)
+        if rounds := _stored(request):
+            groups[digest(rounds[0])].setdefault(request.key, request)
     same: dict[str, dict[str, bool]] = defaultdict(dict)
     for group in groups.values():
         stored = {key: _answers(request, _stored(request)) for key, request in group.items()}
@@ -141,7 +146,7 @@ def endings_of(encoder: Encoder, settings: GenerateSettings) -> Endings:
 def _stored(request: Request) -> list[Round]:
     """The rounds that the request was decoded in, if all of them were finished."""
     records = request.generator.base.answers
-    rounds = [records.get(key) for key in (records.get(request.key) or {}).get("rounds", [])]
+    rounds = ranks().lead(lambda: [records.get(key) for key in (records.get(request.key) or {}).get("rounds", [])])
     return rounds if all(rounds) else []
 
 
@@ -164,38 +169,62 @@ class _Group:
         self.jobs = {(arm, n): job for arm, request in enumerate(requests) for n, job in enumerate(request.jobs)}
 
     def decode(self) -> list[Round]:
-        records, planned = self.base.answers, self._plan()
-        keys = [digest([request.key for request in self.requests], members) for _, members in planned]
-        costs = costs_of(self.base)
-        if self.cached:
-            begun = records.get(self.requests[0].key)
-            if begun and begun["rounds"] == keys:  # Costs that were measured since would change the schedule.
-                costs = PassCosts(**begun["costs"])
-            for request in self.requests:
-                records.put(request.key, {"rounds": keys, "costs": asdict(costs)})
-        rounds: list[Round] = [(self.cached and records.get(key)) or [] for key in keys]
+        group = ranks()
+        planned, keys, costs, rounds = group.lead(self._begin)
+        waiting = [number for number, finished in enumerate(rounds) if not finished]
         title = ", ".join(request.generator.title for request in self.requests)
         with progress(f"Generating {title}", len(self.jobs), sum(map(len, rounds))) as update:
-            for number, (slots, members) in enumerate(planned):
-                if not rounds[number]:
-                    rounds[number] = self._round(
-                        slots,
-                        members,
-                        costs,
-                        lambda more: update(sum(map(len, rounds)) + more, f"{len(self.jobs)} answers"),
-                    )
-                    if self.cached:
-                        records.put(keys[number], rounds[number])
-        return rounds
+
+            def on_progress(more: float) -> None:
+                update(sum(map(len, rounds)) + more, f"{len(self.jobs)} answers")
+
+            for start in range(0, len(waiting), group.size):
+                wave = waiting[start : start + group.size]
+                decoded = self._wave([planned[number] for number in wave], PassCosts(**costs), on_progress)
+                for number, finished in zip(wave, decoded, strict=True):
+                    rounds[number] = finished
+                    if self.cached and group.leads:
+                        self.base.answers.put(keys[number], finished)
+        return list(rounds)
 
     def repeat(self) -> Round:
         """The first round of requests that are stored, on the costs that they were decoded with."""
-        costs = PassCosts(**self.base.answers.get(self.requests[0].key)["costs"])
-        slots, members = self._plan()[0]
-        with progress("Generating again", len(members)) as update:
-            return self._round(slots, members, costs, lambda done: update(done, f"{len(members)} answers"))
+        group, records = ranks(), self.base.answers
+        wave, costs = group.lead(lambda: (self._plan()[: group.size], records.get(self.requests[0].key)["costs"]))
+        count = sum(len(members) for _, members in wave)
+        with progress("Generating again", count) as update:
+            return self._wave(wave, PassCosts(**costs), lambda done: update(done, f"{count} answers"))[0]
 
-    def _plan(self) -> list[tuple[int, list[tuple[int, int]]]]:
+    def _begin(self) -> tuple[list[Planned], list[str], dict[str, Any], list[Round]]:
+        """The planned rounds, their keys, the costs of passes, and each round's answers if it was finished before."""
+        records, planned, costs = self.base.answers, self._plan(), asdict(costs_of(self.base))
+        keys = [digest([request.key for request in self.requests], members) for _, members in planned]
+        if self.cached:
+            begun = records.get(self.requests[0].key)
+            if begun and begun["rounds"] == keys:  # Costs that were measured since would change the schedule.
+                costs = begun["costs"]
+            for request in self.requests:
+                records.put(request.key, {"rounds": keys, "costs": costs})
+        return planned, keys, costs, [(self.cached and records.get(key)) or [] for key in keys]
+
+    def _wave(self, wave: Sequence[Planned], costs: PassCosts, on_progress: Callable[[float], None]) -> list[Round]:
+        """Rounds that are decoded at once. Jobs with the same prompt go to the same rank, to share their prefill."""
+        group, most = ranks(), self.settings.max_tokens
+        names = [(arm, n) for _, members in wave for arm, n in members]
+        alike = [(prompt, list(own)) for prompt, own in groupby(names, lambda name: list(self.jobs[name].prompts[0]))]
+        share = group.share([len(prompt) + most * len(own) for prompt, own in alike])
+        answers: Round = []
+        if own := [name for index in share for name in alike[index][1]]:
+            prompts = [self.jobs[name].prompts for name in own]
+            longest = max(len(prompt) for each in prompts for prompt in each)
+            fitting = self.base.planner.batch_size(wave[0][0], longest, most)  # This rank may have less memory.
+            slots = min(max(fitting, *map(len, prompts)), sum(map(len, prompts)))
+            answers = self._round(slots, own, costs, lambda done: on_progress(done * len(names) / len(own)))
+        keys = [request.key for request in self.requests]
+        found = {(key, n): fields for part in group.gather(answers, keys) for key, n, fields in part}
+        return [[(keys[arm], n, found[keys[arm], n]) for arm, n in members] for _, members in wave]
+
+    def _plan(self) -> list[Planned]:
         """Each round's slots and jobs. The longest come first: padding stays small, and a lack of memory shows early.
 
         Jobs with the same prompt lie side by side, and so share their prefill.

@@ -45,7 +45,7 @@ _SEAL = re.compile(r"# unedited: ([0-9a-f]{24})\n")
 
 def write_task(folder: Path, path: Path, vocabulary: Vocabulary | None = None) -> list[str]:
     """Save the folder's task at `path`, unless an edited one is there. Returns what to tell the user."""
-    if path.exists() and not _is_unedited(path):
+    if path.exists() and not is_unedited(path):
         if (vault := load_task(path).vault) != folder.resolve():
             raise HarnessError(f"{path}: is a task over {vault}, not over {folder}. Move it, or write somewhere else.")
         return [f"Using {path} as you edited it. Delete it to have it made again from the notes."]
@@ -64,7 +64,7 @@ def write_task(folder: Path, path: Path, vocabulary: Vocabulary | None = None) -
     return [*notices, f"Saved the task as {path}, which you can edit."]
 
 
-def _is_unedited(path: Path) -> bool:
+def is_unedited(path: Path) -> bool:
     text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
     found = _SEAL.match(text)
     return found is not None and found[1] == digest(text[found.end() :])

@@ -7,6 +7,7 @@ from harness.data.case import Case
 from harness.data.score import score_case
 from harness.data.splits.holdout import at_most
 from harness.data.trimming import trim
+from harness.distributed import ranks
 from harness.generation.local import LocalGenerator
 from harness.generation.protocol import Generator
 from harness.generation.served import open_server
@@ -54,22 +55,29 @@ def with_targets(
     bare = [case for case in requests if not case.has_target]
     teachers = ["the rows' own targets"] * bool(written)
     if bare and (by_base or (settings.server and settings.teacher == "auto")):
-        model = replace(base, title="targets") if by_base else open_server(settings, base.settings, title="targets")
         name = "the base model under grounded decoding" if by_base else f"{settings.model} on a server"
         asked = at_most(bare, most, 0)
-        answered = _usable(model, asked, GuardSettings.model_validate({"grounded": by_base}), vocabulary)
+        if by_base:
+            targets = _usable(replace(base, title="targets"), asked, True, vocabulary)
+        else:
+            targets = ranks().lead(
+                lambda: _usable(open_server(settings, base.settings, title="targets"), asked, False, vocabulary)
+            )
+        answered = [replace(asked[index], output=None, reference=target) for index, target in targets]
         say(f"{len(answered):,} of {len(asked):,} answers by {name} are usable.")
         if settings.teacher == "base" or len(answered) >= ENOUGH / 2 * len(asked):
             return [*written, *answered], " and ".join([*teachers, name])
     return [*written, *bare], " and ".join(teachers + [SENTENCES] * bool(bare))
 
 
-def _usable(teacher: Generator, cases: Sequence[Case], guards: GuardSettings, vocabulary: Vocabulary) -> list[Case]:
-    """The cases that the teacher answered usably, if need be after a faulty sentence is taken out."""
-    kept = []
-    for case, answer in zip(cases, answer_cases(teacher, cases, None, guards, vocabulary), strict=True):
+def _usable(teacher: Generator, cases: Sequence[Case], grounded: bool, vocabulary: Vocabulary) -> list[tuple[int, str]]:
+    """The teacher's usable answers, if need be with a faulty sentence taken out, each after the index of its case."""
+    kept, guards = [], GuardSettings.model_validate({"grounded": grounded})
+    for index, (case, answer) in enumerate(
+        zip(cases, answer_cases(teacher, cases, None, guards, vocabulary), strict=True)
+    ):
         score = score_case(answer, vocabulary)
         sound = trim(answer, score, vocabulary).trimmed if score.faulty else answer
         if sound and not (score.off_task or score.abstains) and is_usable(case, sound.output, vocabulary):
-            kept.append(replace(case, output=None, reference=(sound.output or "").strip()))
+            kept.append((index, (sound.output or "").strip()))
     return kept

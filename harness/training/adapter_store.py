@@ -5,6 +5,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -18,8 +19,9 @@ from harness.backends.protocol import Lora
 from harness.data.case import Case
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_to_row
+from harness.distributed import ranks
 from harness.errors import HarnessError
-from harness.files import digest, exclusive, write_rows
+from harness.files import digest, exclusive, write_rows, write_text
 from harness.training.loop import Timing, Trainer
 from harness.training.settings import TrainSettings
 from harness.wording import counted
@@ -43,6 +45,11 @@ class TrainedAdapter:
 def rows_file(folder: Path) -> Path:
     """The training rows lie beside an adapter and not in it, so that sharing the folder shares no data."""
     return folder.with_name(f"{folder.name}.trained-on.jsonl")
+
+
+def examples_file(folder: Path) -> Path:
+    """The rows that teaching made."""
+    return folder.with_name(f"{folder.name}.examples.jsonl")
 
 
 def open_adapter(folder: Path) -> TrainedAdapter:
@@ -70,6 +77,11 @@ class TrainJob:
     @property
     def steps(self) -> int:
         return self.settings.total_steps(len(self.train))
+
+    @property
+    def asks_server(self) -> bool:
+        """Only rank 0 reaches servers, so such a job is never handed to another rank."""
+        return False
 
     def with_steps(self, steps: int) -> Self:
         if steps == self.steps:
@@ -118,28 +130,95 @@ class TrainJob:
         overwrite: bool = False,
     ) -> TrainedAdapter:
         """The adapter in `folder`, trained now unless it is already there."""
-        key = self.key(seed, parent)
-        rows = [*self.train, *(parent.rows if parent else ())]
-        complete = parent.complete if parent else True
-        busy = f"{folder} is being trained by another process (a recipe's `name` sets that folder)"
-        with exclusive(folder.with_name(f".{folder.name}.lock"), busy):
-            if not holds(folder, key):
-                _require_free(folder, overwrite)
-                lora, record = self.fit(folder, seed, parent, shared=shared)
-                record |= {"key": key, "parent": parent and parent.adapter.folder.name, "machine": self.base.machine}
-                record |= {"thinking": False, "rows_hash": content_hash(rows), "holdout_verified": complete}
-                partial = folder.with_name(f".{folder.name}.partial")
-                shutil.rmtree(partial, ignore_errors=True)
-                write_adapter(partial, lora, self.base, record)
-                shutil.rmtree(folder, ignore_errors=True)
-                partial.rename(folder)
+        return train_all([AdapterTask(self, folder, seed, parent)], shared=shared, overwrite=overwrite)[0]
+
+
+@dataclass(frozen=True)
+class AdapterTask:
+    """One adapter to be had. Any rank may `fit` it; its folder is on rank 0, which does all else."""
+
+    job: TrainJob
+    folder: Path
+    seed: int
+    parent: TrainedAdapter | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return self.job.key(self.seed, self.parent)
+
+    @property
+    def rows(self) -> list[Case]:
+        return [*self.job.train, *(self.parent.rows if self.parent else ())]
+
+    @property
+    def complete(self) -> bool:
+        return self.parent.complete if self.parent else True
+
+    @property
+    def scratch(self) -> Path:
+        """Where a rank other than 0 keeps its checkpoints."""
+        return self.job.base.cache / "ranks" / digest(self.key, self.folder.name)
+
+    def claim(self, locks: ExitStack, overwrite: bool) -> bool:
+        """Lock the folder, and say whether the adapter is still to be trained."""
+        busy = f"{self.folder} is being trained by another process (a recipe's `name` sets that folder)"
+        locks.enter_context(exclusive(self.folder.with_name(f".{self.folder.name}.lock"), busy))
+        if holds(self.folder, self.key):
+            return False
+        _require_free(self.folder, overwrite)
+        return True
+
+    def fit(self, leads: bool, shared: bool) -> dict[str, Any]:
+        """What `save` needs, in a form that can be sent."""
+        folder = self.folder if leads else self.scratch / self.folder.name
+        lora, record = self.job.fit(folder, self.seed, self.parent, shared=shared)
+        made = examples_file(folder)
+        examples = made.read_bytes().decode() if not leads and made.exists() else None
+        return {"lora": vars(lora), "record": record | {"machine": self.job.base.machine}, "examples": examples}
+
+    def save(self, lora: dict[str, Any], record: dict[str, Any], examples: str | None) -> None:
+        folder, parent = self.folder, self.parent
+        if examples:
+            write_text(examples_file(folder), examples)
+        record = record | {"key": self.key, "parent": parent and parent.adapter.folder.name}
+        record |= {"thinking": False, "rows_hash": content_hash(self.rows), "holdout_verified": self.complete}
+        partial = folder.with_name(f".{folder.name}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        write_adapter(partial, Lora(**lora), self.job.base, record)
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+
+    def open(self) -> TrainedAdapter:
+        """The saved adapter, on every rank."""
+        group, adapter = ranks(), None
+        if group.leads:
             # Every time: an earlier process may have been killed here, and topics are no part of the key.
-            write_rows(rows_file(folder), numbered_rows(rows))
-            write_card(folder, rows=rows)
-            for pattern in (f"*.{key}.checkpoint*", f".{glob.escape(folder.name)}.*.jsonl.*.partial"):
-                for leftover in folder.parent.glob(pattern):
+            write_rows(rows_file(self.folder), numbered_rows(self.rows))
+            write_card(self.folder, rows=self.rows)
+            for pattern in (f"*.{self.key}.checkpoint*", f".{glob.escape(self.folder.name)}.*.jsonl.*.partial"):
+                for leftover in self.folder.parent.glob(pattern):
                     leftover.unlink(missing_ok=True)
-        return TrainedAdapter(read_adapter(folder), rows, complete)
+            adapter = read_adapter(self.folder)
+        lora = Lora(**group.gather(vars(adapter.lora) if adapter else {}, self.key)[0])
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        return TrainedAdapter(adapter or Adapter(self.folder, lora, self.job.base.name, set), self.rows, self.complete)
+
+
+def train_all(tasks: Sequence[AdapterTask], *, shared: bool = False, overwrite: bool = False) -> list[TrainedAdapter]:
+    """Each task's adapter. Those that are not yet there are shared out among the ranks."""
+    group = ranks()
+
+    def fit(task: AdapterTask) -> dict[str, Any]:
+        return task.fit(group.leads, shared)
+
+    with ExitStack() as locks:
+        missing = group.lead(lambda: [index for index, task in enumerate(tasks) if task.claim(locks, overwrite)])
+        waiting = [tasks[index] for index in missing]
+        together = any(task.job.asks_server for task in waiting)
+        for task, fitted in ((task, fit(task)) for task in waiting) if together else group.map(fit, waiting):
+            if group.leads:
+                task.save(**fitted)
+        return [task.open() for task in tasks]
 
 
 def checkpoint_of(folder: Path, key: str) -> Path:

@@ -18,7 +18,9 @@ from harness.backends.model import Model
 from harness.backends.protocol import Arrays, Lora, layer_of
 from harness.cache import read_arrays, write_arrays
 from harness.data.case import Case
+from harness.distributed import ranks
 from harness.errors import HarnessError
+from harness.files import digest
 from harness.progress import progress, say
 from harness.scoring import find_citations
 from harness.training.objectives import OBJECTIVES, Term, cross_entropy
@@ -137,6 +139,7 @@ class Trainer:
         settings, end = self.settings, self.steps if until is None else min(until, self.steps)
         lora = initial_lora(self.base.model, settings, seed, parent)
         adam = Adam(lora.weights, settings, self.steps)
+        self._require_same_rows(seed)
         curves = _restore(checkpoint, adam, end)
         if (seen := self.steps * settings.rows_per_step) < len(self.train):
             say(f"{self.steps} steps cover {seen:,} of {len(self.train):,} rows: less than one epoch (see epochs).")
@@ -157,11 +160,19 @@ class Trainer:
                 if step % settings.validate_every == 0 or step == self.steps:
                     validate(step)
                 if step == end and until is not None:
-                    _save(_kept(checkpoint, step), adam, curves)
+                    _save(kept_at(checkpoint, step), adam, curves)
                 elif step % settings.checkpoint_every == 0:
                     _save(checkpoint, adam, curves)
                 update(step, f"loss {curves.losses[-1][1]:.3f}")
         return replace(lora, weights=adam.weights), curves
+
+    def _require_same_rows(self, seed: int) -> None:
+        """Teaching makes its rows on every rank, and the gradients of different rows would add up unnoticed."""
+        if (group := ranks()).size > 1:
+            texts = [[list(sequence.inputs) for sequence in term.sequences] for term in self.train]
+            group.gather(None, digest(texts, seed, self.steps))
+            if self.settings.rows_per_step < group.size:
+                say(f"A step has fewer rows than there are ranks. Set train.batch_size = {group.size} to use them all.")
 
     def time_steps(self, parent: Lora | None = None) -> Timing:
         """Time a few real steps on an adapter that is thrown away, and scale them to the mean row by their tokens."""
@@ -209,26 +220,31 @@ def _finite(loss: float, step: int) -> float:
     return loss
 
 
-def _kept(checkpoint: Path, step: int) -> Path:
+def kept_at(checkpoint: Path, step: int) -> Path:
     return checkpoint.with_name(f"{checkpoint.name}.step-{step}")
 
 
 def _save(path: Path, adam: Adam, curves: Curves) -> None:
-    arrays = {"vector": adam.vector, "mean": adam.m, "square": adam.v}
-    write_arrays(path, arrays | {name: np.array(curve) for name, curve in vars(curves).items()}, durable=True)
+    if ranks().leads:
+        arrays = {"vector": adam.vector, "mean": adam.m, "square": adam.v}
+        write_arrays(path, arrays | {name: np.array(curve) for name, curve in vars(curves).items()}, durable=True)
 
 
 def _restore(checkpoint: Path, adam: Adam, end: int) -> Curves:
-    """Go on from the latest state that is not past the step `end`: the running checkpoint, or one that was kept."""
+    if not (state := ranks().lead(lambda: _latest(checkpoint, end))):
+        return Curves()
+    adam.vector, adam.m, adam.v = state["vector"], state["mean"], state["square"]
+    say(f"Going on from step {len(state['losses'])}.")
+    return Curves(*([(int(step), loss) for step, loss in state[name].tolist()] for name in ("losses", "validation")))
+
+
+def _latest(checkpoint: Path, end: int) -> Arrays | None:
+    """The latest state that is not past the step `end`: the running checkpoint, or one that was kept."""
     kept = [path.name.rpartition("-")[2] for path in checkpoint.parent.glob(f"{glob.escape(checkpoint.name)}.step-*")]
     steps = sorted((int(step) for step in kept if step.isdecimal() and int(step) <= end), reverse=True)
-    states = [_read(checkpoint), next(filter(None, (_read(_kept(checkpoint, step)) for step in steps)), None)]
+    states = [_read(checkpoint), next(filter(None, (_read(kept_at(checkpoint, step)) for step in steps)), None)]
     usable = [state for state in states if state and len(state["losses"]) <= end]
-    if not (arrays := max(usable, key=lambda state: len(state["losses"]), default=None)):
-        return Curves()
-    adam.vector, adam.m, adam.v = arrays["vector"], arrays["mean"], arrays["square"]
-    say(f"Going on from step {len(arrays['losses'])}.")
-    return Curves(*([(int(step), loss) for step, loss in arrays[name].tolist()] for name in ("losses", "validation")))
+    return max(usable, key=lambda state: len(state["losses"]), default=None)
 
 
 def _read(path: Path) -> Arrays | None:

@@ -12,6 +12,7 @@ from harness.backends.frozen import FrozenLayers
 from harness.backends.handle import ModelHandle
 from harness.backends.memory import OutOfMemory, TrainingPlan
 from harness.backends.protocol import Arrays, Lora, Row
+from harness.distributed import ranks
 from harness.files import digest
 from harness.progress import say
 from harness.training.objectives import LogProbs, Term
@@ -62,10 +63,22 @@ class Passes:
         self.base.model.use(self.lora)
 
     def gradient(self, terms: Sequence[Term], seed: list[int]) -> Gradient:
+        """Of all the terms. Each rank computes its share of them, and one all-reduce adds the shares up."""
+        group, seeds = ranks(), np.random.default_rng(seed).integers(1 << 31, size=len(terms)).tolist()
+        if share := self._share(terms):
+            own = self._own_gradient([terms[index] for index in share], [seeds[index] for index in share])
+        else:
+            own = Gradient(np.zeros_like(flatten(self.lora.weights)), 0.0, 0.0)
+        losses, counts = zip(*group.gather([float(own.loss), float(own.count)], seed), strict=True)
+        return Gradient(group.all_sum(own.vector), sum(losses), sum(counts))
+
+    def _share(self, terms: Sequence[Term]) -> list[int]:
+        return ranks().share([tokens_of(term, self.start.dropout) for term in terms])
+
+    def _own_gradient(self, terms: Sequence[Term], seeds: list[int]) -> Gradient:
         """Where the device has less memory than was planned for, the step is tried again on a smaller plan."""
         while True:
-            random = np.random.default_rng(seed)
-            parts = (self._gradient(group, int(random.integers(1 << 31))) for group in self._groups(terms))
+            parts = (self._gradient(group, seed) for group, seed in zip(self._groups(terms), seeds, strict=False))
             try:
                 return sum(parts, next(parts))
             except OutOfMemory:
@@ -78,11 +91,11 @@ class Passes:
             say(f"The GPU ran out of memory, so training goes on {way}.")
 
     def validation_loss(self, terms: Sequence[Term]) -> float:
-        total = 0.0
-        for group in self._groups(terms):
+        total, own = 0.0, [terms[index] for index in self._share(terms)]
+        for group in self._groups(own) if own else ():
             rows = [row for term in group for row in _rows(term, self.frozen_validation)]
             total += _evaluate(group, [()] * len(group), self.base.model.log_probs(rows))[0]
-        return total / sum(term.count for term in terms)
+        return sum(ranks().gather(float(total), "validation")) / sum(term.count for term in terms)
 
     def _gradient(self, terms: list[Term], seed: int) -> Gradient:
         rows = [_rows(term, self.frozen) for term in terms]
@@ -110,9 +123,10 @@ class Passes:
         return self._references[key]
 
     def _groups(self, terms: Sequence[Term]) -> Iterator[list[Term]]:
+        """Under dropout a term is a pass of its own, so that its masks depend on neither the plan nor the ranks."""
         group, tokens, dropout = [terms[0]], tokens_of(terms[0], self.start.dropout), self.start.dropout
         for term in terms[1:]:
-            if (tokens := tokens + tokens_of(term, dropout, group[0])) > self.plan.tokens:
+            if (tokens := tokens + tokens_of(term, dropout, group[0])) > self.plan.tokens or dropout:
                 yield group
                 group, tokens = [], tokens_of(term, dropout)
             group.append(term)
