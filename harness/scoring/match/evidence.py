@@ -79,12 +79,14 @@ class Evidence:
         if stated.bound and not any(fact.terms & terms for fact in found):
             size = float(stated.number * stated.size)
             near = [fact for group in self._values.near(size, size / 4) for fact in group[:4]]
-            found += [fact for fact in (*self.related(terms), *near) if within_bound(fact.quantity, stated)]
+            within = [fact for fact in (*self.related(terms), *near) if within_bound(fact.quantity, stated)]
+            found += [fact for fact in within if fact.quantity.value <= 10 * abs(stated.value) or not stated.value]
         return found
 
     def has_namesake(self, stated: Quantity) -> bool:
-        """Whether a number is part of a name, as in 'MAX 8', and the evidence has that name with some number."""
-        return stated.role == "soft" and stated.text[:1].isdigit() and stated.noun in self.names
+        """Whether a number is part of a name, as in 'MAX 8', which the evidence has only with other numbers."""
+        others = self.names.get(stated.noun) if stated.role == "soft" and stated.text[:1].isdigit() else None
+        return bool(others and stated.number not in others)
 
     def holds(self, document: str | None, stated: Quantity) -> bool:
         """Whether this document, or with None the text outside all documents, has the value."""
