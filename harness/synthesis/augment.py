@@ -74,6 +74,24 @@ def vary_order(case: Case, random: Random) -> Case:
     return with_documents(case, random.sample(documents, len(documents))) if len(documents) > 1 else case
 
 
+def move_sentences(case: Case, random: Random) -> Case:
+    """Deal the documents' later sentences out anew, so that what follows what cannot be memorised.
+
+    It is for a case whose target is still to be made.
+    """
+    documents = list(documents_of(case).values())
+    later = [span.text for text in documents for span in split_sentences(text)[1:] if _is_sentence(span.text)]
+    if len(later) < 2:
+        return case
+    dealt = dict(zip(later, random.sample(later, len(later)), strict=True))
+    written = re.compile("|".join(map(re.escape, sorted(later, key=len, reverse=True))))
+    return with_documents(case, [written.sub(lambda found: dealt[found[0]], text) for text in documents])
+
+
+def _is_sentence(text: str) -> bool:
+    return text[0].isalnum() and text.endswith(".")
+
+
 def vary_ids(case: Case, corpus: Corpus, random: Random) -> Case:
     """Other ids of the same form. What two ids share, such as API in API-01 and API-04, they still share."""
     ids = [name for name in documents_of(case) if not name.isdecimal()]

@@ -89,6 +89,10 @@ def _replacements(verifier: Verifier, text: str, fault: Check) -> Iterator[tuple
         yield start, new, fault.end + closing
     sentence = sentence_at(text, fault.start)
     said, elsewhere = set(search_terms(sentence.text)), text[: sentence.start] + text[sentence.end :]
-    unsaid = [each for each in statements(verifier.case, verifier.vocabulary) if each.text not in elsewhere]
+    unsaid = [
+        each
+        for each in statements(verifier.case, verifier.vocabulary)
+        if not each.header and each.text not in elsewhere
+    ]
     for statement in sorted(unsaid, key=lambda each: -len(each.terms & said) / len(each.terms | said or "."))[:3]:
         yield sentence.start, statement.cited(), sentence.end

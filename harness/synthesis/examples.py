@@ -11,7 +11,7 @@ from harness.data.notes.retrieval import search_terms
 from harness.data.score import score_case
 from harness.scoring import Vocabulary, language_of, split_sentences
 from harness.synthesis import augment
-from harness.synthesis.extractive import extractive_answer, has_table
+from harness.synthesis.extractive import extractive_answer
 from harness.synthesis.prompts import (
     computed_values,
     documents_of,
@@ -47,8 +47,7 @@ class ExampleMaker:
         return list(islice(self._stream(seed), wanted))
 
     def _stream(self, seed: str) -> Iterator[Case]:
-        """Requests with a table come twice as often, since reading one is harder than reading a sentence."""
-        live = [*self.requests, *(replace(case, id=f"{case.id}+") for case in self.requests if has_table(case))]
+        live = list(self.requests)
         for epoch in count(1):
             kept = []
             for case in Random(f"{seed} {epoch}").sample(live, len(live)):
@@ -83,6 +82,8 @@ class ExampleMaker:
             case = self._unanswerable(case, random)
         if "order" in settings.vary:
             case = augment.vary_order(case, random)
+        if "sentences" in settings.vary and not case.target:
+            case = augment.move_sentences(case, random)
         case = self._answered(case)
         if "names" in settings.vary:
             case = augment.vary_names(case, corpus, random)

@@ -1,9 +1,9 @@
-"""The teacher that needs no model: answer a request with the evidence's own statements, each with its citation."""
+"""The teacher that needs no model: answer a request with excerpts of the evidence, each sentence with its citation."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 
@@ -13,152 +13,147 @@ from harness.data.score import score_case
 from harness.scoring import Vocabulary, read_documents, read_quantities, split_sentences
 from harness.synthesis.prompts import computed_values, request_text
 
-MOST_STATEMENTS, MOST_ROWS = 6, 3
-MOST_COPIED = 0.72
-"""The share of the evidence that an answer may quote. A model overshoots its targets, and must not recite."""
+EXCERPT = 2
+"""Sentences in an excerpt. They follow one another, so that 'it' and 'at that dose' keep their meaning."""
+MOST_EXCERPTS, MOST_ROWS, MOST_COMPUTED = 3, 3, 6
 MOST_WORDS = 60
 """A longer sentence is not quoted: it would be most of the answer."""
-FIGURE, LEAD = 1.0, 3.0
-"""What a figure, and the first place in a note, add to relevance. A word of the request adds up to 1."""
+FIGURE, LEAD = 0.5, 2.0
+"""What a figure, and opening its note, add to an excerpt's merit. A word of the request adds up to 1.
+
+An opening gets nothing where it has no word of the request and a later sentence has.
+"""
 
 _OPENING = re.compile(r"[\s>*•-]*(?:\d+[.)] )?")
 _CLOSING = re.compile(r"[.!?。:;,\s]*$")
 _RULE = re.compile(r"[\s|:-]+")
-_UNIT = re.compile(r"(.*\S) ?\(([^()]{1,12})\)")
 
 
 @dataclass(frozen=True)
 class Statement:
-    """A sentence or a table's row, without its full stop."""
+    """A sentence without its full stop, or a table's row."""
 
     text: str
     document: str | None
-    place: int
-    """How many statements stand before it in its document; -1 for a computed value."""
     terms: frozenset[str]
-    has_figure: bool
-    in_table: bool = False
+    has_figure: bool = True
+    header: str = ""
+    """Of a row: the lines of its table that name the columns."""
 
     def cited(self) -> str:
         return f"{self.text} [{self.document}]." if self.document else f"{self.text}."
 
 
-def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str | None:
-    """The statements that bear most on the request, note by note. None if the scorer accepts none.
+Excerpt = Sequence[Statement]
 
-    With sections, the first gets the opening statement and the others share the rest.
+
+def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str | None:
+    """The excerpts that bear most on the request, then the computed values. None if the scorer accepts no answer.
+
+    Where the whole would recite the evidence, sentences are taken off its end.
     """
 
-    def is_sound(statement: Statement) -> bool:
-        alone = replace(case, output=statement.cited(), reference=None, finish_reason="stop")
-        return not score_case(alone, vocabulary).faulty
+    def outcome(text: str) -> str:
+        return score_case(replace(case, output=text, reference=None, finish_reason="stop"), vocabulary).outcome
+
+    def is_sound(part: Excerpt) -> bool:
+        return outcome(_written(part)) != "faulty"
 
     offered = statements(case, vocabulary)
-    documents = list(dict.fromkeys(statement.document for statement in offered))
-    most = max(len(case.sections), min(MOST_STATEMENTS, round(1.5 * math.sqrt(len(offered)))))
-    room = MOST_COPIED * sum(len(statement.text) for statement in offered)
-    ranked = _ranked(offered, search_terms(request_text(case)))
-    chosen = list(islice(filter(is_sound, (each for each in ranked if each.in_table)), MOST_ROWS))
-    tabled, rows = {each.document for each in chosen}, len(chosen)
-    room -= sum(len(each.text) for each in chosen) / 2
-    for statement in (each for each in ranked if not each.in_table):
-        if len(chosen) - rows >= most - len(tabled):
-            break
-        is_covered = statement.document in tabled and any(
-            each.document == statement.document and not each.in_table for each in chosen
-        )
-        fits = len(statement.text) <= room and not (is_covered and len(documents) > 1)
-        if (fits or len(chosen) < max(len(case.sections), 1)) and is_sound(statement):
-            chosen.append(statement)
-            room -= len(statement.text)
-    if len(chosen) < max(len(case.sections), 1):
-        return None
-    chosen.sort(key=lambda statement: (documents.index(statement.document), statement.place))
-    computed = (_computed(label, value, offered) for label, value in computed_values(case)[:MOST_STATEMENTS])
-    return _laid_out([*chosen, *filter(is_sound, computed)], case.sections)
+    parts = _excerpts(offered, search_terms(request_text(case)), is_sound)
+    computed = [_computed(*pair, offered) for pair in computed_values(case)[:MOST_COMPUTED] if parts]
+    computed = [statement for statement in computed if is_sound([statement])]
+    while parts:
+        if (text := _laid_out([*parts, computed], case.sections)) and outcome(text) == "usable":
+            return text
+        longer = [at for at, part in enumerate(parts) if len(part) > 1]
+        at = longer[-1] if longer else len(parts) - 1
+        parts[at : at + 1] = filter(None, [parts[at][:-1]])
+    return None
 
 
 def statements(case: Case, vocabulary: Vocabulary | None = None) -> list[Statement]:
     """What the documents state, in their order. Headings, code and fragments are left out."""
     documents = read_documents(case.evidence, case.markers)
-    texts: list[tuple[str | None, str]] = [
-        (each.id, case.evidence[each.body : each.end]) for each in documents if each.id
-    ]
+    texts: list[tuple[str | None, str]] = [(d.id, case.evidence[d.body : d.end]) for d in documents if d.id]
     return [
-        Statement(text, name, place, frozenset(search_terms(text)), bool(read_quantities(text, vocabulary)), in_table)
+        Statement(text, name, frozenset(search_terms(text)), bool(read_quantities(text, vocabulary)), header)
         for name, body in texts or [(None, case.evidence)]
-        for place, (text, in_table) in enumerate(_sentences(body))
+        for text, header in _sentences(body)
     ]
 
 
-def has_table(case: Case) -> bool:
-    return "\n|" in case.evidence
-
-
-def _sentences(body: str) -> Iterator[tuple[str, bool]]:
-    """Each statement, and whether it is a table's row."""
-    header: list[str] = []
+def _sentences(body: str) -> Iterator[tuple[str, str]]:
+    """Each statement's text, with its table's header."""
+    header = ""
     for span in split_sentences(re.sub(r"(?s)```.*?(?:```|$)", "", body)):
         line = " ".join(_OPENING.sub("", span.text, 1).split())
         if not line.startswith("|"):
-            header = []
+            header = ""
             is_statement = not line.startswith("#") and not line.endswith((":", "?"))
             if is_statement and 2 < len(line.split()) <= MOST_WORDS:
-                yield _CLOSING.sub("", line), False
+                yield _CLOSING.sub("", line), ""
+        elif not header:
+            header = f"{line}\n{'|---' * (line.count('|') - 1)}|"
         elif not _RULE.fullmatch(line):
-            cells = [cell.strip() for cell in line.strip("|").split("|")]
-            if header and len(cells) > 1:
-                yield _row(header, cells), True
-            header = header or cells
+            yield line, header
 
 
-def _row(header: Sequence[str], cells: Sequence[str]) -> str:
-    """Under 'Batch | Assay | Yield (kg)', the row 'C | 99.3% | 47' is 'C: assay 99.3%, yield 47 kg'."""
+def _excerpts(
+    offered: Sequence[Statement], request: Sequence[str], is_sound: Callable[[Excerpt], bool]
+) -> list[Excerpt]:
+    """The best excerpt of each document that bears on the request, in their order. Long evidence gives more."""
+    counts = Counter(term for statement in offered for term in statement.terms)
+    match = {each: sum(counts[term] ** -0.5 for term in sorted(each.terms.intersection(request))) for each in offered}
+    documents = [list(own) for _, own in groupby(offered, lambda statement: statement.document)]
+    documents = [own for own in documents if any(match[each] for each in own)] or documents
+    candidates: list[tuple[float, int, int, Excerpt]] = []
+    for number, own in enumerate(documents):
+        prose, rows = ([each for each in own if bool(each.header) == is_row] for is_row in (False, True))
+        best = sorted(rows, key=lambda row: -match[row])[:MOST_ROWS]
+        table = [row for row in rows if row in best and row.header == best[0].header]
+        for at in range(max(len(prose) - EXCERPT + 1, 1)):
+            excerpt = [*prose[:1], *table] if table and not at else prose[at : at + EXCERPT]
+            leads = at == 0 and (any(match[each] for each in excerpt) or not any(match[each] for each in own))
+            merit = sum(match[each] + FIGURE * each.has_figure for each in excerpt) + LEAD * leads
+            candidates.append((merit, number, at, excerpt))
+    wanted = min(max(len(documents), round(math.sqrt(len(offered)) / 2)), MOST_EXCERPTS)
+    candidates.sort(key=lambda candidate: -candidate[0])
+    firsts = {number: excerpt for _, number, _, excerpt in reversed(candidates)}
+    candidates.sort(key=lambda candidate: firsts[candidate[1]] is not candidate[3])
+    said: set[str] = set()
 
-    def named(column: str, cell: str) -> str:
-        with_unit = _UNIT.fullmatch(column) if cell[-1:].isdigit() else None
-        return f"{with_unit[1]} {cell} {with_unit[2]}" if with_unit else f"{column} {cell}".strip()
+    def fresh() -> Iterator[tuple[int, int, Excerpt]]:
+        for _, number, at, excerpt in candidates:
+            if said.isdisjoint(texts := [each.text for each in excerpt]) and is_sound(excerpt):
+                said.update(texts)
+                yield number, at, excerpt
 
-    values = [named(column, cell) for column, cell in zip(header[1:], cells[1:], strict=False) if cell]
-    return (
-        f"{cells[0]}: {', '.join(value[0].lower() + value[1:] if value[:2].istitle() else value for value in values)}"
-    )
+    return [excerpt for *_, excerpt in sorted(islice(fresh(), wanted), key=lambda chosen: chosen[:2])]
 
 
 def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement:
     """A computed value, cited to the document that says most about it."""
     terms = frozenset(search_terms(label))
     nearest = max(offered, key=lambda statement: len(statement.terms & terms))
-    text = f"{label[:1].upper()}{label[1:]}: {value}"
-    return Statement(text, nearest.document, -1, terms, True)
+    return Statement(f"{label[:1].upper()}{label[1:]}: {value}", nearest.document, terms)
 
 
-def _ranked(offered: Sequence[Statement], request: Sequence[str]) -> list[Statement]:
-    """The best statement of each document that bears on the request, then each one's second, then all the others."""
-    counts = Counter(term for statement in offered for term in statement.terms)
-    matches = {each: sum(counts[term] ** -0.5 for term in sorted(each.terms.intersection(request))) for each in offered}
-    relevant = {statement.document for statement in offered if matches[statement]}
-    candidates = [statement for statement in offered if statement.document in relevant or not relevant]
-    candidates.sort(key=lambda each: -(matches[each] + FIGURE * each.has_figure + LEAD / (1 + each.place)))
-    ranks: Counter[str | None] = Counter()
-    turns, documents = {}, list(dict.fromkeys(statement.document for statement in offered))
-    for statement in {each.text: each for each in candidates}.values():
-        rank = min(ranks[statement.document], 2)
-        turns[statement] = rank, documents.index(statement.document) if rank == 1 else 0
-        ranks[statement.document] += 1
-    return sorted(turns, key=turns.__getitem__)
+def _written(part: Excerpt) -> str:
+    rows = [each for each in part if each.header]
+    prose = " ".join(each.cited() for each in part if not each.header)
+    return "\n".join([prose, "", rows[0].header, *(row.text for row in rows), ""]).lstrip() if rows else prose
 
 
-def _laid_out(chosen: Sequence[Statement], sections: Sequence[str]) -> str:
-    """A line for each document's statements, so that a change of citation is always a change of line."""
-
-    def lines(part: Sequence[Statement]) -> str:
-        by_document = groupby(part, lambda statement: statement.place < 0 or statement.document)
-        return "\n".join(" ".join(statement.cited() for statement in own) for _, own in by_document)
-
-    if not sections:
-        return lines(chosen)
-    others = max(len(sections) - 1, 1)
-    ends = [1 + (len(chosen) - 1) * number // others for number in range(len(sections) - 1)]
-    parts = [chosen[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
-    return "\n\n".join(f"## {section}\n{lines(part)}" for section, part in zip(sections, parts, strict=True))
+def _laid_out(parts: Sequence[Excerpt], sections: Sequence[str]) -> str | None:
+    """A line for each excerpt, so that a new citation is a new line. The last section takes what is left."""
+    parts = [part for part in parts if part]
+    while len(parts) < len(sections):
+        at = next((at for at, part in enumerate(parts) if len(part) > 1 and not part[1].header), None)
+        if at is None:
+            return None
+        parts[at : at + 1] = parts[at][:1], parts[at][1:]
+    lines = [_written(part) for part in parts]
+    for at, section in enumerate(sections):
+        lines[at] = "\n" * bool(at) + f"## {section}\n{lines[at]}"
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

@@ -165,7 +165,7 @@ def _requests(task: Task, topic: str, passages: Sequence[Passage], vocabulary: V
 
 def _usable_part(answer: str, case: Case, vocabulary: Vocabulary | None) -> str | None:
     """The longest beginning of a cited answer that the scorer accepts. All of it may be a copy of a short note."""
-    for end in reversed([citation.end() for citation in re.finditer(r"\]\.", answer)]):
+    for end in sorted({len(answer), *(citation.end() for citation in re.finditer(r"\]\.", answer))}, reverse=True):
         if score_case(replace(case, output=answer[:end], finish_reason="stop"), vocabulary).outcome == "usable":
             return answer[:end]
     return None

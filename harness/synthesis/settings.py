@@ -6,7 +6,7 @@ from pydantic import Field
 
 from harness.generation.server import ServerSettings
 
-Variation = Literal["phrasing", "order", "names", "figures", "ids"]
+Variation = Literal["phrasing", "order", "sentences", "names", "figures", "ids"]
 Share = Annotated[float, Field(ge=0, le=1)]
 TRAINING = {
     "layers": "all",

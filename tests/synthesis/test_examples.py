@@ -47,7 +47,7 @@ def test_selected_sentences_answer_the_request_and_read_tables_and_computed_valu
     assert "The glaze cost $950 [K-1]." in glaze
     assert "K-2" not in glaze
     night = case_from_row({"prompt": f"Night breakage?\n\n{EVIDENCE}\n[computed]\nmean breakage: 3.3%"})
-    assert "Night: breakage 4.1%, load 280 kg [K-2]." in extractive_answer(night)
+    assert "[K-2].\n\n| Shift | Breakage | Load (kg) |\n|---|---|---|\n| Day | 2.5% | 310 |" in extractive_answer(night)
     assert extractive_answer(night).endswith("\nMean breakage: 3.3% [K-2].")
 
 

@@ -7,6 +7,7 @@ from harness.data.notes.tasks import open_task
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_from_row, chat_row
 from harness.data.score import score_case
+from harness.data.trimming import score_target
 from harness.files import write_rows
 from harness.synthesis.restraint import restraint_examples
 
@@ -31,7 +32,7 @@ def test_a_withheld_figure_takes_along_all_that_rested_on_its_sentence(row):
     assert made.target == "The firm kept its glaze supplier."
     original = case_from_row(row).messages[-1]["content"]
     assert made.messages[-1]["content"] == original.replace("Sales were $1,250 million after a new kiln opened. ", "")
-    assert score_case(made).condition == "S0"
+    assert score_target(made).condition == "S0"
 
 
 def test_changed_figures_keep_their_order_and_ratio_and_spare_years_ids_and_the_request():
