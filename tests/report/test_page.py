@@ -100,7 +100,7 @@ def test_folds_seeds_guards_and_teaching(visit, study):
     assert [width / widths[0] for width in widths] == pytest.approx([1, 1.6, 1.4], abs=0.02)
     page.click("#folds a")
     shows(page, "t0-0", "4 of 16")
-    assert page.inner_text("#case h3").startswith("t0-0 better in some seeds")
+    assert page.inner_text("#case h3").startswith("t0-0 improved")
     assert page.locator(".outcome").all_inner_texts() == ["usable", "off-task", "faulty"]
     press(page, "u")
     assert [row["arm"] for row in export(page, study / "labels.jsonl")] == ["tuned.seed1"]

@@ -73,7 +73,7 @@ def test_stored_labels_show_on_their_cases_and_an_export_keeps_them_all(visit):
         {"id": "t1-1", "labels": {"any": True, "name": True}, "spans": ["Revenue"]},
         {"id": "of another run", "labels": {"any": True}},
     ]
-    before = list_labels(save(folder / "labels.jsonl", stored))
+    before = list_labels(save(folder / "labels.jsonl", stored * 2))[3:]
     page = visit(folder, "#cases?labelled=yes")
     shows(page, "t1-1", "2 of 4")
     assert page.inner_text(".active .label .note") == "Stored label: fault, name · “Revenue” · scorer: usable"
@@ -91,7 +91,7 @@ def test_whatever_is_marked_the_exported_labels_give_the_outcome_that_the_page_s
     base = [rows(topics=1)[0] | {"id": f"c{number}"} for number in range(len(texts))]
     folder, random = make_run(saying(*["x"] * len(texts), base=base), saying(*texts, base=base)), Random(0)
     review = """(keys) => Object.entries(keys).map(([id, own]) => {
-      [...document.querySelectorAll("#list b")].find((node) => node.textContent === id).click();
+      [...document.querySelectorAll("#list bdi")].find((node) => node.textContent === id).click();
       for (const key of own) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
       const reply = document.querySelector(".reply"), left = reply.querySelectorAll("li:not(.overruled) .tag.bad");
       return [reply.querySelector(".outcome .tag").textContent, left.length];

@@ -41,5 +41,5 @@ function changeOf(item, pair) {
 // The counts of fixed cases take in those that only more seeds got right. The tag does not.
 function changeTag(item, pair) {
   const change = changeOf(item, pair);
-  return change === "fixed" && item.arms[pair[1]].shares.unusable ? tag("better in some seeds", "fair") : tag(change);
+  return change === "fixed" && item.arms[pair[1]].shares.unusable ? tag("improved", "fair") : tag(change);
 }

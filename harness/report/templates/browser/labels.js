@@ -104,10 +104,10 @@ function newLabels() {
   })) ?? []);
 }
 
-// The stored labels go first, so the file can replace theirs and lose nothing.
+// The stored labels go first, so the file is complete on its own. Of a repeated line, only the last counts.
 function exportLabels() {
   const lines = [...data.labels, ...newLabels()].map((row) => `${JSON.stringify(row)}\n`);
-  const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
+  const href = URL.createObjectURL(new Blob([...new Set(lines.reverse())].reverse(), { type: "application/jsonl" }));
   element("a", { href, download: "labels.jsonl" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -6,8 +6,9 @@ let listed = { matches: [], pair: [], start: 0 };
 function option(index) {
   const item = listed.matches[index], { pair } = listed;
   const outcomes = item.graded && pair.length > 1 ? pair.map((arm) => outcomeOf(item.arms[arm])).join(" → ") : item.topic;
+  const labelled = element("small", { className: "labelled", hidden: !isLabelled(item) }, "labelled");
   const node = element("div", { id: `option-${index}`, role: "option" },
-    element("b", {}, item.id), changeTag(item, pair), element("small", {}, outcomes), element("small", { className: "labelled", hidden: !isLabelled(item) }, "labelled"));
+    element("b", {}, element("bdi", {}, item.id), labelled), element("small", {}, outcomes), changeTag(item, pair));
   node.dataset.index = index;
   return node;
 }
