@@ -17,7 +17,7 @@ from harness.files import write_rows
 from harness.runs import open_run
 from tests.experiment.test_teaching import notes  # noqa: F401
 
-RANK = 'cd "rank${MLX_RANK:-$RANK}" && echo $$ > pid && HARNESS_CACHE=$PWD/cache exec "$@"'
+RANK = """cd "rank${MLX_RANK:-$RANK}" && sh -c 'echo $PPID' > pid && HARNESS_CACHE=$PWD/cache exec "$@" """
 BIN = Path(sys.executable).parent
 
 
