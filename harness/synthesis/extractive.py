@@ -129,13 +129,20 @@ def _excerpts(
                 said.update(texts)
                 yield number, at, excerpt
 
-    return [excerpt for *_, excerpt in sorted(islice(fresh(), wanted), key=lambda chosen: chosen[:2])]
+    def shortened(excerpt: Excerpt) -> Excerpt:
+        """An excerpt after the first ends at its first figure, unless what follows answers the request better."""
+        first, *rest = excerpt
+        is_enough = first.has_figure and all(match[each] <= match[first] and not each.header for each in rest)
+        return [first] if is_enough else excerpt
+
+    chosen = [excerpt for *_, excerpt in sorted(islice(fresh(), wanted), key=lambda chosen: chosen[:2])]
+    return [*chosen[:1], *map(shortened, chosen[1:])]
 
 
 def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement:
     """A computed value, cited to the document that says most about it."""
     terms = frozenset(search_terms(label))
-    nearest = max(offered, key=lambda statement: len(statement.terms & terms))
+    nearest = max(offered, key=lambda each: len(terms & {*each.terms, *search_terms(each.header)}))
     return Statement(f"{label[:1].upper()}{label[1:]}: {value}", nearest.document, terms)
 
 
