@@ -3,8 +3,8 @@
 A LABELLED file has rows of `source`, `output` and `labels`. The cases in tests/scoring/cases and the references of the
 sample vaults are always used. Faithful answers are also used with two numbers swapped, or a direction reversed.
 
-A --clean file has rows whose targets are taken to be faithful. Only its even rows are used, so that the odd ones stay
-untouched. Such targets do hold numbers from elsewhere, so a match that may be a coincidence is left out.
+A --clean file has rows whose targets are taken to be faithful. Such targets do hold numbers from elsewhere, so a
+match that may be a coincidence is left out.
 
 A row is faulty if one of its alignments fails, so the loss is logistic in the row's worst margin. The table gives each
 set's mistakes in five-fold cross-validation by document, and with the weights fitted on all rows.
@@ -33,7 +33,7 @@ from harness.scoring.scorer import read_answer
 FOLDS, SOFTNESS, PENALTY = 5, (0.3, 0.05), 0.25
 CASES = Path(__file__).parents[1] / "tests/scoring/cases"
 TASKS = Path(__file__).parents[1] / "prompts/tasks"
-TRUST = {"cases": (3, 0, 0), "labelled": (1.5, 0.003, 0.15), "clean": (4, 0.004, 0), "planted": (0.07, 0, 0.2)}
+TRUST = {"cases": (4, 0, 0), "labelled": (1.5, 0.003, 0.15), "clean": (4, 0.004, 0), "planted": (0.07, 0, 0.2)}
 """How much a row of each sort weighs, and the chance that no weights reach its label: if faithful, and if faulty."""
 PRIOR = {
     "number": {
@@ -41,12 +41,13 @@ PRIOR = {
         "unit": 1, "other unit": -2, "row": 4, "column": 5, "crowd": -6,
         "value": 4, "repeated": 1, "coincidence": -6, "bound": 4, "slack": -5, "apart": -7, "doubt": 5, "counts": -5,
         "chance": -3, "rival": -4, "rival cell": 0, "named cell": 2, "far": -1, "same words": 3, "spoken for": -6,
-        "its words": 1, "side by side": 3, "swapped words": 4, "plain": 2,
+        "its words": 1, "side by side": 3, "swapped words": 4, "plain": 2, "small count": -2,
     },
     "claim": {
         "subject": 4, "head": 3, "stray": -2, "other metric": -4, "other group": -4, "period": 1, "other period": -3,
         "same number": 3, "doubt": 2, "agrees": 2, "paraphrase": 2,
-        "opposes": -2, "other mood": -2, "negated": -1, "unsaid": -6, "withheld": 4, "silence": 4, "measured": 2,
+        "opposes": -2, "other mood": -2, "aside": -1, "negated": -1,
+        "unsaid": -6, "withheld": 4, "silence": 4, "measured": 2,
         "its words": 1, "swapped words": 3,
     },
 }  # fmt: skip
@@ -104,22 +105,22 @@ def planted(output: str, source: str) -> Iterator[str]:
             yield edits.apply(output, rng.choice(options))
 
 
+def short_cases() -> list[tuple[str, str, bool]]:
+    """The answer and the evidence of each case in the tests, and whether it has a fault other than a name."""
+    lines = [line for path in sorted(CASES.glob("*.txt")) for line in path.read_text("utf-8").splitlines()]
+    cases = [line.replace("\\n", "\n").split(" ¦ ") for line in lines if line[0] != "#"]
+    return [(output, source, bool({*kinds.split()} & {*FAULTS} - {"name"})) for kinds, source, output in cases]
+
+
 def read_rows(labelled: list[Path], clean: list[Path]) -> list[Row]:
-    lines = [
-        line.replace("\\n", "\n").split(" ¦ ")
-        for path in sorted(CASES.glob("*.txt"))
-        for line in path.read_text("utf-8").splitlines()
-        if line[0] != "#"
-    ]
-    cases = [(output, source, any(kind in FAULTS for kind in kinds.split())) for kinds, source, output in lines]
-    rows = list(rows_of("cases", "cases", cases))
+    rows = list(rows_of("cases", "cases", short_cases()))
     for path in sorted(TASKS.glob("drug-*.toml")):
         rows += rows_of("samples", "clean", [(c.reference or "", c.evidence, False) for c in open_task(path).cases()])
     for path in labelled:
         known = [case for case in read_cases(path) if "any" in case.extra["labels"]]
         rows += rows_of(path.stem, "labelled", [(c.output or "", c.evidence, c.extra["labels"]["any"]) for c in known])
     for path in clean:
-        cases = [(case.reference or case.output or "", case.evidence, False) for case in list(read_cases(path))[::2]]
+        cases = [(case.reference or case.output or "", case.evidence, False) for case in read_cases(path)]
         rows += rows_of(path.stem, "clean", cases)
     return rows
 

@@ -21,6 +21,7 @@ class Word(NamedTuple):
     end: int
     terms: tuple[str, ...]
     """Empty for a word that names nothing."""
+    cues: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Verifier:
     def _names(self, text: str, start: int, end: int) -> list[Word]:
         """The words as the scorer joins them, so that 'capital expenditure' is one name and equals 'capex'."""
         tokens = tokenize(text.replace(MENTION, " "), start, end, {}, self.vocabulary)
-        return [Word(token.start, token.end, token.word.terms) for token in tokens]
+        return [Word(token.start, token.end, token.word.terms, token.word.cues) for token in tokens]
 
     def terms(self, text: str) -> frozenset[str]:
         return frozenset(term for name in self._names(text, 0, len(text)) for term in name.terms)
@@ -80,14 +81,14 @@ class Verifier:
     def subject(self, text: str, start: int) -> Word | None:
         """The nearest word before a number, in its sentence, that names something and is no verb."""
         near = self._names(text, sentence_at(text, start).start, start)[-REACH:]
-        return next((word for word in reversed(near) if word.terms and not text.endswith("ed", 0, word.end)), None)
+        return next((word for word in reversed(near) if word.terms and "participle" not in word.cues), None)
 
     def phrase(self, text: str, subject: Word) -> frozenset[str]:
         """The terms of a subject, with those of the words that narrow it: 'net' in 'net income'."""
         terms, start = set(subject.terms), subject.start
         for word in reversed(self._names(text, max(start - 60, 0), start)):
-            is_verb = text[word.start : word.end].endswith(("ed", "은", "는", "의"))
-            if is_verb or not word.terms or text[word.end : start] not in (" ", "-"):
+            apart = not word.cues.isdisjoint(("participle", "topic", "modifier", "possessive"))
+            if apart or not word.terms or text[word.end : start] not in (" ", "-"):
                 break
             terms, start = terms.union(word.terms), word.start
         return frozenset(terms)

@@ -186,7 +186,7 @@ def plain_unit(name: str) -> str:
 
 @cache
 def _name_terms(name: str) -> tuple[str, ...]:
-    return tuple(ENGLISH.term(word, stem(word)) for word in WORD.findall(name) if word != "of")
+    return tuple(ENGLISH.term(word, stem(word)) for word in WORD.findall(name) if word not in ("of", "per"))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -8,12 +8,14 @@ import pytest
 from click.testing import CliRunner
 
 from harness.cli.main import main
-from harness.scoring import read_quantities, score_text
+from harness.scoring import read_quantities, score_text, split_sentences
 from tests.scoring.test_cases import cases
 
 CASES = [case.values[1:] for case in cases() if not case.marks]
 PROSE = [
-    (evidence, output) for evidence, output in CASES if not re.search(r"[\n|{\[\\·]|[0-9][.,] [0-9]", evidence + output)
+    (evidence, output)
+    for evidence, output in CASES
+    if not re.search(r"[\n|{\[\\·]|<[a-z]|[0-9][.,] [0-9]", evidence + output)
 ]
 PLAIN = re.compile(r"[^0-9.]*([0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?)[^0-9]*")
 UNRELATED = [
@@ -51,6 +53,16 @@ def test_the_order_of_documents_changes_no_decision():
         if decisions(output, "\n".join(notes)) != decisions(output, "\n".join(reversed(notes))):
             changed.append((notes, output))
     assert changed == []
+
+
+def test_a_sentence_of_the_evidence_is_never_a_fault():
+    rng = random.Random(0)
+    table = "| Dose (mg/kg) | Change (%) |\n|---|---|\n| 3 | 1 |\n| 10 | 4 |"
+    wrong = []
+    for evidence, _ in PROSE[::2]:
+        whole = "\n".join([rng.choice(PROSE)[0], table, "", evidence])
+        wrong += [each.text for each in split_sentences(evidence) if decisions(each.text, whole)]
+    assert wrong == []
 
 
 def respellings(text):

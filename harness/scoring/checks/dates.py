@@ -17,7 +17,6 @@ from harness.scoring.parse.numerals import ONE
 from harness.scoring.parse.passage import Passage
 from harness.scoring.parse.quantity import Quantity
 
-_AFTER_VERB = re.compile(r"(?:ed|\bhas|\bhad|\bwere) $")
 _REPORTS_ON = re.compile(r"(?i)(?:\b(?:in|for|during)(?: the)?(?: fiscal)?(?: year)? |'s |^)$")
 _AGAINST = re.compile(r"(?i)\b(?:from|over|since|than|same|as|above|below|last|prior|previous|levels?)\b")
 _BEFORE, _AFTER = (re.compile(f"(?i){any_of(key)}$") for key in ("before_year", "after_year"))
@@ -38,11 +37,6 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
         if not reason and (within := _within(date, passage, evidence)):
             source, reason = evidence.span(within), "the evidence makes this bound true"
         kind: Kind | None = None
-        if (year := bare.get(date.start)) and (count := _count_in_disguise(year, passage, evidence)):
-            span = passage.plain.span(date.start, date.end)
-            reason = f"not in the evidence as a count; the nearest is {count.text}"
-            yield Check("number", "L2", span.start, span.end, span.text, year.reading, reason, evidence.span(count))
-            continue
         if reason and date.start in misplaced:
             kind, reason = "misbound", "the evidence has this period only as the one that it compares with"
         elif reason and date.start in off_schedule:
@@ -76,15 +70,6 @@ def _within(date: Date, passage: Passage, evidence: Evidence) -> Date | None:
     if not years and not date.year % 10 and len(evidence.years) <= 3:
         years = [other for other in evidence.dates[:MOST] if other.year and (other.year > date.year) == later]
     return years[0] if years and all(((each.year or 0) > date.year) == later for each in years) else None
-
-
-def _count_in_disguise(year: Quantity, passage: Passage, evidence: Evidence) -> Quantity | None:
-    """In 'covered 2021 homes' the year is a count: the evidence's own count of homes, where it has another."""
-    if not year.noun or not _AFTER_VERB.search(passage.plain.text, max(0, year.start - 5), year.start):
-        return None
-    counts = evidence.names.get(year.noun, {})
-    as_year = any(other.noun == year.noun and other.number == year.number for other in evidence.passage.years[:MOST])
-    return None if as_year or year.number in counts else next(iter(counts.values()), None)
 
 
 def _baselines_as_periods(passage: Passage, evidence: Evidence) -> Iterator[int]:
@@ -127,26 +112,9 @@ def _date_source(
         hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
         if hours := bare_numbers(hour, evidence):
             return evidence.span(hours[0].quantity), "the evidence has this hour"
-    month = evidence.find_date(replace(date, day=None)) if date.day else None
-    if month and not month.day and str(date.day) in evidence.ordinals:
-        return evidence.span(month), "the evidence has this month, and this day"
     compares = date.year and date.year + 1 in years and evidence.looks_back
     if compares and (found := evidence.find_date(replace(date, year=(date.year or 0) + 1))):
         return evidence.span(found), "the year before one that the evidence compares with its previous year"
-    if (
-        date.year
-        and date.year == max(evidence.years, default=0) + 1
-        and (baseline := evidence.baselines.get(date.year - 1))
-        and bare
-    ):
-        return evidence.span(baseline), "the year after the one that the evidence compares with"
-    if (
-        (date.quarter or date.half)
-        and date.year in evidence.years
-        and date.year not in evidence.baselines
-        and not any(other.quarter or other.half for other in evidence.periods[:MOST])
-    ):
-        return None, "the evidence has this year, and names no quarter"
     return None, ""
 
 

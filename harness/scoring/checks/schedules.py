@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from harness.scoring.languages import any_of
+from harness.scoring.match.arithmetic import THROUGH
 from harness.scoring.match.equality import date_supports
 from harness.scoring.parse.dates import Date
 from harness.scoring.parse.passage import Passage
@@ -16,7 +17,6 @@ DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sun
 _GROUPS = {day.lower(): [at] for at, day in enumerate(DAYS)}
 _GROUPS |= {"some_days": [], "weekdays": [0, 1, 2, 3, 4], "weekend": [5, 6], "every_day": [0, 1, 2, 3, 4, 5, 6]}
 _DAY = re.compile("|".join(f"(?P<{key}>{any_of(key)})" for key in _GROUPS), re.IGNORECASE)
-_THROUGH = re.compile(rf" ?(?:-|~|{any_of('range_words')}|{any_of('until')}) ?")
 
 
 class Hours(NamedTuple):
@@ -49,7 +49,7 @@ def _days(run: list[re.Match[str]]) -> list[int]:
     found: list[int] = []
     for at, match in enumerate(run):
         days = _GROUPS[match.lastgroup or ""]
-        if found and days and _THROUGH.fullmatch(match.string, run[at - 1].end(), match.start()):
+        if found and days and THROUGH.fullmatch(match.string, run[at - 1].end(), match.start()):
             found += [(found[-1] + step) % 7 for step in range(1, (days[0] - found[-1]) % 7)]
         elif len(set(found)) == len(DAYS):
             found = []

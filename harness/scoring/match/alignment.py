@@ -17,7 +17,7 @@ from harness.scoring.match.cells import shares_named
 from harness.scoring.match.equality import comparable, equals, last_digit, within_bound
 from harness.scoring.match.evidence import Evidence
 from harness.scoring.parse.claims import Claim
-from harness.scoring.parse.facts import Fact
+from harness.scoring.parse.facts import Fact, Sentence
 from harness.scoring.parse.passage import Passage
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.vocabulary import Vocabulary, Word, agglutinates
@@ -28,6 +28,7 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 WEIGHTS: dict[str, Features] = json.loads(WEIGHTS_FILE.read_text("utf-8"))
 """For 'number' and for 'claim', the weight of each feature. docs/scorer.md says what they mean."""
 CONFLICTS = ("other role", "other metric", "other group", "other period")
+_DOUBTS = (*CONFLICTS, "bound", "apart")
 _YEARS = frozenset(("last", "this"))
 _OPPOSITE_ENDS = ({"from", "to"}, {"part", "whole"})
 _PAIR_REACH = 40
@@ -71,7 +72,7 @@ def likeness(stated: Mention, other: Mention, vocabulary: Vocabulary) -> Feature
     """How far two numbers, or two claims, are about the same subject, metric, group and period."""
     ours, theirs = stated.terms, other.terms
     features = {"subject": len(ours & theirs) / (len(ours) or 1)}
-    if not nested_metrics(stated.metrics, other.metrics) and not getattr(stated, "trail", ()):
+    if not nested_metrics(stated.metrics, other.metrics) and _is_measured(stated):
         shares = (len(each.terms & {*each.metrics[0].terms}) / (len(each.terms) or 1) for each in (stated, other))
         features["other metric"] = math.prod(shares)
     for names in vocabulary.contrasts:
@@ -84,6 +85,14 @@ def likeness(stated: Mention, other: Mention, vocabulary: Vocabulary) -> Feature
     elif len(said) == len(given) == 1 and not (stated.clause.directed or other.clause.directed):
         features["period" if said == given else "other period"] = 1
     return features
+
+
+def _is_measured(stated: Mention) -> bool:
+    """Whether its clause's metric is what it measures. A count, a time and a price per share have their own."""
+    if isinstance(stated, Claim):
+        return True
+    quantity = stated.quantity
+    return not (stated.trail or quantity.unit == "s" or (quantity.money and quantity.step < 1))
 
 
 def rivalry(stated: Mention, rival: Mention, source: Mention) -> Features:
@@ -130,10 +139,15 @@ class Aligner:
         """The facts of the evidence that have this value."""
         return self._supporters[id(stated)]
 
+    def is_quoted(self, sentence: Sentence) -> bool:
+        """Whether a sentence stands in the evidence word for word."""
+        return not sentence.row and self.passage.wording(sentence) in self.evidence.wordings
+
     def align(self, stated: Fact) -> Alignment:
         """The places that have a number's value, against the other values that its words might belong to.
 
-        A rival must have a word of the answer that the best support lacks, unless that support is in conflict with it.
+        A support that has all of its words settles it. Otherwise a rival must have a word that the best support
+        lacks, unless that support is in conflict with the answer.
         """
         evidence, quantity = self.evidence, stated.quantity
         rows, columns = self._cell_names(stated)
@@ -162,23 +176,32 @@ class Aligner:
             offered.append(({"doubt": 1, "counts": bool(quantity.noun or quantity.unit)}, None))
         support = ranked("number", offered)
         best, source = next(((each, each.source) for each in support if isinstance(each.source, Fact)), (None, None))
-        conflict = not (best and best.features.keys().isdisjoint((*CONFLICTS, "bound", "apart")))
+        conflict = not (best and best.features.keys().isdisjoint(_DOUBTS))
         lacks = said - source.terms if source else said
-        if not (conflict or lacks) or (source and "negation" in stated.clause.cues and not quantity.bound):
+        negated = "negation" in stated.clause.cues and not quantity.bound
+        settled = any(fact and said <= fact.terms and each.keys().isdisjoint(_DOUBTS) for each, fact in offered)
+        if settled or (source and (negated or self.is_quoted(stated.sentence))):
             return Alignment(support, [])
         rivals = {id(fact): fact for fact in (*related, *(source.sentence.facts[:_NEIGHBOURS] if source else ()))}
         against: list[tuple[Features, Fact | None]] = [
             (features(fact, False) | self._rivalry(stated, fact, source), fact)
             for key, fact in rivals.items()
-            if key not in supporters and (conflict or lacks & fact.terms) and _same_sort(fact.quantity, quantity)
+            if key not in supporters
+            and (conflict or lacks & fact.terms)
+            and _may_rival(fact.quantity, quantity, source)
         ]
         if conflict or (source and same_script(stated.sentence.terms, source.sentence.terms)):
             against.append(({"chance": 1}, None))
         return Alignment(support, ranked("number", against))
 
     def _parted(self, stated: Fact, source: Fact) -> Features:
-        """Whether the other half of a score or a range, such as 3-1, stands somewhere else in the evidence."""
+        """Whether the other half of a score or a range, such as 3-1, stands somewhere else in the evidence.
+
+        A range may sum up several measurements of its subject.
+        """
         text, ours = self.passage.plain.text, stated.quantity
+        if ours.unit and stated.terms & source.terms:
+            return {}
         for other in stated.sentence.facts[:_NEIGHBOURS] if not source.sentence.row else ():
             gap = text[min(ours.end, other.quantity.end) : max(ours.start, other.quantity.start)]
             if gap.strip() == "-" and (found := self.supporters(other)):
@@ -201,6 +224,7 @@ class Aligner:
             features = rivalry(stated, rival, source) if source else {}
             nested = (bool(rival.terms) and rival.terms <= stated.terms) + (stated.terms <= rival.terms)
             features |= {"rival": 1, "far": _distance(stated.quantity, rival.quantity), "same words": nested / 2}
+            features["small count"] = bool(source) and not stated.quantity.unit and stated.quantity.number <= 10
         shared = len(stated.terms & rival.terms)
         for other in self._restated.get(id(rival), [])[:_NEIGHBOURS]:
             joined = other.clause is stated.clause and other.trail == stated.trail and other.period is stated.period
@@ -223,13 +247,16 @@ def _cell(cell: Fact, row: float, column: float, supports: bool) -> Features:
     crowd = min(1, len(cell.sentence.facts) / _NEIGHBOURS) * (1 + small) / 2
     if supports:
         return {"subject": 0, "crowd": crowd * (row < 0.5)}
-    return {"subject": 0, "crowd": crowd * (not column), "named cell": row == column == 1}
+    alone = sum(comparable(other.quantity, cell.quantity) for other in cell.sentence.facts[:_NEIGHBOURS]) == 1
+    return {"subject": 0, "crowd": crowd * (not column), "named cell": row == 1 and (column == 1 or alone)}
 
 
 def _roles(stated: Fact, other: Fact) -> Features:
     """Whether both are a change, or the same end of one; or a level is given as a change, or two ends are swapped."""
     if stated.position and stated.position == other.position:
         return {"role": 1}
+    if stated.quantity.bound:
+        return {}
     moves = stated.is_change and any(clause.directed for clause in stated.sentence.clauses[:_NEIGHBOURS])
     if (moves and other.is_level) or (stated.position == "to" and stated.is_level and other.position == "by"):
         return {"other role": 1}
@@ -279,8 +306,15 @@ def _is_slight(quantity: Quantity, text: str) -> bool:
     return (quantity.number < 3 or agglutinates(quantity.noun) or not quantity.noun) and "-" not in quantity.text
 
 
-def _same_sort(rival: Quantity, stated: Quantity) -> bool:
-    """Comparable, and not a count beside a ratio."""
+def _may_rival(rival: Quantity, stated: Quantity, source: Fact | None) -> bool:
+    """Whether it could stand in the stated number's place: in its unit, counting its thing, and of its sort."""
+    if rival.role == "hint" or not comparable(rival, stated):
+        return False
+    if rival.unit or (source and _is_bare(source)):
+        return bool(stated.bound) or not rival.bound.startswith("at_")
+    if source and (source.quantity.unit or (rival.role == "soft" and (rival.number == 1 or stated.number > 20))):
+        return False
+    if source and rival.noun and stated.noun and rival.noun not in (stated.noun, source.quantity.noun):
+        return False
     counts = {bool(quantity.noun) or quantity.step >= 1 for quantity in (rival, stated)}
-    alike = bool(rival.unit) or len(counts) == 1 or (not (rival.noun or stated.noun) and _distance(rival, stated) < 0.8)
-    return alike and rival.role != "hint" and comparable(rival, stated)
+    return len(counts) == 1 or (not (rival.noun or stated.noun) and _distance(rival, stated) < 0.8)

@@ -7,14 +7,16 @@ from decimal import Decimal
 from itertools import combinations, pairwise, permutations, product
 from typing import NamedTuple
 
+from harness.scoring.languages import any_of
 from harness.scoring.match.equality import comparable, tolerance
 from harness.scoring.match.evidence import Evidence
 from harness.scoring.match.values import MOST
 from harness.scoring.parse.dates import Date
 from harness.scoring.parse.facts import Fact
 from harness.scoring.parse.quantity import RELATIVE, Quantity
+from harness.scoring.vocabulary import agglutinates
 
-_UNTIL = re.compile(" ?(?:-|~|to|until|through|부터|에서) ?")
+THROUGH = re.compile(f" ?(?:-|~|{any_of('range_words')}|{any_of('until')}) ?")
 _MOST_OPERANDS = 10
 _CUES = frozenset(("sum", "difference", "remainder"))
 
@@ -72,7 +74,7 @@ def time_between(stated: Fact, evidence: Evidence) -> tuple[Date, Date] | None:
     """The ends of a range in the evidence, such as 'from 1998 to 2004', that is as long as `stated`."""
     quantity, units = stated.quantity, evidence.vocabulary.units
     for first, last in pairwise(evidence.dates[:MOST]) if quantity.unit == "s" and not quantity.bound else ():
-        if not _UNTIL.fullmatch(evidence.plain.text, first.end, last.start):
+        if not THROUGH.fullmatch(evidence.plain.text, first.end, last.start):
             continue
         if quantity.size == units["year"].size and first.year and last.year:
             lengths = [last.year - first.year]
@@ -136,8 +138,8 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
                 for old, new in _orders(a, b):
                     if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
                         yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
-        kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and x.noun.isascii()
-        kinds = kinds or (quantity.counter == x.counter == y.counter != "" and not quantity.noun.isascii())
+        kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and not agglutinates(x.noun)
+        kinds = kinds or (quantity.counter == x.counter == y.counter != "" and agglutinates(quantity.noun))
         listed = a.sentence is b.sentence and abs(x.start - y.start) < 24 and (kinds or (both and x.noun and y.noun))
         listed = (
             listed

@@ -18,7 +18,8 @@ class Cells:
     """The names of all rows and columns. A term that many of them share says little about which one is meant."""
 
     def __init__(self, facts: Sequence[Fact]) -> None:
-        self._rows = Counter(term for name in {fact.clause.row for fact in facts} for term in name)
+        rows = {(fact.clause.row, fact.clause.row_start) for fact in facts}
+        self._rows = Counter(term for name, _ in rows for term in name)
         self._columns = Counter(term for name in {fact.clause.column for fact in facts} for term in name)
         self._short: dict[str, list[str]] = {}
         for term in sorted(self._columns):

@@ -13,7 +13,7 @@ from harness.scoring.findings import Span
 from harness.scoring.languages import any_of, language_of, unread_language
 from harness.scoring.match.cells import Cells
 from harness.scoring.match.equality import comparable, within_bound
-from harness.scoring.match.hints import compounds, list_lengths, marked_lists, read_hints
+from harness.scoring.match.hints import list_lengths, marked_lists, read_hints
 from harness.scoring.match.values import MOST, Calendar, Values
 from harness.scoring.parse.claims import Claim, read_claims
 from harness.scoring.parse.clauses import Clause
@@ -180,6 +180,10 @@ class Evidence:
         return frozenset().union(*[sentence.terms for sentence in self.passage.sentences])
 
     @cached_property
+    def wordings(self) -> frozenset[str]:
+        return frozenset(map(self.passage.wording, self.passage.sentences))
+
+    @cached_property
     def looks_back(self) -> bool:
         """Whether it compares something with the year before."""
         return bool(_YEAR_BEFORE.search(self.plain.text))
@@ -298,7 +302,6 @@ class Evidence:
         ]
         words = [quantity for quantity in self._hinted if quantity.role == "hint"]
         words += [replace(q, unit="°F", role="hint") for q in self.quantities if q.unit == "°"]
-        words += compounds(self.plain.text, self.quantities)
         return Values([self._placed(quantity) for quantity in (*words, *counts) if self.passage.sentences])
 
     def _placed(self, quantity: Quantity) -> Fact:

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 from decimal import Decimal
-from itertools import groupby, pairwise
+from itertools import groupby
 
-from harness.scoring.languages import LANGUAGES
+from harness.scoring.languages import LANGUAGES, LETTERS
 from harness.scoring.parse.numerals import ONE, ORDINALS, ROMAN
 from harness.scoring.parse.quantities import scan
 from harness.scoring.parse.quantity import Quantity
@@ -16,12 +16,12 @@ from harness.scoring.vocabulary import Vocabulary
 
 _HINTS = {word: value for language in LANGUAGES for word, value in language.number_like.items()}
 _HINT = re.compile(
-    rf"(?<![a-z가-힣])(?:(?:{'|'.join(sorted(_HINTS, key=len, reverse=True))})(?![a-z])"
+    rf"(?<![{LETTERS}])(?:(?:{'|'.join(sorted(_HINTS, key=len, reverse=True))})(?![a-z])"
     r"|[a-z]{1,20}+ (?-i:I{1,3}|IV|V)(?=[ab]?\b))",
     re.IGNORECASE | re.ASCII,
 )
 _HINT_WORDS = word_set(_HINTS)
-_KOREAN_HINT = re.compile("|".join(word for word in _HINTS if not word.isascii()))
+_ATTACHED_HINT = re.compile("|".join(word for word in _HINTS if not word.isascii()))
 _ROMAN, _LAST_WORD = re.compile(" (?:I{1,3}|IV|V)(?![c-z])"), re.compile("[A-Za-z]++$")
 _SPACED = re.compile(
     r"[0-9](?<![A-Za-z0-9.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})"
@@ -56,7 +56,7 @@ def read_hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
     for match in _SPACED.finditer(text):
         for quantity in scan(group_digits(text[match.start() : match.end() + 24]), vocabulary)[:1]:
             found.append(replace(quantity, start=match.start(), end=match.start() + quantity.end, role="hint"))
-    starts = word_starts(text, _HINT_WORDS) + ([] if text.isascii() else starts_of(_KOREAN_HINT, text))
+    starts = word_starts(text, _HINT_WORDS) + ([] if text.isascii() else starts_of(_ATTACHED_HINT, text))
     for at in starts_of(_ROMAN, text):
         starts += [name.start()] if (name := _LAST_WORD.search(text, max(0, at - 21), at)) else []
     for match in matches_at(_HINT, text, starts):
@@ -69,23 +69,3 @@ def read_hints(text: str, vocabulary: Vocabulary) -> list[Quantity]:
             if unit := vocabulary.unit(hint[1]):
                 found[-1].unit, found[-1].size = unit.base, unit.size
     return found
-
-
-def compounds(text: str, quantities: list[Quantity]) -> list[Quantity]:
-    """What two neighbours say together: '1 hour 30 minutes', '12 euros and 50 cents', 'one in five'."""
-    found = []
-    for left, right in pairwise(quantities):
-        between = text[left.end : min(right.start, left.end + 10)].strip(" ,")
-        if (
-            between in ("", "and")
-            and right.size < left.size
-            and (left.unit == right.unit or (left.money and right.money))
-        ):
-            found.append(replace(left, end=right.end, number=left.number + right.number * right.size / left.size))
-        elif (
-            between in ("in", "in every", "out of")
-            and not (left.unit or right.unit)
-            and left.number < right.number <= 20
-        ):
-            found.append(Quantity(left.start, right.end, 100 * left.number / right.number, ONE, unit="%"))
-    return [replace(quantity, role="hint") for quantity in found]

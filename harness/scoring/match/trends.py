@@ -48,8 +48,16 @@ def align_claim(claim: Claim, aligner: Aligner) -> Alignment:
             support.append((features | {"agrees": 1, "unclear": not verdict, "paraphrase": loose}, other))
         elif head or features["same number"]:
             features["other mood"] = hedged != is_hedged(other.sentence, other.clause)
-            against.append((features | {"opposes": 1, "negated": claim.negated or claim.sense == "flat"}, other))
+            against.append(
+                (
+                    features
+                    | {"opposes": 1, "aside": not claim.asserted, "negated": claim.negated or claim.sense == "flat"},
+                    other,
+                )
+            )
     ranking = ranked("claim", support)
+    if aligner.is_quoted(claim.sentence):
+        return Alignment(ranking, [])
     if best := next((each.source for each in ranking if each.source), None):
         against = [(features | rivalry(claim, other, best), other) for features, other in against if other]
     if invented and claim.metrics:

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from harness.scoring.languages import LETTERS
 from harness.scoring.parse.dates import Date
 from harness.scoring.parse.quantity import Quantity, digits
 from harness.scoring.parse.roles import LEVEL, PLACE
 from harness.scoring.vocabulary import WORD, Vocabulary, Word, agglutinates
 
-_TOKEN = re.compile(rf"([^A-Za-zÀ-ɏ가-힣,;—()→\x01]*+)(?:({WORD.pattern})|(.|$))")
+_TOKEN = re.compile(rf"([^{LETTERS},;—()→\x01]*+)(?:({WORD.pattern})|(.|$))")
 MENTION = "\x01"
 """Marks, in blanked text, where a number or date begins."""
 _NOTHING = Word("")
@@ -49,6 +50,8 @@ class Clause:
     row: frozenset[str] = frozenset()
     column: frozenset[str] = frozenset()
     """For a cell, the terms of its row's name and of its column's heading."""
+    row_start: int = 0
+    """Where the name of its row stands, which tells apart records of the same name."""
 
 
 def tokenize(
@@ -174,7 +177,6 @@ def _label(clauses: list[Clause]) -> None:
     subject: list[Token] = []
     setting: list[Token] = []
     predicate: list[Token] = []
-    owner: list[Token] = []
     period: Date | None = None
     for clause in clauses:
         cues: set[str] = set()
@@ -203,9 +205,6 @@ def _label(clauses: list[Clause]) -> None:
             tokens = tokens + lead + (setting if not own or not lead else []) + ([] if named else subject)
             if setting and not named and not any(token.word.terms for token in clause.tokens):
                 tokens = tokens + predicate
-            if named and _is_fragment(clause):
-                tokens = tokens + owner
-            owner = _owner(clause.tokens) or owner
             subject, lead, predicate = named or subject, [], clause.tokens
             period = period or (None if compared else own)
         elif "preposition" in tokens[0].word.cues and not lead and (not subject or "comma" not in clause.opener.cues):
@@ -214,24 +213,6 @@ def _label(clauses: list[Clause]) -> None:
             lead, period = lead[-12:] + tokens[: -1 if "standard" in tokens[-1].word.cues else None], own or period
         clause.terms = frozenset([term for token in tokens for term in token.word.terms])
         clause.metrics = tuple([token.word for token in tokens if token.word.metric])
-
-
-def _owner(tokens: list[Token]) -> list[Token]:
-    """Whose numbers a clause gives: the words of "Acme reported" or "Acme's", which hold for what is listed next."""
-    for at, token in enumerate(tokens[:6]):
-        if token.mention or token.word.metric:
-            break
-        if "possessive" in token.word.cues or "past" in token.word.cues:
-            return [each for each in tokens[: at + 1] if each.word.terms]
-    return []
-
-
-def _is_fragment(clause: Clause) -> bool:
-    """Whether a clause goes on with a list, as 'and debt of $5m' and 'and its debt was $5m' do."""
-    listed = not clause.opener.cues.isdisjoint(("and", "comma")) and any(t.word.metric for t in clause.tokens[:3])
-    return (
-        listed and not _owner(clause.tokens) and ("past" not in clause.cues or "article" in clause.tokens[0].word.cues)
-    )
 
 
 def _subject(clause: Clause) -> list[Token]:

@@ -209,7 +209,7 @@ def _pair_respectively(sentence: Sentence, facts: list[Fact]) -> None:
     listed = {term for item in items for term in item[0].word.terms}
     for at, fact in enumerate(values):
         fact.terms, fact.period = sentence.terms, None
-        if len(items) == len(values):
+        if len(items) == len(values) <= 3:
             token = items[at][0]
             fact.terms = sentence.terms - listed | set(token.word.terms)
             fact.period = token.mention if isinstance(token.mention, Date) and len(years) < 2 else None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from harness.scoring.languages import any_of
 from harness.scoring.parse import text as texts
 from harness.scoring.parse.clauses import MENTION, Clause, Token, split_clauses, tokenize
 from harness.scoring.parse.dates import Date, read_dates
@@ -20,13 +21,11 @@ from harness.scoring.vocabulary import Vocabulary, Word
 
 _ENDLESS = re.compile(r"(.{1,16}?)\1{200,}+", re.DOTALL)
 _ADDRESS = re.compile(r"(?:https?://|www\.)[^\s)\]]++|\]\([^()\s]{1,300}+\)")
-_CAPTION = re.compile(
-    r"\((?:단위 ?: ?)?[십백천만억조]{1,3} ?[가-힣]{0,3}\)|단위 ?: ?[십백천만억조]{1,3}|[$€£] ?'?000s?\b|'000"
-)
-_OUTLINE = re.compile(r"[ #]{0,8}[0-9]{1,2}(?:\.[0-9]{1,2}){0,3} (?=[A-Z가-힣])[^0-9.:|]{2,40}$")
+_CAPTION = re.compile(rf"[$€£] ?'?000s?\b|'000|{any_of('scale_caption')}")
+_OUTLINE = re.compile(r"[ #]{0,8}[0-9]{1,2}(?:\.[0-9]{1,2}){0,3} (?=[^\W\d_a-z])[^0-9.:|]{2,40}$")
 _RUN_IN = re.compile(
-    r"(?<=[.,:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [A-Za-z가-힣])|(?:(?<=and )|(?<=or ))[2-9]\)(?= )"
-    r"|(?<= )\([1-9]\)(?= [A-Za-z가-힣]{2})"
+    r"(?<=[.,:;!?] )(?:\(?[0-9]{1,2}\)|[0-9]{1,2}\.)(?= [^\W\d_])|(?:(?<=and )|(?<=or ))[2-9]\)(?= )"
+    r"|(?<= )\([1-9]\)(?= [^\W\d_]{2})"
 )
 _LATE = re.compile(r"[^0-9]{1,9}(?:1[3-9]|2[0-4]):[0-9]{1,2}")
 _CAMEL = re.compile("[A-Z]?[a-z]{2,}")
@@ -48,6 +47,10 @@ class Passage:
     dates: list[Date] = field(default_factory=list)
     years: list[Quantity] = field(default_factory=list)
     """Bare years, which may also be counts."""
+
+    def wording(self, sentence: Sentence) -> str:
+        """A sentence from its first word to its last, in lower case."""
+        return self.plain.text[sentence.clauses[0].tokens[0].start : sentence.clauses[-1].tokens[-1].end].lower()
 
     @property
     def dated(self) -> list[Sentence]:
@@ -194,7 +197,9 @@ class _Cells:
         name, clauses = self._name(row.label), []
         for tokens, quantities, above in zip(cells, numbers, row.columns, strict=True):
             head = self._name(above)
-            clause = Clause(tokens, quantities, row=name.row, column=head.row)
+            clause = Clause(
+                tokens, quantities, row=name.row, column=head.row, row_start=max(row.label, default=(0, 0))[0]
+            )
             own = _summed(tokens)
             clause.terms, clause.cues = (
                 own.row - {each.reading for each in quantities} | name.row | head.row,

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from harness.scoring.languages import any_of
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.parse.units import Heading, read_heading
 from harness.scoring.vocabulary import WORD, Vocabulary
@@ -12,13 +13,11 @@ Cell = tuple[int, int]
 _PIPED = re.compile(r"[^|\t]*+[|\t]|[^|\t]++")
 _SPACED = re.compile(r"(?:[^ ]| (?! ))++")
 _COMMA = re.compile(r'("[^"]*+")|,(?! )')
-_CSV_HEAD = re.compile(r"^[^,\n{}|]{0,60}+(?<![0-9]),[^\s,][^\n{}|]{0,600}+\n", re.MULTILINE)
-_BRACKETED = re.compile(r"[(\[]([^()\[\]\n]{1,80})[)\]]|(?:단위|[Uu]nits?) ?: ?([^|()\n]{1,30})")
-_TRAILING = re.compile(r"(?:, ?|\b[Ii]n )([^,()_]{1,32})$")
-_PER_SHARE = re.compile(r"(?i)per[ -](?:\w+ )?share|\bEPS\b|주당")
-_NOT_SCALED = re.compile(
-    r"(?i)\b(?:margin|rate|ratio|growth|percent\w*|employees|headcount|number of)\b|[율률]|비중|인원|직원"
-)
+_FIELD = r"(?![0-9]{3}\b)[^\s,{}|.]*+(?: [^\s,{}|.]++){0,3}+"
+_CSV_HEAD = re.compile(rf"^{_FIELD}(?:,(?! ){_FIELD}){{1,200}}+ ?\n", re.MULTILINE)
+_BRACKETED = re.compile(rf"[(\[]([^()\[\]\n]{{1,80}})[)\]]|{any_of('unit_label')} ?: ?([^|()\n]{{1,30}})")
+_TRAILING = re.compile(rf"(?:, ?|{any_of('in_unit')})([^,()_]{{1,32}})$")
+_PER_SHARE, _NOT_SCALED = (re.compile(any_of(key), re.IGNORECASE) for key in ("per_share", "not_scaled"))
 _ONLY_NUMBER = re.compile(r" *[-+]?[0-9][0-9.,]* *")
 _RULE = re.compile(r"[-=:|+ ]{3,}")
 _VALUE_START = re.compile(r" {0,8}[-+($€£₩¥△]{0,3} ?[0-9]")
@@ -86,7 +85,7 @@ def heading_in(text: str, vocabulary: Vocabulary, *, cell: bool) -> Heading | No
     options = [
         option
         for option in options
-        if len(option.strip()) > 1 or option.strip() in ("%", "$", "원") or (cell and option != text.strip())
+        if len(option.strip()) > 1 or not option.strip().encode().isalpha() or (cell and option != text.strip())
     ]
     return next((heading for option in options if (heading := read_heading(option, vocabulary))), None)
 

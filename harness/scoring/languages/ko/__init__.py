@@ -38,6 +38,7 @@ class Korean(Language):
         found = grammar.roles(word) | ({"proportion"} if stem.endswith(("율", "률")) else set())
         found |= {"extent"} if stem.endswith(("율", "률", "폭", "량")) else set()
         found |= {"modifier"} if word.endswith(("은", "한", "된", "진")) else set()
+        found |= {"possessive"} if word.endswith("의") and word != stem else set()
         found |= {"source"} if word.endswith("에서") else set()
         return found | {"metric"} if len(stem) > 2 and stem.endswith(("율", "률", "량", "액", "비")) else found
 
