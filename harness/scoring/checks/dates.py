@@ -21,6 +21,7 @@ _REPORTS_ON = re.compile(r"(?i)(?:\b(?:in|for|during)(?: the)?(?: fiscal)?(?: ye
 _AGAINST = re.compile(r"(?i)\b(?:from|over|since|than|same|as|above|below|last|prior|previous|levels?)\b")
 _BEFORE, _AFTER = (re.compile(f"(?i){any_of(key)}$") for key in ("before_year", "after_year"))
 _THEN_BEFORE, _THEN_AFTER = (re.compile(any_of(key)) for key in ("year_before", "year_after"))
+_EARLIER = re.compile(rf"(?i){any_of('year_earlier')}[ ,(]{{1,3}}(?:of )?$")
 _WHEN = re.compile(f"(?i){any_of('year_words')}$")
 
 
@@ -33,7 +34,9 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
     off_schedule = misplaced_times(passage, evidence.passage)
     for date in passage.dates:
         timed = bool(_WHEN.search(passage.plain.text, max(0, date.start - 8), date.start))
-        source, reason = _date_source(date, bare.get(date.start), timed, years, evidence)
+        earlier = _EARLIER.search(passage.plain.text, max(0, date.start - 32), date.start)
+        compared = bool(earlier) or (date.year or 0) + 1 in years
+        source, reason = _date_source(date, bare.get(date.start), timed, compared, evidence)
         if not reason and (within := _within(date, passage, evidence)):
             source, reason = evidence.span(within), "the evidence makes this bound true"
         kind: Kind | None = None
@@ -101,7 +104,7 @@ def _likeness(date: Date, other: Date) -> int:
 
 
 def _date_source(
-    date: Date, bare: Quantity | None, timed: bool, years: set[int | None], evidence: Evidence
+    date: Date, bare: Quantity | None, timed: bool, compared: bool, evidence: Evidence
 ) -> tuple[Span | None, str]:
     """What supports a date and why; no reason where nothing does."""
     if found := evidence.find_date(date):
@@ -112,9 +115,12 @@ def _date_source(
         hour = Quantity(0, 0, Decimal(date.minute // 60 % 12 or 12), ONE)
         if hours := bare_numbers(hour, evidence):
             return evidence.span(hours[0].quantity), "the evidence has this hour"
-    compares = date.year and date.year + 1 in years and evidence.looks_back
+    compares = date.year and compared and evidence.looks_back
     if compares and (found := evidence.find_date(replace(date, year=(date.year or 0) + 1))):
         return evidence.span(found), "the year before one that the evidence compares with its previous year"
+    latest = max(evidence.years, default=0)
+    if bare and date.year == latest + 1 and (baseline := evidence.baselines.get(latest)):
+        return evidence.span(baseline), "the year after the one that the evidence compares with"
     return None, ""
 
 

@@ -44,7 +44,8 @@ def align_claim(claim: Claim, aligner: Aligner) -> Alignment:
             continue
         features["same number"] = any(clause is other.clause for clause, _ in restated)
         if (verdict := _verdict(claim, other, evidence.vocabulary)) is not False:
-            loose = not (claim.metrics and other.metrics) and (head > 0 or not claim.subject <= evidence.terms)
+            named = other.metrics or (not head and any(clause.metrics for clause in other.sentence.clauses[:12]))
+            loose = not (claim.metrics and named) and (head > 0 or not claim.subject <= evidence.terms)
             support.append((features | {"agrees": 1, "unclear": not verdict, "paraphrase": loose}, other))
         elif head or features["same number"]:
             features["other mood"] = hedged != is_hedged(other.sentence, other.clause)
