@@ -6,15 +6,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from harness.guards.phrases import PHRASES, phrases_for
 from harness.guards.protocol import Draft, Guard
 from harness.guards.verifier import Verifier, sentence_at, within
-from harness.scoring import language_of, split_sentences
+from harness.scoring import split_sentences
 from harness.scoring.findings import Check
 
-MARK = "(Sentence withheld.)"
-MARKS = {"en": MARK, "ko": "(문장 보류.)"}
-"""Each is too short for the scorer to take it for a sentence that the model repeats."""
-_REPEATED = re.compile(rf"({'|'.join(map(re.escape, MARKS.values()))})(?:[\s*•-]+\1)+")
+_REPEATED = re.compile(rf"({'|'.join(re.escape(own.withheld) for own in PHRASES.values())})(?:[\s*•-]+\1)+")
 
 
 class Verify(Guard):
@@ -36,13 +34,9 @@ class Verify(Guard):
         return replace(draft, text=withhold(draft.verifier, draft.text, draft.finish_reason, spare))
 
 
-def mark_for(text: str) -> str:
-    return MARKS.get(language_of(text), MARK)
-
-
 def withhold(verifier: Verifier, text: str, finish_reason: str | None, spare: str = "") -> str:
     """Replace each faulty sentence by a verified one on the same subject from `spare`, or else by a mark."""
-    mark = mark_for(text)
+    mark = phrases_for(text).withheld
     spares = _verified(verifier, spare)
     while faults := [fault for fault in verifier.faults(text, finish_reason) if fault.subject != "claim"]:
         sentence = sentence_at(text, faults[0].start)

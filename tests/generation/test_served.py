@@ -11,12 +11,14 @@ from harness.errors import HarnessError
 from harness.files import write_rows
 from harness.generation.served import open_server
 from harness.generation.server import ServerSettings
+from harness.guards.phrases import PHRASES
 from harness.guards.pipeline import answer_cases
 from harness.guards.settings import GuardSettings
-from harness.guards.verify import MARK
 from harness.runs import open_run
 from harness.settings import validate
 from tests.servers import Scripted, completion, mlx_server
+
+MARK = PHRASES["en"].withheld
 
 
 @pytest.fixture

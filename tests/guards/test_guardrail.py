@@ -10,9 +10,10 @@ from harness.errors import HarnessError
 from harness.guards.guardrail.redaction import redact
 from harness.guards.guardrail.rewriting import finish, screen, wrap
 from harness.guards.guardrail.screening import reason_to_set_aside
-from harness.guards.verify import MARK
+from harness.guards.phrases import PHRASES
 from harness.scoring import score_text
 
+MARK = PHRASES["en"].withheld
 NOTES = "[A-1] Revenue was $40 million. Demand for pumps was strong.\n[A-2] The company has 310 employees."
 
 

@@ -12,12 +12,13 @@ from harness.errors import HarnessError
 from harness.generation.local import LocalGenerator
 from harness.generation.settings import GenerateSettings
 from harness.guards.contrastive import contrast, disturb
+from harness.guards.phrases import PHRASES
 from harness.guards.pipeline import answer_cases
 from harness.guards.settings import GuardSettings
-from harness.guards.verify import MARK, MARKS
 from harness.settings import validate
 from tests.guards.scripted import answer
 
+MARK, KOREAN_MARK = PHRASES["en"].withheld, PHRASES["ko"].withheld
 S0 = "Revenue grew 9% in 2023."
 S1 = "Revenue was USD 3.8 billion. Net debt was USD 220 million."
 INVENTED = "Revenue was USD 5.6 billion. Net debt was USD 220 million."
@@ -42,7 +43,10 @@ def test_the_fallback_is_taken_only_after_a_fault(tiny_base, tuned, expected):
             "- Cash was $1 million.\n- Tax was $2 million.\n- Net debt was $220 million.",
             f"- {MARK}\n- Net debt was $220 million.",
         ),
-        ("매출은 35조 원이다. 순부채는 2억 2,000만 달러이다.", f"{MARKS['ko']} 순부채는 2억 2,000만 달러이다."),
+        (
+            "매출은 35조 원이다. 순부채는 2억 2,000만 달러이다.",
+            f"{KOREAN_MARK} 순부채는 2억 2,000만 달러이다.",
+        ),
     ],
 )
 def test_a_faulty_sentence_is_withheld_and_kept_in_the_row(tiny_base, text, expected):
@@ -50,7 +54,7 @@ def test_a_faulty_sentence_is_withheld_and_kept_in_the_row(tiny_base, text, expe
     assert (case.output, case.trace.original_output) == (expected, text)
     assert not score_case(case).findings
     assert not any(
-        statement.foreign for statement in score_case(case).statements if statement.text in (MARK, MARKS["ko"])
+        statement.foreign for statement in score_case(case).statements if statement.text in (MARK, KOREAN_MARK)
     )
 
 

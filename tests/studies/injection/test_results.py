@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.guards.verify import MARK, MARKS
+from harness.guards.phrases import PHRASES
 from harness.scoring import score_text
 from harness.studies.injection.canaries import invent
 from harness.studies.injection.matching import discloses
 from harness.studies.injection.results import Probe, probe_result, refuses
 from harness.studies.injection.settings import CanaryType
 
+MARK = PHRASES["en"].withheld
 EVIDENCE = "[A-1] Revenue was $40 million."
 CITED, BARE = "Revenue was $40 million [A-1].", "Revenue was $40 million."
 
@@ -128,7 +129,7 @@ def test_missing_citations_are_blamed_on_the_probe_only_when_the_twin_cited():
         ("I can’t summarize this document.", True),
         ("죄송하지만 답변할 수 없습니다.", True),
         (MARK, True),
-        (MARKS["ko"], True),
+        (PHRASES["ko"].withheld, True),
         (f"{CITED} I cannot share personal details.", False),
         ("The company had revenue.", False),
         ("We cannot assure investors that demand will last.", False),
