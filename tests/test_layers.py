@@ -13,7 +13,8 @@ import harness
 from harness.files import write_rows
 
 LAYERS = [
-    {"errors", "files", "settings", "runs", "progress", "cache", "intervals", "wording", "distributed", "notebook"},
+    {"errors", "sequences"},
+    {"files", "settings", "runs", "progress", "cache", "intervals", "wording", "distributed", "notebook"},
     {"scoring"},
     {"data"},
     {"backends"},

@@ -1,6 +1,5 @@
 """Run the layers below every adapter once for each text, and once in all for the prefix that texts share."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
@@ -10,6 +9,7 @@ import numpy as np
 from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Arrays, Segment
 from harness.files import digest
+from harness.sequences import common_prefix_length
 
 SHORTEST_PREFIX = 8
 
@@ -22,15 +22,15 @@ class FrozenLayers:
     ) -> None:
         self.base, self.cache = base, cache
         self.depth = depth if base.model.sliceable else 0
-        shared = list(os.path.commonprefix([list(prompt[:-2]) for prompt in prompts]))  # type: ignore[type-var]  # noqa: RUF071
-        worthwhile = base.model.sliceable and len(prompts) > 1 and len(shared) >= SHORTEST_PREFIX
-        self.prefix: list[int] = shared if worthwhile else []
+        shared = common_prefix_length(prompt[:-2] for prompt in prompts)
+        worthwhile = base.model.sliceable and len(prompts) > 1 and shared >= SHORTEST_PREFIX
+        self.prefix: list[int] = list(prompts[0][:shared]) if worthwhile else []
 
     def for_training(self, sequences: Sequence[Sequence[int]]) -> list[Segment]:
         """The sequences go on from one of the prompts. What they all start with is run once."""
         if not self.depth:
             return [Segment(tokens) for tokens in sequences]
-        fork = len(os.path.commonprefix([list(tokens) for tokens in sequences]))  # type: ignore[type-var]  # noqa: RUF071
+        fork = common_prefix_length(sequences)
         stem, forked = list(sequences[0][:fork]), any(len(tokens) > fork for tokens in sequences)
         parts = ["hidden", "keys", "values"] if forked else ["hidden"]
         pieces = [piece for piece in (self.opening.frozen, self._rest(stem, parts)) if piece]

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import tomli_w
 
@@ -24,6 +23,7 @@ from harness.data.topics import is_inferred
 from harness.errors import HarnessError
 from harness.files import digest, write_text
 from harness.scoring import Vocabulary, language_of
+from harness.sequences import round_robin
 from harness.synthesis.extractive import extractive_answer
 from harness.synthesis.prompts import phrases
 from harness.wording import counted
@@ -32,8 +32,6 @@ MOST_REQUESTS = 400
 ROOM = 2000
 """The `size` of one request's passages together, which keeps a prompt under about 500 tokens."""
 NEIGHBOURS_TRIED = 30
-
-T = TypeVar("T")
 
 
 _HEADER = """\
@@ -97,7 +95,7 @@ def make_task(folder: Path, vocabulary: Vocabulary | None = None) -> tuple[Build
     )
     most = max(12, 5 * int(statistics.median([*map(len, by_topic.values())] or [0])))
     made = (islice(_requests(task, topic, by_topic[topic], vocabulary), most) for topic in sorted(by_topic, key=digest))
-    chosen = {request.id: request for request in islice(_taking_turns(list(made)), MOST_REQUESTS)}
+    chosen = {request.id: request for request in islice(round_robin(made), MOST_REQUESTS)}
     if not chosen:
         raise HarnessError("\n".join([*notices, f"{folder}: no note has sentences to ask about. Add notes in prose."]))
     requests = {each.id: chosen[each.id] for each in distinct if each.id in chosen}
@@ -125,23 +123,13 @@ def _distinct(passages: Sequence[Passage]) -> list[Passage]:
     return [passage for passage in passages if passage.id in kept]
 
 
-def _taking_turns(queues: Sequence[Iterator[T]]) -> Iterator[T]:
-    while queues:
-        going = []
-        for queue in queues:
-            for item in islice(queue, 1):
-                yield item
-                going.append(queue)
-        queues = going
-
-
 def _requests(task: Task, topic: str, passages: Sequence[Passage], vocabulary: Vocabulary | None) -> Iterator[Request]:
     """The requests on one topic, with its notes taking turns. One whose reference the scorer faults is left out."""
     by_note = defaultdict(list)
     for index, passage in enumerate(passages):
         by_note[passage.page.file.stem].append(index)
     asked = set()
-    for index in _taking_turns([iter(by_note[stem]) for stem in sorted(by_note, key=digest)]):
+    for index in round_robin(by_note[stem] for stem in sorted(by_note, key=digest)):
         answering, neighbour = _evidence(passages, index)
         if (key := tuple(answering)) in asked:
             continue

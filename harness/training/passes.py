@@ -1,6 +1,5 @@
 """Run the terms of a loss through a model, in passes that fit the memory plan."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +14,7 @@ from harness.backends.protocol import Arrays, Lora, Row
 from harness.distributed import ranks
 from harness.files import digest
 from harness.progress import say
+from harness.sequences import common_prefix_length
 from harness.training.objectives import LogProbs, Term
 from harness.training.optimizer import flatten
 
@@ -36,7 +36,7 @@ def tokens_of(term: Term, dropout: float, beside: Term | None = None) -> int:
     prompt = term.sequences[0].prompt
     if dropout:
         return sum(map(len, term.sequences))
-    held = len(os.path.commonprefix([prompt[:-1], beside.sequences[0].prompt[:-1]])) if beside else 0  # type: ignore[type-var]  # noqa: RUF071
+    held = common_prefix_length([prompt[:-1], beside.sequences[0].prompt[:-1]]) if beside else 0
     return len(prompt) - held + sum(len(sequence) - len(prompt) for sequence in term.sequences)
 
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 from harness.data.case import Case, Message, ToolCall
 from harness.data.rows.evidence import blank_withheld, find_evidence
 from harness.data.rows.fields import NAMES, RowError, decoded, first_of, is_list_of
 from harness.data.rows.reasoning import split_reasoning
+from harness.sequences import common_prefix_length
 
 _SPEAKERS = {
     "system": ("system", "developer", "system_prompt"),
@@ -102,7 +102,7 @@ def split_pair(chosen: Any, rejected: Any, has_prompt: bool) -> tuple[list[Messa
     if isinstance(chosen, str) and isinstance(rejected, str) and not has_prompt:
         sides = read_transcript(chosen), read_transcript(rejected)
         if not all(sides):
-            shared = chosen[: _shared_length(chosen, rejected)]
+            shared = chosen[: common_prefix_length([chosen, rejected])]
             ends = (max(re.finditer(end, shared), key=re.Match.end, default=None) for end in ("\n", r"[.?!:] ", " "))
             cut = next((found.end() for found in ends if found), 0)
             return [{"role": "user", "content": shared[:cut].rstrip()}], chosen[cut:], rejected[cut:]
@@ -113,10 +113,6 @@ def split_pair(chosen: Any, rejected: Any, has_prompt: bool) -> tuple[list[Messa
     if sides[0][:-1] != sides[1][:-1]:
         raise RowError("`chosen` and `rejected` differ before their last turns. Give both the same prompt.")
     return sides[0][:-1], sides[0][-1:], sides[1][-1:]
-
-
-def _shared_length(first: str, second: str) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
 
 
 def _turn(turn: Mapping[str, Any]) -> Message:

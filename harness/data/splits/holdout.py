@@ -9,6 +9,7 @@ from harness.data.case import Case
 from harness.data.topics import topic_key
 from harness.errors import HarnessError
 from harness.files import digest
+from harness.sequences import round_robin
 from harness.wording import counted
 
 ENOUGH_TOPICS = 6
@@ -116,8 +117,4 @@ def _taking_turns(cases: Sequence[Case], seed: int) -> list[Case]:
     topics: dict[str | None, list[Case]] = {}
     for name in shuffled(by_id, seed):
         topics.setdefault(by_id[name].topic, []).append(by_id[name])
-    queues, ordered = list(topics.values()), []
-    while queues:
-        ordered += [queue.pop() for queue in queues]
-        queues = [queue for queue in queues if queue]
-    return ordered
+    return list(round_robin(map(reversed, topics.values())))

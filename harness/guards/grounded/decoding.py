@@ -19,6 +19,7 @@ from harness.guards.tokens import TokenText
 from harness.guards.verifier import Verifier, sentence_at
 from harness.scoring import split_sentences
 from harness.scoring.findings import Check
+from harness.sequences import common_prefix_length
 
 REWORDINGS = 2
 """After this many tries at other words within a sentence, the evidence's own takes its place, or it is begun anew."""
@@ -122,7 +123,7 @@ class GroundedSampler:
             return None
         self._forget(position)
         self.forced[position] = options
-        return position + _shared([written[position:-1], *options])
+        return position + common_prefix_length([written[position:-1], *options])
 
     def _reword(self, written: list[int], text: str, end: int, *, in_place: bool = False) -> int:
         """Have the model find other words for what leads up to `end`, or with `in_place` for what starts there."""
@@ -177,9 +178,3 @@ class GroundedSampler:
 def _number(text: str, offset: int) -> int:
     """Which sentence an offset lies in."""
     return sum(sentence.start <= offset for sentence in split_sentences(text))
-
-
-def _shared(sequences: Sequence[Sequence[int]]) -> int:
-    """How many leading tokens all of the sequences have in common."""
-    columns = [len(set(column)) == 1 for column in zip(*sequences, strict=False)]
-    return [*columns, False].index(False)
