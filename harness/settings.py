@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
 
 from harness.errors import HarnessError
 
@@ -37,6 +37,7 @@ def _resolve(value: object, info: ValidationInfo) -> object:
 Location = Annotated[Path, BeforeValidator(_resolve)]
 """A path. In a file, it is relative to that file's folder."""
 
+Share = Annotated[float, Field(ge=0, le=1)]
 ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 S = TypeVar("S", bound=Settings)

@@ -4,9 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from harness.settings import Settings
-
-Share = Annotated[float, Field(ge=0, le=1)]
+from harness.settings import Settings, Share
 
 
 class CompareSettings(Settings):

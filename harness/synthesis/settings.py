@@ -1,13 +1,14 @@
 """A recipe's [teach] table."""
 
-from typing import Annotated, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from harness.generation.server import ServerSettings
+from harness.settings import Share
+from harness.training.settings import ObjectiveName
 
 Variation = Literal["phrasing", "order", "sentences", "names", "figures", "ids"]
-Share = Annotated[float, Field(ge=0, le=1)]
 TRAINING = {
     "layers": "all",
     "learning_rate": 5e-5,
@@ -36,9 +37,7 @@ class TeachSettings(ServerSettings):
     rounds: int = Field(default=1, ge=0, description="Rounds of training on corrections of the model's own answers.")
     samples: int = Field(default=64, ge=1, description="Training requests that the model answers in each round.")
     temperature: float = Field(default=0.7, ge=0, description="Of those answers. Evaluation is always greedy.")
-    objective: Literal["dpo", "corrections", "cross_entropy"] = Field(
-        default="dpo", description="The loss in those rounds."
-    )
+    objective: ObjectiveName = Field(default="dpo", description="The loss in those rounds.")
     validation_topics: int | None = Field(
         default=None, ge=0, description="Training topics set aside to choose the adapter; by default a fifth."
     )

@@ -108,8 +108,7 @@ class TrainJob:
         checkpoint, start = checkpoint_of(folder, self.key(seed, parent)), parent.adapter.lora if parent else None
         lora, curves = self.trainer.fit(folder.name, seed, checkpoint, start, shared=shared)
         objective = self.trainer.objective
-        unused = set() if objective == "dpo" else {"beta", "likelihood"}
-        recipe = self.settings.model_dump(exclude_none=True, exclude=unused)
+        recipe = self.settings.model_dump(exclude_none=True, exclude=self.settings.unused_keys(self.train))
         recipe |= {"steps": self.steps, "objective": objective, "seed": seed}
         return lora, {"recipe": recipe, "data_hash": content_hash(self.train)} | asdict(curves)
 

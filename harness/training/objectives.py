@@ -1,7 +1,7 @@
 """What training minimises, as a function of the log-probabilities of answer tokens. It serves every backend.
 
 To add an objective, write a function that makes a case's `Term`, list it in `OBJECTIVES`, and name it in
-`TrainSettings.objective`.
+`ObjectiveName`.
 """
 
 from collections.abc import Callable, Sequence

@@ -13,6 +13,9 @@ PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "
 STEPS, SCALE = 120, 20.0
 ALTERNATIVES = (("steps", "epochs"), ("scale", "alpha"))
 
+ObjectiveName = Literal["cross_entropy", "dpo", "corrections"]
+"""The keys of `OBJECTIVES`."""
+
 
 class TrainSettings(Settings):
     rank: int = Field(default=8, ge=1, description="The rank of the adapter.")
@@ -43,7 +46,7 @@ class TrainSettings(Settings):
     bias_correction: bool = Field(default=False, description="Adam's bias correction: off in mlx-lm, on in torch.")
     weight_decay: float = Field(default=0.0, ge=0, description="Decoupled weight decay, which makes it AdamW.")
     clip: float | None = Field(default=None, gt=0, description="The largest gradient norm.")
-    objective: Literal["cross_entropy", "dpo", "corrections"] | None = Field(
+    objective: ObjectiveName | None = Field(
         default=None, description="The loss; unset, dpo where rows have a rejected answer, else cross_entropy."
     )
     beta: float = Field(default=0.1, gt=0, description="DPO's beta: the higher, the nearer it stays to its start.")
@@ -85,17 +88,21 @@ class TrainSettings(Settings):
     def objective_for(self, cases: Sequence[Case]) -> str:
         return self.objective or ("dpo" if any(case.rejected is not None for case in cases) else "cross_entropy")
 
+    def unused_keys(self, cases: Sequence[Case]) -> set[str]:
+        """The keys that the objective is known not to read. A new objective is taken to read them all."""
+        return {"beta", "likelihood"} if self.objective_for(cases) in ("cross_entropy", "corrections") else set()
+
     def first_layer(self, depth: int) -> int:
         return 0 if self.layers == "all" else max(depth - self.layers, 0)
 
     def deciding(self, cases: Sequence[Case]) -> dict[str, object]:
         """The settings that the weights trained on these cases depend on. One that has no effect is left out."""
         aside = {"max_length", "gradient_checkpointing", "validate_every", "validation_rows", "checkpoint_every"}
-        found = self.model_dump(exclude=aside | {"objective", "beta", "likelihood", "citation_weight"})
+        found = self.model_dump(exclude=aside | self.unused_keys(cases) | {"objective", "citation_weight"})
         if self.citation_weight != 1:
             found["citation_weight"] = self.citation_weight
         if not self.epochs and (steps := self.total_steps(len(cases))) != STEPS:
             found["steps"] = steps
         if (objective := self.objective_for(cases)) != "cross_entropy":
             found["objective"] = objective
-        return found | ({"beta": self.beta, "likelihood": self.likelihood} if objective == "dpo" else {})
+        return found

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from harness.training.adapter_store import TrainJob, open_adapter
 from harness.training.loop import Trainer, initial_lora
 from harness.training.objectives import OBJECTIVES, corrections
 from harness.training.optimizer import Adam, flatten
-from harness.training.settings import TrainSettings
+from harness.training.settings import ObjectiveName, TrainSettings
 from tests.backends.stock import BACKENDS, StockMlx, distance, random_lora
 
 TOKENS = st.lists(st.integers(1, 4), max_size=8).map(lambda tokens: [*tokens, 0])
@@ -128,3 +129,13 @@ def test_whatever_changes_the_weights_changes_the_key(tiny_base, pairs):
     assert len(set(keys)) == len(keys)
     assert key(plain) == key(plain, beta=0.5, objective="cross_entropy", max_length=99)
     assert key(plain * 50) == key(plain * 50, steps=150) != key(plain * 50, steps=120)
+
+
+def test_a_recipe_can_name_every_objective():
+    assert set(get_args(ObjectiveName)) == set(OBJECTIVES)
+
+
+@pytest.mark.parametrize(("objective", "reads"), [("dpo", True), ("new", True), ("corrections", False), (None, False)])
+def test_beta_decides_the_adapter_unless_the_objective_is_known_not_to_read_it(objective, reads):
+    first, second = (TrainSettings(beta=beta).model_copy(update={"objective": objective}) for beta in (0.1, 0.2))
+    assert (first.deciding([]) != second.deciding([])) == reads
