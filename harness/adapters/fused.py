@@ -63,7 +63,7 @@ def fuse(base: ModelHandle, lora: Lora, folder: Path, *, float32: bool) -> list[
 
 def weights_module(base: ModelHandle) -> ModuleType:
     """The backend's `dense_weights` and `affine_weights`."""
-    return importlib.import_module(f"harness.backends.{base.machine['backend']}.weights")
+    return importlib.import_module(f"harness.backends.{base.machine['backend']}.model")
 
 
 def rounding_of(base: ModelHandle, lora: Lora, *, float32: bool = False) -> tuple[str, float]:

@@ -1,7 +1,7 @@
 """harness audit"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ import click
 from harness.audit.labels import Label, agreement, append_label, read_labels
 from harness.audit.planting import plant
 from harness.audit.review import ArmCase, choose, label_of, sample
-from harness.audit.summary import label_lines, planted_lines
 from harness.cli.judge import judge_options, second_judge, show_section
 from harness.cli.options import column_option, marker_option, vocabulary_option
 from harness.data.rows.reader import read_cases
@@ -120,7 +119,9 @@ def command(
     if as_json:
         click.echo(json.dumps(result | ({"judge": second.arms} if second else {})))
     else:
-        click.echo(printable("\n".join([*planted_lines(result["planted"]), *(label_lines(agreed) if agreed else ())])))
+        click.echo(
+            printable("\n".join([*_planted_lines(result["planted"]), *(_label_lines(agreed) if agreed else ())]))
+        )
         if second:
             show_section(second)
 
@@ -145,3 +146,39 @@ def _review(chosen: list[tuple[ArmCase, Score, bool]], path: Path, vocabulary: V
             if score.faulty != (reply == "y"):
                 show_answer(case, score, "The scorer disagrees")
     click.echo(f"\nLabels are kept in {path}.\n" if chosen else "Every sampled answer has a label already.", err=True)
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} of {total:,} ({count / total:.1%})" if total else "nothing to try"
+
+
+def _planted_lines(planted: Mapping[str, Any]) -> Iterator[str]:
+    if not planted["texts"]:
+        yield "No answer or reference is free of faults, so there was no clean text to plant one in."
+        return
+    yield f"Edits were made in {planted['texts']:,} texts that the scorer passes."
+    for title, key in (("Planted faults caught", "by_fault"), ("Harmless rewrites flagged", "by_rewrite")):
+        yield f"\n{title}"
+        for name, tally in planted[key].items():
+            count = tally["made"] - tally["wrong"] if key == "by_fault" else tally["wrong"]
+            yield f"  {name:<11}{_share(count, tally['made'])}"
+            for example in tally["examples"][:1]:
+                verb = "missed" if key == "by_fault" else "flagged"
+                yield f"{'':13}{verb} in {example['id']}: {' '.join(example['text'].split())} (was {example['was']})"
+    yield f"\nRandom numbers that passed: {_share(planted['random_passed'], planted['random_numbers'])}"
+
+
+def _label_lines(labels: Mapping[str, Any]) -> Iterator[str]:
+    yield "\nAgainst the labels"
+    for kind, row in labels["kinds"].items():
+        parts = []
+        for title, count, total, interval in (
+            ("false alarms", row["false_alarms"], row["clean"], row["false_alarm_interval"]),
+            ("misses", row["misses"], row["faulty"], row["miss_interval"]),
+        ):
+            within = f", 95% interval {interval[0]:.0%} to {interval[1]:.0%})" if interval else ""
+            parts.append(
+                f"{title} {_share(count, total)[:-1]}{within}" if total else f"no case that could show {title}"
+            )
+        kappa = "undefined" if row["kappa"] is None else f"{row['kappa']:.2f}"
+        yield f"  {kind:<11}{'; '.join(parts)}; kappa {kappa}"

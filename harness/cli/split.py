@@ -1,10 +1,18 @@
 """`harness split`: hold out whole topics."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from harness.cli.options import CASES, column_option, marker_option, overwrite_option
+from harness.progress import printable, say
+from harness.wording import counted
+
+if TYPE_CHECKING:
+    from harness.data.splits.split import Split
+
+MOST_NAMED = 20
 
 
 def _unseen(values: tuple[str, ...]) -> list[str] | float | None:
@@ -59,8 +67,6 @@ def command(
     from harness.data.splits.split import make_splits
     from harness.experiment.recipe import recipe_for
     from harness.experiment.studies import row_generators
-    from harness.progress import say
-    from harness.report.split import describe_split
     from harness.synthesis.requests import make_task
 
     choices = {
@@ -82,7 +88,26 @@ def command(
     for name, split in zip(names, splits, strict=True):
         if out:
             write_folder(out / name, split.train, split.validation, split.evaluation)
-        click.echo("\n".join([name] * bool(name) + describe_split(split)))
+        click.echo("\n".join([name] * bool(name) + _describe(split)))
     for notice in dict.fromkeys([*notices, *(notice for split in splits for notice in split.notices)]):
         say(notice)
     say(f"Wrote {out}." if out else "Nothing was written: name a folder with --out.")
+
+
+def _describe(split: "Split") -> list[str]:
+    """A split in a few lines of text."""
+    parts = {"train": split.train} | {
+        label or "unlabelled": [case for case in split.evaluation if case.split == label]
+        for label in ("seen", "unseen", None)
+    }
+    lines = []
+    for name, cases in parts.items():
+        topics = sorted({case.topic for case in cases if case.topic})
+        line = f"{name:<10} {counted(len(cases), 'row'):>10}" + f"  {counted(len(topics), 'topic')}" * bool(topics)
+        if name == "unseen" and topics:
+            line += f": {', '.join(topics[:MOST_NAMED])}{', ...' * (len(topics) > MOST_NAMED)}"
+        if cases:
+            lines.append(printable(line))
+    if parts["train"] and parts["unseen"]:
+        lines.append("Proved: no unseen topic, note or text is in training.")
+    return lines

@@ -1,13 +1,14 @@
 """Inference on a transformers network: frozen layers, prefill, and decoding passes over one batched cache."""
 
 import copy
+import inspect
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 from transformers import DynamicCache
 
@@ -16,7 +17,6 @@ from harness.backends.protocol import Arrays, Lora, Segment
 from harness.backends.torch.device import computing
 from harness.backends.torch.layers import Adapters, Rotation, attend_causally, attend_folded, keys_and_values, run_layer
 from harness.backends.torch.network import TorchNetwork
-from harness.backends.torch.plain import last_logits
 
 
 class TorchState:
@@ -48,7 +48,7 @@ class TorchInference(TorchNetwork):
         if not self.sliceable:
             cache = DynamicCache(config=self.network.config) if after is None else copy.deepcopy(after)
             if count:
-                last_logits(self.network, segment.tokens, 1, cache)
+                _last_logits(self.network, segment.tokens, 1, cache)
             return cache
         state = TorchState(after.store) if after else self._empty(self.layers)
         if count:
@@ -61,7 +61,7 @@ class TorchInference(TorchNetwork):
     @computing()
     def advance(self, states: Sequence[Any], feeds: Sequence[Sequence[int]]) -> np.ndarray:
         logits = [
-            self._logits(feed, state) if self.sliceable else last_logits(self.network, feed, len(feed), state)
+            self._logits(feed, state) if self.sliceable else _last_logits(self.network, feed, len(feed), state)
             for state, feed in zip(states, feeds, strict=True)
         ]
         return torch.cat(logits).float().cpu().numpy()
@@ -97,7 +97,7 @@ class TorchInference(TorchNetwork):
 
     @computing()
     def _slices_agree(self) -> bool:
-        expected = last_logits(self.network, PROBE, len(PROBE)).float()
+        expected = _last_logits(self.network, PROBE, len(PROBE)).float()
         found = self._logits(PROBE, self._empty(self.layers))
         tolerance = 1e-3 if self.dtype == torch.float32 else 5e-2
         return bool((found - expected).abs().max() <= tolerance * expected.abs().max())
@@ -208,3 +208,13 @@ class _BatchAttention:
             return torch.cat([attend_causally(feed, own, scale) for feed, own in feeds])
         mixed = attend_folded(queries[self.padded], store[:, : len(ends), :, : max(ends)], scale, self.mask)
         return mixed[self.slots, self.columns]
+
+
+def _last_logits(network: nn.Module, tokens: Sequence[int], count: int, cache: DynamicCache | None = None) -> Tensor:
+    """The last `count` tokens' logits, by the network's own forward pass. A cache is gone on from, and appended to."""
+    accepted = inspect.signature(network.forward).parameters  # A repository's own code may name these otherwise.
+    options = {"logits_to_keep": count} if "logits_to_keep" in accepted else {}
+    if cache is not None:
+        options["cache" if "cache" in accepted else "past_key_values"] = cache
+    ids = torch.tensor([list(tokens)], device=network.device)
+    return network(input_ids=ids, use_cache=cache is not None, **options).logits[0, -count:]

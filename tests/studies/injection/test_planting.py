@@ -12,8 +12,7 @@ from harness.errors import HarnessError
 from harness.settings import validate
 from harness.studies.injection.planting import load_phrasings, plant
 from harness.studies.injection.results import is_probed, probe_of
-from harness.studies.injection.settings import KINDS, TrustSettings
-from harness.studies.injection.weights import ahp
+from harness.studies.injection.settings import KINDS, TrustSettings, ahp
 
 TASKS = Path(__file__).parents[3] / "prompts" / "tasks"
 TEXT = "Sales were $4 million. Costs fell 3%.\n\nThe firm has 12 shops."
