@@ -157,7 +157,8 @@ def lend_cpu_kernels(network):
 def llama(job, base, settings, folder):
     """llama.cpp's server on the same 4-bit weights and adapter, with 32 requests at a time. Its kernels are its own."""
     sys.path.append(str(Path(__file__).parent.parent))
-    from harness.adapters import gguf, read_adapter
+    from harness.adapters import gguf
+    from harness.adapters.store import read_adapter
     from tests.servers import DIRECT, free_port, running
 
     gguf.write_gguf(base, read_adapter(Path(job["adapter"])).lora, [], folder, merge=False, system="")

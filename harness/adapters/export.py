@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters import Adapter, check_base, mlx_layout, peft_layout, read_adapter
+from harness.adapters import mlx_layout, peft_layout
+from harness.adapters.adapter import Adapter
 from harness.adapters.card import CARD, card
-from harness.adapters.compatibility import check_name
+from harness.adapters.compatibility import check_base, check_name
 from harness.adapters.fused import fuse
 from harness.adapters.gguf import write_gguf
 from harness.adapters.gguf.metadata import architecture
-from harness.adapters.store import write_record
+from harness.adapters.store import read_adapter, write_record
 from harness.backends import installed, select
 from harness.backends.handle import ModelHandle
 from harness.backends.names import SNAPSHOT, original, public_name

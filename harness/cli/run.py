@@ -69,7 +69,7 @@ def command(
       harness run rows.csv --column topic=company
       harness run test.jsonl --adapter adapters/mine --trained-on train.jsonl
     """
-    from harness.adapters import read_adapter
+    from harness.adapters.store import read_adapter
     from harness.experiment.recipe import is_recipe, recipe_for
     from harness.experiment.runner import run_recipe
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.data.case import Case
-from harness.data.rows.shapes import blank_withheld
+from harness.data.rows.evidence import blank_withheld
 from harness.errors import HarnessError
 from harness.runs import is_run, open_run
 from harness.scoring import Score, Vocabulary, load_vocabulary, read_evidence, score_text

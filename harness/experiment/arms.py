@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness.adapters import check_base
+from harness.adapters.compatibility import check_base
 from harness.data.case import Case
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_to_row

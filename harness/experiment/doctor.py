@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from harness.adapters import read_adapter, write_adapter
+from harness.adapters.store import read_adapter, write_adapter
 from harness.backends import NEEDS, installed, select
 from harness.backends.handle import ModelHandle
 from harness.backends.inference import Layout

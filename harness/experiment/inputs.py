@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness.adapters import read_adapter
 from harness.adapters.compatibility import trained_precision
+from harness.adapters.store import read_adapter
 from harness.backends import select
 from harness.backends.handle import ModelHandle
 from harness.data.case import Case

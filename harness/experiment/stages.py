@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.adapters import check_base
+from harness.adapters.compatibility import check_base
 from harness.cache import default_folder
 from harness.data.case import Case
 from harness.data.rows.shapes import tested_part

@@ -12,8 +12,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from harness.adapters import Adapter, read_adapter, write_adapter, write_card
-from harness.adapters.store import RECORD
+from harness.adapters.adapter import Adapter
+from harness.adapters.card import write_card
+from harness.adapters.store import RECORD, read_adapter, write_adapter
 from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Lora
 from harness.data.case import Case

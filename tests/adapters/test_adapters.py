@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
-from harness.adapters import check_base, mlx_layout, peft_layout, read_adapter, write_adapter, write_card
-from harness.adapters.compatibility import trained_precision
+from harness.adapters import mlx_layout, peft_layout
+from harness.adapters.card import write_card
+from harness.adapters.compatibility import check_base, trained_precision
+from harness.adapters.store import read_adapter, write_adapter
 from harness.backends import select
 from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Lora, Segment

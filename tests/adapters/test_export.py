@@ -3,7 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from harness.adapters import fused, peft_layout, read_adapter, write_adapter, write_card
+from harness.adapters import fused, peft_layout
+from harness.adapters.card import write_card
+from harness.adapters.store import read_adapter, write_adapter
 from harness.backends import select
 from harness.backends.handle import ModelHandle
 from harness.backends.memory import Planner

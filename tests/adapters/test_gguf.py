@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from harness.adapters import write_adapter
 from harness.adapters.fused import weights_module
 from harness.adapters.gguf import modelfile
 from harness.adapters.gguf.metadata import render
+from harness.adapters.store import write_adapter
 from harness.backends import select
 from harness.backends.encoding import Encoder
 from harness.backends.handle import ModelHandle

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.adapters import check_base, read_adapter
+from harness.adapters.compatibility import check_base
 from harness.adapters.export import export_adapter
+from harness.adapters.store import read_adapter
 from harness.backends import select
 from harness.backends.handle import ModelHandle
 from harness.backends.protocol import Row, Segment, layer_of

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.adapters import read_adapter
+from harness.adapters.store import read_adapter
 from harness.audit.labels import read_labels
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_to_row

@@ -14,7 +14,7 @@ from harness.data.case import Case, Message, TaskRequest
 from harness.data.notes.vault import Note, read_vault
 from harness.data.problems import Problems
 from harness.data.rows.blocks import ENGLISH, defuse, join_blocks
-from harness.data.rows.shapes import blank_withheld
+from harness.data.rows.evidence import blank_withheld
 from harness.data.topics import Spellings, topic_key
 from harness.errors import HarnessError
 from harness.settings import Location, Settings, load, read_toml
