@@ -72,9 +72,9 @@ def timing(demo: Path, adapter: Path) -> None:
     with open_base(recipe, recipe.model, demo / "cache") as base:
         plain = LocalGenerator("timed", base, recipe.generate, cached=False)
         answer_cases(plain, cases[:1])
-        taught = open_adapter(adapter)
+        trained = open_adapter(adapter)
         for grounded in (False, True):
-            generator, started = plain.with_adapter(taught.adapter.lora, taught.targets), time.process_time()
+            generator, started = plain.with_adapter(trained.adapter.lora, trained.targets), time.process_time()
             answers = answer_cases(generator, cases, None, GuardSettings(grounded=grounded))
             seconds = time.process_time() - started
             tokens = sum(len(base.encoder.answer(case.output or "")) for case in answers)

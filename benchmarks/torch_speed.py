@@ -44,8 +44,8 @@ def timed(work):
 
 def our_answers(base, lora, rows, cases, max_tokens):
     plain = LocalGenerator("base", base, GenerateSettings(max_tokens=max_tokens), depth=lora.first_layer)
-    speakers = plain, plain.with_adapter(lora, [row.target for row in rows])
-    return [case.output for generator in speakers for case in answer_cases(generator, cases)]
+    generators = plain, plain.with_adapter(lora, [row.target for row in rows])
+    return [case.output for generator in generators for case in answer_cases(generator, cases)]
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ from harness.experiment.preflight import Plan
 from harness.experiment.recipe import ArmSettings, Recipe
 from harness.files import code_digest, digest
 from harness.generation.local import LocalGenerator, Request, decode_together, repeat_first_rounds
-from harness.guards.pipeline import answer_cases, request_of
+from harness.guards.pipeline import answer_cases, decoding_request
 from harness.progress import say
 from harness.runs import Arm, Training
 from harness.scoring import Vocabulary
@@ -36,7 +36,7 @@ class GenerationJob:
     cases: Sequence[Case]
 
     def request(self, vocabulary: Vocabulary) -> Request:
-        return request_of(self.generator, self.cases, self.plan.arm.system, self.plan.arm.guards, vocabulary)
+        return decoding_request(self.generator, self.cases, self.plan.arm.system, self.plan.arm.guards, vocabulary)
 
     def answer(self, vocabulary: Vocabulary) -> list[Case]:
         return answer_cases(self.generator, self.cases, self.plan.arm.system, self.plan.arm.guards, vocabulary)

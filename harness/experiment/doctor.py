@@ -193,4 +193,4 @@ def self_test(backend: Backend, scratch: Path) -> str:
         raise HarnessError(f"{fall}, but the model answered {after}, not {list(FACTS.values())}")
     if before != again:
         raise HarnessError(f"the base model answered {before}, and then {again}")
-    return f"on {quantization}, {fall} and the answers are the taught ones"
+    return f"on {quantization}, {fall} and the answers are the trained ones"

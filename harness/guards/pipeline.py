@@ -48,7 +48,7 @@ def answer_cases(
     return [_delivered(draft, active) for draft in drafts]
 
 
-def request_of(
+def decoding_request(
     generator: LocalGenerator, cases: Sequence[Case], system: str | None, guards: GuardSettings, vocabulary: Vocabulary
 ) -> Request:
     """What `answer_cases` would ask of the generator, so that several arms can be decoded together beforehand."""

@@ -52,10 +52,6 @@ class Timing:
     def seconds(self, steps: int) -> float:
         return min(steps, self.epoch) * self.first_epoch + max(steps - self.epoch, 0) * self.later
 
-    def steps_within(self, seconds: float) -> int:
-        left = seconds - self.seconds(self.epoch)
-        return max(int(self.epoch + left / (self.later if left > 0 else self.first_epoch)), 0)
-
 
 def batches(rows: int, size: int, seed: int) -> Iterator[list[int]]:
     """Every row once an epoch, grouped anew each time; an epoch's last batch may be short."""

@@ -124,7 +124,6 @@ def test_timing_leaves_the_adapter_as_it_would_be(tiny_base, cases, fit):
     expected = fit("a")[0].digest()
     timing = Trainer(tiny_base, TrainSettings(steps=6, layers=2), cases[:5], cases[5:]).time_steps()
     assert 0 < timing.later <= timing.first_epoch
-    assert [timing.steps_within(timing.seconds(steps) + 1e-6) for steps in (2, 5, 40)] == [2, 5, 40]
     assert fit("b")[0].digest() == expected
 
 

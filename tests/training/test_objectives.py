@@ -85,7 +85,7 @@ def test_the_weights_of_a_term_are_the_derivative_of_its_loss(name, target, reje
 
 
 @pytest.mark.parametrize(
-    ("rejected", "taught"),
+    ("rejected", "trained"),
     [
         ("has 95 vans [A1].", "21"),
         ("has 21 vans [B7].", "A1"),
@@ -93,12 +93,12 @@ def test_the_weights_of_a_term_are_the_derivative_of_its_loss(name, target, reje
         ("has 3 vans [A2].", "211"),
     ],
 )
-def test_corrections_fall_on_the_tokens_that_differ(rejected, taught):
+def test_corrections_fall_on_the_tokens_that_differ(rejected, trained):
     target = Example([1], list(b"has 21 vans [A1]."))
     term = corrections(target, Example([1], list(rejected.encode())), TrainSettings())
     ((span,), (weights,)) = term.sequences, term.weights
-    assert bytes(np.compress(weights, span.answer).tolist()).decode() == taught
-    assert (span.prompt + span.answer, term.count) == ((target.prompt + target.answer)[: len(span)], len(taught))
+    assert bytes(np.compress(weights, span.answer).tolist()).decode() == trained
+    assert (span.prompt + span.answer, term.count) == ((target.prompt + target.answer)[: len(span)], len(trained))
 
 
 def test_rows_with_a_rejected_answer_train_with_dpo_and_are_remembered(tiny_base, pairs):

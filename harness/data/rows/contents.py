@@ -45,7 +45,7 @@ class Contents:
     tool_calls: list[ToolCall] = field(default_factory=list)
 
 
-class _Answer(NamedTuple):
+class _AnswerField(NamedTuple):
     name: str
     turn: Message
 
@@ -251,7 +251,7 @@ def _add_answers(contents: Contents, fields: Fields, last: Message | None) -> No
     if last and not (own and fields.named("reference")) and not fields.named("answer"):
         if either and either.text.strip() and either.text.strip() != last["content"].strip():
             raise RowError(_either(fields, either.name, LAST_TURN, "answer", "reference" if own else "output"))
-        either = _Answer(LAST_TURN, last)
+        either = _AnswerField(LAST_TURN, last)
     answer, wanted = (own, either) if own else (either, None)
     if gold and wanted and wanted.text.strip() not in ("", gold.text.strip()):
         raise RowError(_either(fields, gold.name, wanted.name, "reference", "reference"))
@@ -272,14 +272,14 @@ def _add_answers(contents: Contents, fields: Fields, last: Message | None) -> No
         contents.rejected = _answer(fields.take("rejected"), "rejected")["content"]
 
 
-def _one_answer(fields: Fields, role: str, remedy: str) -> _Answer | None:
+def _one_answer(fields: Fields, role: str, remedy: str) -> _AnswerField | None:
     """The text of a role's field. Null is an empty answer, but no reference; stored rows write it for no answer."""
     names = fields.named(role) or [name for name in NAMES[role] if name in fields.values]
     if role == "reference" or fields.stored:
         names = [name for name in names if fields.values[name] not in (None, [], *[""] * (role == "reference"))]
     elif role == "answer":
         names = fields.filled(role) or names
-    answers = [_Answer(name, _answer(fields.take(name), name)) for name in names]
+    answers = [_AnswerField(name, _answer(fields.take(name), name)) for name in names]
     if rivals := [answer for answer in answers if answer.text.strip() != answers[0].text.strip()]:
         raise RowError(_either(fields, names[0], rivals[0].name, "answer" if remedy == "output" else remedy, remedy))
     return answers[0] if answers else None
