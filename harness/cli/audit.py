@@ -119,9 +119,7 @@ def command(
     if as_json:
         click.echo(json.dumps(result | ({"judge": second.arms} if second else {})))
     else:
-        click.echo(
-            printable("\n".join([*_planted_lines(result["planted"]), *(_label_lines(agreed) if agreed else ())]))
-        )
+        click.echo(printable("\n".join([*_on_planted(result["planted"]), *(_on_labels(agreed) if agreed else ())])))
         if second:
             show_section(second)
 
@@ -152,7 +150,7 @@ def _share(count: int, total: int) -> str:
     return f"{count:,} of {total:,} ({count / total:.1%})" if total else "nothing to try"
 
 
-def _planted_lines(planted: Mapping[str, Any]) -> Iterator[str]:
+def _on_planted(planted: Mapping[str, Any]) -> Iterator[str]:
     if not planted["texts"]:
         yield "No answer or reference is free of faults, so there was no clean text to plant one in."
         return
@@ -168,7 +166,7 @@ def _planted_lines(planted: Mapping[str, Any]) -> Iterator[str]:
     yield f"\nRandom numbers that passed: {_share(planted['random_passed'], planted['random_numbers'])}"
 
 
-def _label_lines(labels: Mapping[str, Any]) -> Iterator[str]:
+def _on_labels(labels: Mapping[str, Any]) -> Iterator[str]:
     yield "\nAgainst the labels"
     for kind, row in labels["kinds"].items():
         parts = []
