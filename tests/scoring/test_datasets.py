@@ -32,11 +32,11 @@ def behind(name, most, why):
         ("mistral-summaries", 0.01),
         ("klue-nli", 0.04),
         ("summedits", 0.07),
-        ("ragtruth-qa", 0.13),
+        ("ragtruth-qa", 0.11),
         behind("ragtruth-summary", 0.105, "most of its 11 faults give a real number to the wrong person"),
-        ("ragtruth-records", 0.15),
-        ("xent", 0.17),
-        ("box-scores", 0.2),
+        ("ragtruth-records", 0.08),
+        ("xent", 0.16),
+        ("box-scores", 0.15),
     ],
 )
 def test_error_against_the_labels(datasets, name, most):
