@@ -34,6 +34,13 @@ def test_links_and_flags_exist(page):
         assert set(re.findall(r"--[a-z-]+", rest)) <= known | {"--help"}, f"harness {name}{rest}"
 
 
+def test_the_architecture_names_files_that_exist():
+    names = re.findall(r"`(\w+/[a-z_/]*(?:\.py)?)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    paths = [name for name in names if name.endswith(".py") or name.count("/") > 1]
+    assert paths
+    assert [path for path in paths if not (ROOT / "harness" / path).exists() and not (ROOT / path).exists()] == []
+
+
 def test_the_jobs_in_the_manual_run_as_written(cli, tiny_model, depot_rows):
     shutil.copytree(tiny_model, load_recipe(None).model)  # A folder of the default model's name stands in for it.
     write_rows(Path("rows.jsonl"), depot_rows)

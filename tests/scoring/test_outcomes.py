@@ -11,7 +11,7 @@ from harness.data.notes.tasks import open_task
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_from_row
 from harness.data.score import score_case
-from harness.scoring import is_looping
+from harness.scoring import FORM, OFF_TASK, is_looping
 
 NOTES = """\
 [N1] Korvat Mills booked revenue of $212 million in 2023. The rise came from its paper division, which reopened in May.
@@ -220,3 +220,7 @@ def test_a_bare_figure_said_again_and_again_is_a_loop():
 def test_a_word_of_direction_makes_figures_prose():
     notes = "Revenue rose 12% to $48 million. Costs were $31 million. The fleet has 240 vans."
     assert judge("Revenue grew 12% to $48 million.", "Summarize the notes.", notes).outcome == "usable"
+
+
+def test_every_fault_of_form_is_a_reason_to_be_off_task():
+    assert set(FORM) <= set(OFF_TASK)
