@@ -5,20 +5,18 @@ from typing import Any
 
 import click
 
-from harness.cli.options import CASES, column_option, marker_option
+from harness.cli.options import CASES, adapter_option, any_base_option, column_option, marker_option
 from harness.cli.overrides import RECIPE, override_options, toml_value
 from harness.errors import HarnessError
 
 
 @click.command("generate")
 @click.argument("cases", type=CASES)
-@click.option(
-    "--adapter", type=click.Path(path_type=Path), help="Ours, mlx-lm's or PEFT's. Its base is the default model."
-)
+@adapter_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: standard output]")
 @click.option("--recipe", type=RECIPE, help="Take the model and [generate] from this recipe.")
 @override_options("model", "backend", "generate.max_tokens", "generate.batch_size")
-@click.option("--any-base", is_flag=True, help="Accept the adapter although it names another base model.")
+@any_base_option
 @click.option("--server", metavar="URL", help="Ask --model on this OpenAI-compatible server, and load no model.")
 @click.option("--api-key-env", metavar="NAME", help="The environment variable that holds that server's key.")
 @click.option(

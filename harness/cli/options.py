@@ -42,3 +42,9 @@ vocabulary_option = click.option(
     help="A file of your field's words for the scorer. Repeatable.",
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there already.")
+adapter_option = click.option(
+    "--adapter", type=click.Path(path_type=Path), help="Ours, mlx-lm's or PEFT's. Its base is the default model."
+)
+any_base_option = click.option(
+    "--any-base", is_flag=True, help="Accept the adapter although it names another base model."
+)

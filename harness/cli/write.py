@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from harness.cli.options import adapter_option, any_base_option
 from harness.cli.overrides import RECIPE, override_options, toml_value
 from harness.errors import HarnessError
 
@@ -18,9 +19,7 @@ def _guards(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> d
 
 @click.command("write")
 @click.argument("request")
-@click.option(
-    "--adapter", type=click.Path(path_type=Path), help="Ours, mlx-lm's or PEFT's. Its base is the default model."
-)
+@adapter_option
 @click.option("--task", type=RECIPE, help="The task file, which names the vault. [default: the recipe's]")
 @click.option(
     "--recipe", type=RECIPE, help="Gives the task, model and vocabulary. [default without --task: recipe.toml]"
@@ -35,7 +34,7 @@ def _guards(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> d
     help="Set a guard, as in route=fallback. Repeatable. [default: grounded, verify=withhold, confidence]",
 )
 @override_options("model", "backend", "generate.max_tokens")
-@click.option("--any-base", is_flag=True, help="Accept the adapter although it names another base model.")
+@any_base_option
 @click.option("--json", "as_json", is_flag=True, help="Print one row, which `score` reads, with its findings.")
 def command(
     request: str,
