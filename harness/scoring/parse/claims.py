@@ -9,7 +9,6 @@ from harness.scoring.parse.facts import Sentence
 from harness.scoring.parse.quantity import Quantity
 from harness.scoring.vocabulary import Word, agglutinates
 
-TRENDS = ("up", "down", "flat", "better", "worse")
 OPPOSITE = {"up": "down", "down": "up", "better": "worse", "worse": "better", "yes": "no", "no": "yes"}
 _COMPARES = frozenset(("than", "versus", "standard"))
 _ENDS_NAME = frozenset(("preposition", "auxiliary", "hedge"))

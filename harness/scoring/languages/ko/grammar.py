@@ -28,10 +28,6 @@ _VERB = re.compile("(..+?)(?:했|하였|됐|되었)(?:다|고|으며|으나|지�
 _PAST = frozenset("했됐었았였졌랐렸났컸췄왔쳤갔냈썼")
 
 
-def is_hangul(word: str) -> bool:
-    return "가" <= word[:1] <= "힣"
-
-
 def stem(word: str) -> str:
     """The word without particles. They come off again and again, so every form of a noun ends up the same."""
     while (match := _TRAILING.search(word, 2 if len(word) > 2 or word[-1] not in "은는을를" else 1)) is not None:
