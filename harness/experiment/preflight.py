@@ -25,6 +25,7 @@ from harness.experiment.teaching import TeachJob
 from harness.guards.pipeline import with_system
 from harness.progress import say
 from harness.scoring import Vocabulary
+from harness.synthesis.requests import is_unedited
 from harness.synthesis.restraint import restraint_examples
 from harness.training.adapter_store import TrainedAdapter, TrainJob, holds
 from harness.training.loop import length_limit, row_length
@@ -53,6 +54,8 @@ class Preflight:
         self.recipe, self.vocabulary, self.cache = recipe, vocabulary, cache
         self.data = recipe.data or DataSettings()
         self.builder: Builder | None = None
+        self.made_targets = False
+        """Whether the task was made from notes, and has not been edited since."""
         self.splits: list[Split] = []
         self.plans: list[Plan] = []
         self.set_aside: list[dict[str, Any]] = []
@@ -103,6 +106,9 @@ class Preflight:
 
     def _split(self, task: Path | None, trained_rows: Sequence[Case], evaluates: bool) -> None:
         self.builder, notices = open_builder(self.recipe, task, self.vocabulary)
+        if self.builder and self.builder.task.generated:
+            file = self.data.task or task
+            self.made_targets = file is None or is_unedited(file)
         self.note(*notices)
         splits = split_cases(self.recipe, self.builder, trained_rows)
         self.note(*(notice for split in splits for notice in split.notices))
@@ -221,7 +227,15 @@ class Preflight:
         job = TrainJob(base, settings, rows, validation)
         if arm.teach or arm.sweep:
             job = TeachJob(
-                base, settings, rows, validation, arm.teach, arm.sweep, self.recipe.generate, self.vocabulary
+                base,
+                settings,
+                rows,
+                validation,
+                arm.teach,
+                arm.sweep,
+                self.recipe.generate,
+                self.vocabulary,
+                self.made_targets and not arm.data,
             )
         self.note(job.describe(name))
         return job

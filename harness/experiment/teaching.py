@@ -50,6 +50,8 @@ class TeachJob(TrainJob):
     """The candidates, each as what it changes in `settings`."""
     generate: GenerateSettings = field(default_factory=GenerateSettings)
     vocabulary: Vocabulary = field(default_factory=lambda: load_vocabulary([]))
+    made_targets: bool = False
+    """Whether the requests' targets are sentences that harness selected, which a better teacher replaces."""
 
     @cached_property
     def sides(self) -> tuple[list[Case], list[Case]]:
@@ -127,7 +129,9 @@ class TeachJob(TrainJob):
     def base_teaches(self) -> bool:
         generator = LocalGenerator("trial", self.base, self.generate)
         with alone():  # Not every rank asks this at the same point.
-            return bool(self.teach and base_can_teach(self.sides[0], self.teach, generator, self.vocabulary))
+            return bool(
+                self.teach and base_can_teach(self._requests(written=False), self.teach, generator, self.vocabulary)
+            )
 
     @property
     def _validation_size(self) -> int:
@@ -148,7 +152,9 @@ class TeachJob(TrainJob):
         teach = (self.teach or UNTAUGHT).model_dump(exclude={"concurrency", "timeout", "retries"})
         made_by = [code_digest("scoring", "synthesis"), self.vocabulary.key, self.generate.max_tokens]
         topics = [case.topic for case in self.train]
-        return digest(super().key(seed, parent), bool(self.teach), teach, list(self.sweep), topics, made_by)
+        return digest(
+            super().key(seed, parent), bool(self.teach), teach, list(self.sweep), topics, made_by, self.made_targets
+        )
 
     def fit(
         self, folder: Path, seed: int, parent: TrainedAdapter | None, *, shared: bool = False
@@ -158,7 +164,15 @@ class TeachJob(TrainJob):
         teacher = "the rows' own targets"
         if self.teach:
             by_base = ranks().lead(lambda: self.base_teaches)
-            requests, teacher = with_targets(requests, teach, self.examples, generator, by_base, self.vocabulary)
+            requests, teacher = with_targets(
+                self._requests(written=True),
+                self._requests(written=False),
+                teach,
+                self.examples,
+                generator,
+                by_base,
+                self.vocabulary,
+            )
         rows = self._rows(requests, self.examples, f"{seed}")
         if not rows:
             raise HarnessError("The teacher gave no usable target. Name another, or give the rows targets.")
@@ -182,6 +196,10 @@ class TeachJob(TrainJob):
         if self.teach:
             write_rows(examples_file(folder), map(_example_row, enumerate(rows, 1)))
         return best.lora, self._record(best, selector, teacher, seed) | {"data_hash": content_hash(rows)}
+
+    def _requests(self, *, written: bool) -> list[Case]:
+        """Those to train on whose target somebody wrote, or the others."""
+        return [case for case in self.sides[0] if (case.has_target and not self.made_targets) == written]
 
     def _rows(self, requests: Sequence[Case], count: int, seed: str, **changes: Any) -> list[Case]:
         if not self.teach:

@@ -24,11 +24,9 @@ ENOUGH = 0.6
 SENTENCES = "sentences selected from the evidence"
 
 
-def base_can_teach(
-    requests: Sequence[Case], settings: TeachSettings, base: LocalGenerator, vocabulary: Vocabulary
-) -> bool:
+def base_can_teach(bare: Sequence[Case], settings: TeachSettings, base: LocalGenerator, vocabulary: Vocabulary) -> bool:
     """Whether the base model is to write the targets. Left open, that depends on whether it does the task at all."""
-    trial = at_most([case for case in requests if not case.has_target], TRIAL, 0)
+    trial = at_most(bare, TRIAL, 0)
     if not trial or settings.teacher != "auto" or settings.server:
         return bool(trial) and settings.teacher == "base"
     # Without grounded decoding, which cannot mend an answer that is off-task, and would spend long on it.
@@ -39,7 +37,8 @@ def base_can_teach(
 
 
 def with_targets(
-    requests: Sequence[Case],
+    written: Sequence[Case],
+    bare: Sequence[Case],
     settings: TeachSettings,
     most: int,
     base: LocalGenerator,
@@ -48,11 +47,9 @@ def with_targets(
 ) -> tuple[list[Case], str]:
     """The requests to make rows from, and who wrote their targets, in words.
 
-    A model answers at most `most` requests, and those that it fails are left out, so that the targets have one style.
-    Requests that are returned without a target get selected sentences.
+    `bare` are those for which nobody wrote one. A model answers at most `most` of them, and those that it fails are
+    left out, so that the targets have one style. Without a model they are returned as they are, for selected sentences.
     """
-    written = [case for case in requests if case.has_target]
-    bare = [case for case in requests if not case.has_target]
     teachers = ["the rows' own targets"] * bool(written)
     if bare and (by_base or (settings.server and settings.teacher == "auto")):
         name = "the base model under grounded decoding" if by_base else f"{settings.model} on a server"

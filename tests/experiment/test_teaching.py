@@ -48,6 +48,7 @@ def test_a_folder_of_notes_is_taught_and_judged_with_no_task(cli, notes, tiny_mo
     assert [each["name"] for each in selection["checkpoints"]] == ["first training", "round 1"]
     assert sum(each["chosen"] for each in selection["checkpoints"]) == 1
     assert (summary["holdout"], Path("runs/notes/task.toml").is_file()) == ("verified", True)
+    assert "from sentences selected" in done.stderr
     assert "both taught and judged" in done.stdout
     assert "Checkpoints on validation topics" in done.stdout
     assert "Checkpoints on validation topics" in Path("runs/notes/report.html").read_text("utf-8")
@@ -116,7 +117,7 @@ def test_a_served_teacher_is_asked_only_about_training_topics_and_its_inventions
 
     with Scripted() as server:
         server.reply = reply
-        named = ["--set", f'teach.server="{server.url}"', "--set", "teach.model=m", "--set", "teach.references=false"]
+        named = ["--set", f'teach.server="{server.url}"', "--set", "teach.model=m"]
         said = cli(
             "run", notes, "--model", tiny_model, *SMALL, *named, "--set", "teach.examples=40", "--steps", 1
         ).stderr
