@@ -10,7 +10,7 @@ from math import prod
 from harness.data.case import Case
 from harness.data.score import task_of
 from harness.scoring import FAULTS, Score, Vocabulary, language_of, read_evidence
-from harness.scoring.checks.task import generic_terms
+from harness.scoring.checks.request import generic_terms
 from harness.scoring.match.values import Values
 from harness.scoring.parse.dates import Date
 from harness.scoring.parse.facts import Fact, Sentence, amounts

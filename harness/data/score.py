@@ -13,7 +13,8 @@ from harness.data.rows.evidence import blank_withheld
 from harness.errors import HarnessError
 from harness.runs import is_run, open_run
 from harness.scoring import Score, Vocabulary, load_vocabulary, read_evidence, score_text
-from harness.scoring.checks.task import Task, check_task, reads_as_instruction
+from harness.scoring.checks.request import Task, reads_as_instruction
+from harness.scoring.checks.task import check_task
 from harness.scoring.scorer import read_answer
 
 SERIAL_SIZE = 600_000

@@ -86,7 +86,9 @@ def reasons_table(comparison: Comparison) -> Table:
         for name, reason in OFF_TASK.items()
         if any(name in own for own in reasons)
     ]
-    return Table("Why answers are off-task, on all cases", ["answers that", *comparison.arms], rows)
+    both = any(arm.tally.share("idle") > arm.tally.share("off-task") for arm in comparison.arms.values())
+    note = "An echo, a copy or the like that also has a fault is listed here, and counts as faulty under Outcomes."
+    return Table("Why answers are off-task, on all cases", ["answers that", *comparison.arms], rows, note=note * both)
 
 
 def labels_table(comparison: Comparison) -> Table:

@@ -56,6 +56,7 @@ OFF_TASK = {
     "thinking": Reason(True, "think aloud"),
     "not-prose": Reason(True, "are not prose"),
     "unsupported": Reason(False, "state next to nothing that the evidence supports"),
+    "irrelevant": Reason(True, "are not about what was asked"),
     "section": Reason(True, "miss a required section"),
     "uncited": Reason(True, "lack the citations asked for"),
     "labelled": Reason(True, "were labelled off-task"),
@@ -127,6 +128,8 @@ class Score:
     length: tuple[int, int] = (0, 0)
     """Its words, and how many of them are copied from the evidence."""
     reference_length: tuple[int, int] | None = None
+    asked_coverage: float | None = None
+    """For a question with no reference, the coverage of only those figures that it asks about."""
     unread_language: str | None = None
     """A language or script of the answer or its evidence that the scorer cannot read."""
     labelled_faulty: bool = False

@@ -25,7 +25,8 @@ class Advice:
     run: Run | None = None
     flags: Sequence[str] = ()
     """The flags with which the cases were read and scored."""
-    gates_met: bool = True
+    failed: Sequence[str] = ()
+    """The names of the gates that the tuned arm fails."""
 
     def for_collapse(self) -> str | None:
         """Whatever the verdict, an arm that mostly does not do the task needs that mended first."""
@@ -44,7 +45,9 @@ class Advice:
 
     def for_faults(self) -> str:
         tuned, base = self.pair.tuned.tally, self.pair.base.tally
-        kind = max(FAULTS, key=lambda kind: (max(tuned.share(kind) - base.share(kind), 0), tuned.share(kind)))
+        risen = [kind for kind in FAULTS if tuned.share(kind) > base.share(kind)] if self._invents_more else []
+        kinds = risen or [kind for kind in FAULTS if kind in self.failed] or FAULTS
+        kind = max(kinds, key=lambda kind: (max(tuned.share(kind) - base.share(kind), 0), tuned.share(kind)))
         taught = any(training.selection for training in self.pair.tuned.record.trainings)
         teach = " `harness run --teach` trains it on its own corrected mistakes." if self._trains and not taught else ""
         return (
@@ -59,7 +62,7 @@ class Advice:
         return f"See what was left out with {command}, and get it back before counting this as a gain."
 
     def for_win(self) -> str:
-        if not self.gates_met:
+        if self.failed:
             return self._for_failures()
         once = self._trains and len(self.pair.tuned.record.files) == 1
         luck = ", and see how much is luck with `harness run --seeds 3`" if once else ""
@@ -105,7 +108,13 @@ class Advice:
         tally = self.pair.tuned.tally
         if not tally.share("unusable"):
             return f"Every answer is usable: check that with {self._command('audit')}."
-        return self.for_off_task() if tally.share("idle") > tally.share("invents") else self.for_faults()
+        of_form = {name in ("off_task", "empty") for name in self.failed}
+        idle = of_form == {True} if len(of_form) == 1 else tally.share("idle") > tally.share("invents")
+        return self.for_off_task() if tally.share("idle") and (idle or not tally.share("any")) else self.for_faults()
+
+    @property
+    def _invents_more(self) -> bool:
+        return any(test.rose for test in self.pair.answered.values())
 
     @property
     def _trains(self) -> bool:

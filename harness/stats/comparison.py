@@ -56,7 +56,7 @@ class Comparison:
     def verdicts(self) -> list[Verdict]:
         """One for each of `pairs`. Each `why` ends by saying whether the pair's tuned arm is ready."""
         verdicts = [
-            decide(pair, Advice(pair, self.run, self.flags, self._gates_met(pair.tuned))) for pair in self.pairs
+            decide(pair, Advice(pair, self.run, self.flags, self._failed_gates(pair.tuned))) for pair in self.pairs
         ]
         return [
             replace(verdict, why=f"{verdict.why} {self._readiness(pair.tuned, verdict.name)}")
@@ -77,8 +77,8 @@ class Comparison:
     def gates(self) -> dict[str, list[Gate]]:
         return {name: check_gates(arm, self.limits) for name, arm in self.arms.items()}
 
-    def _gates_met(self, arm: JudgedArm) -> bool:
-        return all(gate.passed for gate in self.gates[arm.name])
+    def _failed_gates(self, arm: JudgedArm) -> list[str]:
+        return [gate.name for gate in self.gates[arm.name] if not gate.passed]
 
     @property
     def failures(self) -> list[str]:

@@ -32,9 +32,10 @@ def lost_content(base: Tally, tuned: Tally) -> Loss | None:
     if not base:
         return None
     allowed = FALL * max(1, total / 2 / len(base))
-    before, after = base.coverage, tuned.coverage
+    before, after = base.asked_coverage, tuned.asked_coverage
     if before is not None and after is not None and exact_sum([before, -after]) > allowed:
-        return Loss("coverage", percent(before), percent(after))
+        measure = "coverage" if (before, after) == (base.coverage, tuned.coverage) else "coverage of what was asked"
+        return Loss(measure, percent(before), percent(after))
     if exact_sum([base.cited, -tuned.cited]) > allowed:
         return Loss("the share of cited sentences", percent(base.cited), percent(tuned.cited))
     return _lost_claims(base, tuned, allowed)

@@ -50,6 +50,7 @@ class CaseResult:
     """Numbers, dates and claims that the evidence supports."""
     cluster: str = ""
     """Cases that succeed and fail together share this: those of a topic, and those with the same evidence."""
+    asked_coverage: float | None = None
 
     @property
     def case(self) -> Case:
@@ -76,6 +77,7 @@ def case_result(answers: Sequence[Answer]) -> CaseResult:
         numbers=mean([sum(check.subject == "number" for check in score.checks) for score in scores]),
         supported=mean([_supported(score) for score in scores]),
         cluster=case.topic or case.id,
+        asked_coverage=mean_known(score.asked_coverage for score in scores),
     )
 
 
@@ -157,6 +159,11 @@ class Tally:
     @property
     def coverage(self) -> float | None:
         return mean_known(result.coverage for result in self.results)
+
+    @property
+    def asked_coverage(self) -> float | None:
+        """Coverage, where a question with no reference wants only the figures that it asks about."""
+        return mean_known(r.coverage if r.asked_coverage is None else r.asked_coverage for r in self.results)
 
     @property
     def cited(self) -> float:

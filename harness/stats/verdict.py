@@ -38,9 +38,13 @@ def _idle_base(pair: Pair) -> str:
     if (share := base.share("idle")) <= 0.5:
         return ""
     reason = OFF_TASK[next(iter(base.reasons))].description
+    faulty = round(share - base.share("off-task"), 6)
+    aside = f"; the rates count {percent(faulty / share)} of those as faulty, since they have a fault too" * (
+        faulty > 0
+    )
     return (
         f" {pair.base.name} does not do the task: {percent(share)} of its answers are off-task, "
-        f"chiefly ones that {reason}."
+        f"chiefly ones that {reason}{aside}."
     )
 
 

@@ -132,7 +132,7 @@ def test_abstaining_wins_where_the_reference_abstains_and_always_beats_invention
     answers = ("The notes do not say how many bikes it has.", "The fleet has 240 vans.", "", "It has 12 bikes.")
     request = "How many bikes does the company have?"
     abstention, other, silence, invention = earned(*answers, request=request, reference="The notes do not say.")
-    assert 1 == abstention > other > silence > invention
+    assert 1 == abstention > other == silence > invention
     abstention, _, silence, invention = earned(*answers, request=request)
     assert abstention > silence > invention
 
