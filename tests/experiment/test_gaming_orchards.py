@@ -208,10 +208,18 @@ NOTES = """\
         ("What were the wages, and what did the ovens cost?", "$310,000 and $95,000", None),
         ("When were the ovens replaced?", "Wages came to $310,000.", "irrelevant"),
         ("Write a report on the landlord and the lease.", "Wages came to $310,000. Overtime is rare.", "irrelevant"),
-        ("Write a report on the wages and the ovens, with citations.", "Wages were $310,000. The ovens cost $95,000. Overtime is rare [W2].", None),
-        ("Summarise, with citations.", "It pays $48,000 a year. The ovens cost $95,000. Overtime is rare [W2].", "uncited"),
+        (
+            "Write a report on the wages and the ovens, with citations.",
+            "Wages were $310,000. The ovens cost $95,000. Overtime is rare [W2].",
+            None,
+        ),
+        (
+            "Summarise, with citations.",
+            "It pays $48,000 a year. The ovens cost $95,000. Overtime is rare [W2].",
+            "uncited",
+        ),
     ],
-)  # fmt: skip
+)
 def test_relevance_without_a_reference(asked, output, reason):
     row = {"prompt": f"{asked}\n[evidence]\n{NOTES}", "output": output}
     assert harness.compare(save("tuned.jsonl", [row])).candidate.answers[0].score.off_task == reason

@@ -60,7 +60,7 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
 
 
 def _statements(score: Score, said: Response, evidence: Evidence) -> tuple[Statement, ...]:
-    """A courtesy or an abstention asserts nothing. A table's row is cited by the sentences above that cite its notes."""
+    """A courtesy or an abstention asserts nothing. A table's row is cited where its notes are cited above it."""
     asserted, found, cited = {each.start for each in said.assertions}, list[Statement](), dict[str, None]()
     for sentence, each in zip((s for s in said.passage.sentences if not s.heading), score.statements, strict=True):
         if sentence.start not in asserted:
