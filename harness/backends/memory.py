@@ -90,6 +90,10 @@ class Planner:
         shape = (layers, width, inner, heads, kv_width, vocabulary, context_of(checkpoint))
         return cls(checkpoint.name, *shape, weights, 4 if expand else 2, available, backend, plain, recurrent)
 
+    def work(self, tokens: int) -> float:
+        """What a sequence costs, in tokens of a short one: attention grows with the square of the length."""
+        return tokens * (1 + tokens / (8 * self.width))
+
     def training_peak(self, tokens: int, layers: int, checkpointing: bool) -> int:
         """For a pass of `tokens` through `layers` adapted layers. benchmarks/memory.py measures the factors."""
         scores = 4 * (self.heads * (tokens if self.plain else (tokens + ATTENTION_BLOCK) // 2) + self.recurrent)

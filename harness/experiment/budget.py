@@ -8,17 +8,20 @@ import json
 import statistics
 import time
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, redirect_stderr
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from io import StringIO
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness.backends.examples import encode_prompts
+from harness.backends.examples import encode_prompt, encode_prompts
+from harness.backends.handle import ModelHandle
 from harness.data.case import Case
 from harness.data.rows.shapes import case_to_row
 from harness.data.splits.holdout import at_most, topic_sizes
@@ -32,8 +35,9 @@ from harness.files import digest, write_json
 from harness.generation.decoding import DecodeJob
 from harness.generation.local import LocalGenerator
 from harness.progress import say
+from harness.sequences import round_robin
 from harness.training.adapter_store import TrainJob
-from harness.training.loop import Timing
+from harness.training.loop import TIMED_LENGTH, Timing
 from harness.wording import counted, duration
 
 ANSWERING = 0.35
@@ -47,27 +51,32 @@ MOST_SCALE = 6
 WORTH_TIMING = 200
 """Without a budget, a run of fewer steps and answers than this is not timed: the timing would be a good part of it."""
 TIMED_TOKENS, TIMED_ROWS = 6, 8
+SHORTEST = " They are the shortest, so the verdict will say nothing of longer evidence."
 
 
 @dataclass(frozen=True)
 class AnswerCost:
-    """Seconds for a case's prompt, for a decoding pass, and for each sequence in that pass."""
+    """Seconds for a unit of a prompt's `Planner.work`, for a decoding pass, and for each sequence in that pass."""
 
     prefill: float
     step: float
     row: float
+    context: float
+    """What a sequence adds to a pass for each token of its prompt."""
     batch_size: int
 
-    def seconds(self, cases: int, tokens: float) -> float:
-        """A batch goes on for about twice as long as its mean answer."""
-        return cases * (self.prefill + tokens * self.row) + 2 * tokens * self.step * -(-cases // self.batch_size)
+    def seconds(self, cases: int, tokens: float, length: float, work: float) -> float:
+        """For prompts of this mean length and work. A batch goes on for about twice as long as its mean answer."""
+        each = work * self.prefill + tokens * (self.row + length * self.context)
+        return cases * each + 2 * tokens * self.step * -(-cases // self.batch_size)
 
 
 def time_answers(generator: LocalGenerator, cases: Sequence[Case]) -> AnswerCost:
     """Decode a few tokens after the median prompt, and after short ones at two batch sizes."""
     prompts = sorted(encode_prompts(generator.base, at_most(cases, 64, 0)), key=len)
     settings = generator.settings.model_copy(update={"max_tokens": TIMED_TOKENS, "drafts": False})
-    median, timed = prompts[len(prompts) // 2], replace(generator, settings=settings, cached=False, batches=[])
+    median = prompts[len(prompts) // 2][:TIMED_LENGTH]
+    timed = replace(generator, settings=settings, cached=False, batches=[])
 
     def run(prompt: Sequence[int], rows: int) -> tuple[float, float]:
         """The seconds to the first token, and to each later one."""
@@ -84,8 +93,8 @@ def time_answers(generator: LocalGenerator, cases: Sequence[Case]) -> AnswerCost
 
     (_, one), (_, many), (prefill, long) = run(median[:8], 1), run(median[:8], TIMED_ROWS), run(median, 1)
     row = max(many - one, 0) / (TIMED_ROWS - 1)
-    longer = statistics.mean(map(len, prompts)) / len(median)
-    return AnswerCost(longer * prefill, max(one - row, 0), row + max(long - one, 0), generator.settings.batch_size)
+    prefill, context = prefill / generator.base.planner.work(len(median)), max(long - one, 0) / len(median)
+    return AnswerCost(prefill, max(one - row, 0), row, context, generator.settings.batch_size)
 
 
 class Budget:
@@ -101,6 +110,7 @@ class Budget:
         self._timed = self._cases or [case for split in splits for case in split.train]
         self._answer_cost = cache(self._time_answers)
         self._timings: dict[str, Timing] = {}
+        self._lengths: dict[tuple[str, str], int] = {}
 
     def _recorded(self) -> dict[str, Any]:
         jobs = [job.key(self.recipe.seed, None) for plan in self.plans for job in plan.train_jobs]
@@ -141,21 +151,28 @@ class Budget:
         if self.recipe.budget is None and ranks().leads and waiting and work + len(self._cases) >= WORTH_TIMING:
             with alone():
                 seconds = sum(self._training(plan, plan.train_jobs[0]) for plan in waiting)
-                seconds += sum(self._answering(plan, len(self._cases)) for plan in plans)
+                seconds += sum(self._answering(plan, len(self._cases), self._cases) for plan in plans)
             say(f"This will take about {duration(seconds)}. --budget fits a run to the time that you have.")
 
     def _decide_cases(self) -> dict[str, Any]:
         share = ANSWERING if any(plan.train_jobs for plan in self.plans) else 0.9
         originals = [case for case in self._cases if not case.variant_of]
         copies = len(self._cases) / len(originals)
-        allowed = partial(self._answers_fit, copies=copies, seconds=share * self.recipe.seconds)
-        chosen = _spread(originals, _largest(allowed, len(originals)), self.recipe.seed)
-        say(f"The budget has time to answer {len(chosen):,} of {counted(len(originals), 'case')}.")
+
+        def fit(cases: Sequence[Case]) -> bool:
+            seconds = sum(self._answering(plan, round(len(cases) * copies), cases) for plan in self.plans)
+            return seconds <= share * self.recipe.seconds
+
+        spread = partial(_spread, originals, seed=self.recipe.seed)
+        chosen, which = spread(_largest(lambda count: fit(spread(count)), len(originals))), ""
+        if not fit(chosen) and len(chosen) < len(originals):
+            chosen, which = _shortest_like(chosen, originals, partial(self._length, self.plans[0].base)), SHORTEST
+        say(f"The budget has time to answer {len(chosen):,} of {counted(len(originals), 'case')}.{which}")
         return self._decided(cases=[case.id for case in chosen])
 
     def _decide_steps(self, plan: Plan, unanswered: Sequence[Plan]) -> dict[str, Any]:
         waiting = [each for each in self.plans if each.train_jobs and each.name not in self.record["arms"]]
-        answering = sum(self._answering(each, len(self._cases)) for each in unanswered)
+        answering = sum(self._answering(each, len(self._cases), self._cases) for each in unanswered)
         self._training(plan, plan.train_jobs[0])  # The timing is part of what is spent.
         left = 0.97 * self.recipe.seconds - (time.monotonic() - self.started) - answering
         job = plan.train_jobs[0]
@@ -176,17 +193,25 @@ class Budget:
         with nullcontext() if plan.base is self.plans[0].base else plan.base:  # One model in memory at a time.
             return time_answers(LocalGenerator("timing", plan.base, self.recipe.generate), self._timed)
 
-    def _seconds_to_answer(self, plan: Plan, count: int) -> float:
-        targets = [case.target for case in at_most(self._timed, 32, 0) if case.target]
-        tokens = statistics.mean([len(plan.base.encoder.answer(target)) for target in targets] or [0])
+    def _length(self, base: ModelHandle, case: Case) -> int:
+        if (key := (base.name, case.id)) not in self._lengths:
+            self._lengths[key] = len(encode_prompt(base.encoder, case))
+        return self._lengths[key]
+
+    def _seconds_to_answer(self, plan: Plan, count: int, like: Sequence[Case] = ()) -> float:
+        """For so many cases like these, or like any."""
+        if not count:
+            return 0
+        base, sample = plan.base, at_most(like or self._timed, 64, 0)
+        tokens = statistics.mean([len(base.encoder.answer(case.target)) for case in sample if case.target] or [0])
         tokens = min(max(1.3 * tokens, ANSWER_TOKENS), self.recipe.generate.max_tokens)
-        return self._answer_cost(plan.base.name).seconds(count, tokens) if count else 0
+        lengths = [self._length(base, case) for case in sample]
+        work = statistics.mean(map(base.planner.work, lengths))
+        return self._answer_cost(base.name).seconds(count, tokens, statistics.mean(lengths), work)
 
-    def _answering(self, plan: Plan, cases: int) -> float:
-        return self._seconds_to_answer(plan, -(-cases // self._ranks)) * (self.recipe.seeds if plan.train_jobs else 1)
-
-    def _answers_fit(self, count: int, copies: float, seconds: float) -> bool:
-        return sum(self._answering(plan, round(count * copies)) for plan in self.plans) <= seconds
+    def _answering(self, plan: Plan, count: int, like: Sequence[Case]) -> float:
+        seconds = self._seconds_to_answer(plan, -(-count // self._ranks), like)
+        return seconds * (self.recipe.seeds if plan.train_jobs else 1)
 
     def _training(self, plan: Plan, job: TrainJob) -> float:
         """The seconds for all of an arm's adapters, if each is like this one."""
@@ -202,6 +227,17 @@ class Budget:
 def _largest(allowed: Callable[[int], bool], most: int) -> int:
     """The largest count up to `most` that is allowed, and at least 1."""
     return max(bisect_left(range(1, most + 1), True, key=lambda count: not allowed(count)), 1)
+
+
+def _shortest_like(chosen: Sequence[Case], cases: Sequence[Case], length: Callable[[Case], int]) -> list[Case]:
+    """As many cases of each fold and side as were chosen: the shortest, with the topics taking turns."""
+    kept: list[Case] = []
+    for side, count in Counter((case.fold, case.split) for case in chosen).items():
+        topics: dict[str | None, list[Case]] = {}
+        for case in sorted((case for case in cases if (case.fold, case.split) == side), key=length):
+            topics.setdefault(case.topic, []).append(case)
+        kept += islice(round_robin(topics.values()), count)
+    return kept
 
 
 def _spread(cases: Sequence[Case], count: int, seed: int) -> list[Case]:

@@ -85,13 +85,17 @@ class TrainJob:
         return False
 
     def with_steps(self, steps: int) -> Self:
+        """A shorter training validates on fewer rows, so that most of its time still goes to the steps."""
         if steps == self.steps:
             return self
-        return replace(self, settings=self.settings.model_copy(update={"steps": steps, "epochs": None}))
+        rows = min(self.settings.validation_rows, -(-steps // 10))
+        changes = {"steps": steps, "epochs": None, "validation_rows": rows}
+        return replace(self, settings=self.settings.model_copy(update=changes))
 
     def seconds(self, timing: Timing, answering: Callable[[int], float]) -> float:
         """How long it takes, given the timing of its steps and the seconds for answering so many cases."""
-        return timing.seconds(self.steps)
+        validations = 1 + -(-self.steps // self.settings.validate_every)
+        return timing.seconds(self.steps, validations, min(len(self.validation), self.settings.validation_rows))
 
     def describe(self, name: str) -> str:
         epochs = round(self.steps / math.ceil(len(self.train) / self.settings.rows_per_step), 1)

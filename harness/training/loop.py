@@ -3,9 +3,11 @@
 import glob
 import math
 import re
+import statistics
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -28,7 +30,10 @@ from harness.training.optimizer import Adam
 from harness.training.passes import Passes, tokens_of
 from harness.training.settings import PROJECTIONS, TrainSettings
 
-TIMED_STEPS = 3
+TIMED_LENGTH = 1000
+"""Rows of about the median length are timed, or of this many tokens where the median is longer."""
+FORWARD = 0.4
+"""The share of a step that the forward pass takes."""
 GATES = re.compile(r"router|(gate|in_proj_[ab]|in_proj_ba)$")
 
 
@@ -42,15 +47,20 @@ class Curves:
 
 @dataclass(frozen=True)
 class Timing:
-    """Seconds a step, with its share of the validations. Later epochs reuse frozen layers and references."""
+    """Seconds a step. Later epochs reuse frozen layers and references."""
 
     first_epoch: float
     later: float
     epoch: int
     """Steps in an epoch."""
+    validation: float = 0
+    """Seconds for one row of a validation, once its frozen layers are cached."""
+    frozen: float = 0
+    """Seconds for that row's frozen layers."""
 
-    def seconds(self, steps: int) -> float:
-        return min(steps, self.epoch) * self.first_epoch + max(steps - self.epoch, 0) * self.later
+    def seconds(self, steps: int, validations: int = 0, rows: int = 0) -> float:
+        training = min(steps, self.epoch) * self.first_epoch + max(steps - self.epoch, 0) * self.later
+        return training + rows * (self.frozen + validations * self.validation)
 
 
 def batches(rows: int, size: int, seed: int) -> Iterator[list[int]]:
@@ -171,29 +181,29 @@ class Trainer:
                 say(f"A step has fewer rows than there are ranks. Set train.batch_size = {group.size} to use them all.")
 
     def time_steps(self, parent: Lora | None = None) -> Timing:
-        """Time a few real steps on an adapter that is thrown away, and scale them to the mean row by their tokens."""
-        settings = self.settings
+        """Time real steps on an adapter that is thrown away, and scale them to the mean row."""
+        settings, work = self.settings, self.base.planner.work
         lora = initial_lora(self.base.model, settings, 0, parent)
         adam, passes = Adam(lora.weights, settings, self.steps), self._passes(lora, parent, keep=True)
         sizes = np.array([tokens_of(term, settings.dropout) for term in self.train])
-        warm_up, *sample = islice(batches(len(self.train), settings.rows_per_step, 0), TIMED_STEPS + 1)
+        nearest = np.argsort(abs(sizes - min(np.median(sizes), TIMED_LENGTH)), kind="stable").tolist()
+        shortest = int(sizes.argmin())
+        batch = [index for index in nearest if index != shortest][: settings.rows_per_step] or [shortest]
         passes.use(adam.weights)
-        self._step(passes, adam, warm_up, 0, 1)
+        self._step(passes, adam, [shortest], 0, 1)  # To warm up.
 
-        def seconds() -> float:
+        def seconds(action: Callable[[], object], tokens: Iterable[int]) -> float:
+            """For a row of the mean work."""
             started = time.perf_counter()
-            for batch in sample:
-                self._step(passes, adam, batch, 0, 1)
-            return (time.perf_counter() - started) * sizes.sum() / self.epoch / sum(sizes[own].sum() for own in sample)
+            action()
+            return float((time.perf_counter() - started) * statistics.mean(map(work, sizes)) / sum(map(work, tokens)))
 
-        first = seconds()
-        later = min(seconds(), first) if self.depth or any(term.extra for term in self.train) else first
-        started, some = time.perf_counter(), self.validation[:2]
-        if some:
-            passes.validation_loss(some)
-        validations = (self.steps // settings.validate_every + 2) * len(self.validation) / max(len(some), 1)
-        share = (time.perf_counter() - started) * validations / self.steps
-        return Timing(float(first + share), float(later + share), self.epoch)
+        step = partial(self._step, passes, adam, batch, 0, 1)
+        first = seconds(step, sizes[batch])
+        reused = self.depth or any(term.extra for term in self.train)
+        later = min(seconds(step, sizes[batch]), first) if reused else first
+        rows = len(self.train) / self.epoch
+        return Timing(rows * first, rows * later, self.epoch, FORWARD * later, first - later)
 
     def _passes(self, lora: Lora, parent: Lora | None, keep: bool) -> Passes:
         prompts = [term.sequences[0].prompt for term in self.train + self.validation]

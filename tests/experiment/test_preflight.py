@@ -48,9 +48,10 @@ def test_rows_too_long_or_unsupported_are_set_aside_by_name(cli, depot_rows):
 def machine(monkeypatch):
     """`machine(seconds)` makes the timing report that a step, and a case's answer, each take that long."""
 
-    def slow(seconds):
+    def slow(seconds, prefill=0):
+        cost = AnswerCost(prefill, 0, seconds / 4, 0, 32)
         monkeypatch.setattr(Trainer, "time_steps", lambda trainer: Timing(seconds, seconds, trainer.epoch))
-        monkeypatch.setattr("harness.experiment.budget.time_answers", lambda *_: AnswerCost(seconds, 0, 0, 32))
+        monkeypatch.setattr("harness.experiment.budget.time_answers", lambda *_: cost)
 
     return slow
 
@@ -70,6 +71,23 @@ def test_a_budget_plans_cases_and_steps_and_a_resume_keeps_to_the_plan(cli, depo
     machine(1)
     cli(*command)
     assert (weights.read_bytes(), Path("run/tuned.jsonl").read_bytes()) == before
+
+
+def test_a_budget_too_small_for_a_case_of_each_topic_takes_the_shortest_and_says_so(
+    cli, depot_rows, tiny_model, machine
+):
+    for row in depot_rows:
+        row["prompt"] += "" if row["id"].endswith("cranes") else f" The yard of {row['topic']} is wide." * 5
+    write_rows(Path("rows.jsonl"), depot_rows)
+    machine(100, prefill=1)
+    said = cli("run", "rows.jsonl", "--model", tiny_model, "--budget", "20m", "--set", "split.unseen=4", *QUICK).stderr
+    assert [case.id.split("-")[1] for case in read_cases("run/tuned.jsonl")] == ["cranes"] * 4
+    assert "They are the shortest" in said
+
+
+def test_validations_count_in_full_however_few_the_steps():
+    timing = Timing(first_epoch=10, later=5, epoch=4, validation=2, frozen=3)
+    assert timing.seconds(6, validations=2, rows=25) == 4 * 10 + 2 * 5 + 25 * (3 + 2 * 2)
 
 
 def test_an_ample_budget_times_the_real_model_and_changes_nothing(cli, depot_rows, tiny_model):
