@@ -54,6 +54,17 @@ def test_the_jobs_in_the_manual_run_as_written(cli, tiny_model, depot_rows):
     assert '"holdout": "verified"' in Path("runs/check/summary.json").read_text()
 
 
+def test_the_tutorial_runs_as_written(cli, tiny_model):
+    shutil.copytree(tiny_model, load_recipe(None).model)
+    shutil.copytree(ROOT / "vault/en", "notes")
+    blocks = BLOCK.findall((ROOT / "docs/tutorial.md").read_text("utf-8"))
+    small = ["--max-tokens", 4, "--set", "teach={examples=2, rounds=0}", "--set", "split={unseen=1, max_seen=0}"]
+    for line in (line for language, body in blocks if language == "sh" for line in body.splitlines()):
+        cli(*shlex.split(line)[1:], *(small if line.startswith("harness run") else []))
+    assert Path("runs/notes/report.html").is_file()
+    assert Path("exports/notes/Modelfile").is_file()
+
+
 def test_the_study_in_the_manual_loads():
     Path("study.toml").write_text(BLOCK.search((ROOT / "docs/recipes.md").read_text("utf-8"))[2])
     assert load_recipe(Path("study.toml")).arms["wider"].train.rank == 16

@@ -18,9 +18,9 @@ from harness.experiment.workspace import FIRST_DEMO, demos, lay_out
 @json_option
 @on_all_ranks
 def command(name: str, out: Path | None, overrides: dict[str, Any], check_determinism: bool, as_json: bool) -> None:
-    """Run a sample study on SmolLM2-135M (a 270 MB download), in a few minutes on a CPU.
+    """Run a sample study on SmolLM2-135M (a 270 MB download). A CPU is enough.
 
-    `drug` trains on cited reports and tests on unseen topics; `finance` shows bad targets teaching a model to
+    `drug` teaches it from notes alone and tests on unseen topics; `finance` shows bad targets teaching a model to
     invent amounts, and the cures; `trust` plants instructions in the evidence.
 
     \b

@@ -115,7 +115,9 @@ class Budget:
     def _recorded(self) -> dict[str, Any]:
         jobs = [job.key(self.recipe.seed, None) for plan in self.plans for job in plan.train_jobs]
         cases = [case_to_row(case) for split in self.splits for case in split.evaluation]
-        key = digest(self.recipe.model_dump(mode="json", exclude={"adapters", "compare", "gates"}), jobs, cases)
+        recipe = self.recipe.model_dump(mode="json", exclude={"adapters", "compare", "gates", "judge"})
+        recipe["arms"] = {plan.name: recipe["arms"][plan.name] for plan in self.plans}  # A served arm changes no plan.
+        key = digest(recipe, jobs, cases)
         try:
             if self.path.exists() and (stored := json.loads(self.path.read_bytes()))["inputs"] == key:
                 return dict(stored)

@@ -10,6 +10,7 @@ from harness.experiment.budget import AnswerCost
 from harness.files import write_rows
 from harness.runs import open_run
 from harness.training.loop import Timing, Trainer
+from tests.servers import Scripted
 
 QUICK = ["--max-tokens", 4, "--out", "run"]
 
@@ -83,6 +84,18 @@ def test_a_budget_too_small_for_a_case_of_each_topic_takes_the_shortest_and_says
     said = cli("run", "rows.jsonl", "--model", tiny_model, "--budget", "20m", "--set", "split.unseen=4", *QUICK).stderr
     assert [case.id.split("-")[1] for case in read_cases("run/tuned.jsonl")] == ["cranes"] * 4
     assert "They are the shortest" in said
+
+
+def test_judging_the_shipped_model_keeps_the_plan_and_the_adapter(cli, depot_rows, tiny_model, machine):
+    write_rows(Path("rows.jsonl"), depot_rows)
+    command = ["run", "rows.jsonl", "--model", tiny_model, "--budget", "10m", "--set", "split.unseen=4", *QUICK]
+    machine(100)
+    cli(*command)
+    plan = Path("run/budget.json").read_bytes()
+    machine(50)
+    with Scripted() as server:
+        said = cli(*command, "--set", f'arms.shipped={{server="{server.url}", model="m"}}').stderr
+    assert (Path("run/budget.json").read_bytes(), "Training" in said) == (plan, False)
 
 
 def test_validations_count_in_full_however_few_the_steps():

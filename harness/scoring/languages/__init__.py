@@ -65,10 +65,11 @@ def language_of(text: str) -> str:
     sample = unicodedata.normalize("NFC", text[:_SAMPLE])
     if len(present := languages_in(sample)) == 1:
         return present[0].code
-    words = sample.lower().split() if len({language.letters for language in present}) < len(present) else []
+    scripts = {language: _by_letter(language.letters[0]) for language in present}
+    words = sample.lower().split() if len(set(scripts.values())) < len(present) else []
 
     def share(language: Language) -> tuple[int, int, bool]:
-        letters = sum(map(len, language.run.findall(sample))) * language.weight
+        letters = sum(map(len, scripts[language].run.findall(sample))) * scripts[language].weight
         return letters, sum(word in language.common for word in words), language is ENGLISH
 
     return max(present, key=share).code
