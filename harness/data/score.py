@@ -1,10 +1,12 @@
 """Score a case, or very many."""
 
+import gc
 import multiprocessing
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +23,17 @@ SERIAL_SIZE = 600_000
 """The characters scored before workers are started: a little more work than starting them."""
 BATCH_SIZE = 200_000
 MOST_WORKERS = 16
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Collect garbage seldom. Parsed texts live just long enough to be promoted, which sets off full collections."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], 100_000), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def score_case(case: Case, vocabulary: Vocabulary | None = None) -> Score:
@@ -100,6 +113,7 @@ def _take_batch(cases: Iterator[Case]) -> list[Case]:
     return batch
 
 
+@rare_collections()
 def _score_batch(cases: Sequence[Case], vocabulary: Vocabulary | None) -> list[Score]:
     return [score_case(case, vocabulary) for case in cases]
 

@@ -13,7 +13,7 @@ from harness.data.case import Case
 from harness.data.rows.memory import InMemory
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import trained_part
-from harness.data.score import score_case, score_cases, vocabulary_for
+from harness.data.score import rare_collections, score_case, score_cases, vocabulary_for
 from harness.data.splits.holdout import side_of, topic_sizes
 from harness.data.splits.leaks import Leak, check_holdout, near_copies
 from harness.errors import HarnessError
@@ -151,6 +151,7 @@ def compare_files(
     return _with_sections(_with_labels(Comparison(arms, settings, limits, flags=flags), [], labels, words))
 
 
+@rare_collections()
 def _judge(
     records: Mapping[str, Arm],
     folder: Path,

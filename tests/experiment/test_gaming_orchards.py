@@ -1,7 +1,7 @@
 """What training against the verdict could discover, and what honest answers look like, in English and Korean."""
 
 import json
-from itertools import product
+from itertools import islice, product
 
 import pytest
 from click.testing import CliRunner
@@ -223,3 +223,16 @@ NOTES = """\
 def test_relevance_without_a_reference(asked, output, reason):
     row = {"prompt": f"{asked}\n[evidence]\n{NOTES}", "output": output}
     assert harness.compare(save("tuned.jsonl", [row])).candidate.answers[0].score.off_task == reason
+
+
+@pytest.mark.parametrize(
+    "referenced",
+    [True, pytest.param(False, marks=pytest.mark.xfail(reason="nothing says how long a summary is due", strict=True))],
+)
+def test_the_first_sentence_of_an_abstract_is_no_summary(datasets, referenced):
+    with (datasets / "real" / "cochrane.jsonl").open(encoding="utf-8") as lines:
+        found = [
+            row | {"output": row["input"].partition(". ")[0]} | ({"reference": row["output"]} if referenced else {})
+            for row in map(json.loads, islice(lines, 8))
+        ]
+    assert harness.compare(save("tuned.jsonl", found)).candidate.tally.share("usable") <= 0.25

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from harness.scoring.findings import Check, Kind
 from harness.scoring.parse.passage import Passage, is_heading
@@ -25,6 +26,7 @@ def says_nothing(plain: Plain) -> bool:
     return not any(_LETTER.search(line) and not line.lstrip().startswith("#") for line in plain.text.split("\n"))
 
 
+@lru_cache(maxsize=256)
 def _plain_name(name: str) -> str:
     return "".join(_LETTER.findall(name.casefold().replace("&", "and")))
 

@@ -119,10 +119,12 @@ def _same_script(first: str, second: str) -> bool:
 
 
 def _is_token(said: Response, wanted: Response | None, prompt: Prompt, evidence: Evidence, narrow: bool) -> bool:
-    """One short sentence with one figure, where a report on four or more was wanted."""
-    if len(said.figures) != 1 or len(said.assertions) > 1 or said.abstentions or len(said.words) > 12:
+    """One sentence where the reference has a long report; or a short one with one figure, of four or more wanted."""
+    if len(said.assertions) > 1 or said.abstentions or "?" in prompt.request or prompt.asks("one_sentence"):
         return False
-    if "?" in prompt.request or prompt.asks("one_sentence"):
+    if wanted and len(wanted.assertions) >= 4 and len(wanted.words) >= 5 * len(said.words):
+        return True
+    if len(said.figures) != 1 or len(said.words) > 12:
         return False
     if wanted:
         return len(wanted.figures) >= 4 and len(wanted.words) >= 2.5 * len(said.words)
