@@ -196,6 +196,8 @@ def test_the_loop_test():
 def test_the_sample_references_are_usable_and_their_prompts_are_not(name):
     for case in open_task(Path(__file__).parents[2] / "prompts" / "tasks" / f"{name}.toml").cases()[::3]:
         assert score_case(replace(case, output=case.reference, reference=None)).outcome == "usable"
+        refusal = "그 정보는 자료에 없습니다." if name == "drug-ko" else "That is not in the notes."
+        assert score_case(replace(case, output=refusal, reference=None)).off_task == "refusal"
         for turn in case.messages:
             assert not score_case(replace(case, output=turn["content"])).answered
 

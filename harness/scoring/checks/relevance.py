@@ -148,7 +148,8 @@ def may_abstain(said: Response, wanted: Response | None, prompt: Prompt, evidenc
     missing = {term for term in asked - evidence.terms if stems([term]).pop() not in text}
     if not missing:
         return False
-    if prompt.wants_prose and missing < asked and not missing & (named | _metrics(request)):
+    on_topic = stems(asked - missing) & _index(evidence)[1]
+    if prompt.wants_prose and on_topic and not missing & (named | _metrics(request)):
         return False  # The evidence has something to report, and the answer does not say what it lacks.
     if prompt.request.strip() and "?" not in prompt.request:
         most = (
