@@ -44,8 +44,8 @@ ANSWERING = 0.35
 """The share of a budget that the evaluation may take, where there is training too."""
 FEWEST_TOPICS = 8
 """No budget cuts the unseen cases to fewer than one for each of this many topics."""
-ANSWER_TOKENS = 160
-"""What an answer is taken to be at least, since an untaught model writes more than its references."""
+UNTRAINED_TOKENS, TRAINED_TOKENS = 160, 50
+"""What an answer is taken to be at least. An untrained model writes more than its references."""
 MOST_SCALE = 6
 """How many times its default size a budget may make the teaching."""
 WORTH_TIMING = 200
@@ -88,7 +88,7 @@ def time_answers(generator: LocalGenerator, cases: Sequence[Case]) -> AnswerCost
 
         with redirect_stderr(StringIO()):
             timed.decode([DecodeJob([prompt], sampler=sampler)] * rows)
-        first, *later = np.diff([*moments.values()])
+        first, *later = np.diff([*moments.values()]).tolist()
         return first, statistics.median(later or [0])
 
     (_, one), (_, many), (prefill, long) = run(median[:8], 1), run(median[:8], TIMED_ROWS), run(median, 1)
@@ -143,8 +143,8 @@ class Budget:
             return plan
         if plan.name not in self.record["arms"]:
             self.record = ranks().lead(lambda: self._decide_steps(plan, unanswered))
-        steps = self.record["arms"][plan.name]["steps"]
-        return replace(plan, train_jobs=[job.with_steps(steps) for job in plan.train_jobs])
+        size = self.record["arms"][plan.name]
+        return replace(plan, train_jobs=[_sized(job, **size) for job in plan.train_jobs])
 
     def announce(self, plans: Sequence[Plan]) -> None:
         """Say how long these arms will take, if any is still to be trained."""
@@ -179,12 +179,18 @@ class Budget:
         left = 0.97 * self.recipe.seconds - (time.monotonic() - self.started) - answering
         job = plan.train_jobs[0]
         most = MOST_SCALE * job.steps if isinstance(job, TeachJob) and job.may_grow else job.steps
-        steps = _largest(lambda steps: self._training(plan, job.with_steps(steps)) <= left / len(waiting), most)
-        needed = self._training(plan, job.with_steps(steps))
-        say(f"The budget gives {plan.name} {counted(steps, 'step')}, which take about {duration(needed)}.")
+
+        def fits(rounds: bool, steps: int) -> bool:
+            return self._training(plan, _sized(job, steps, rounds)) <= left / len(waiting)
+
+        rounds = fits(True, job.steps)  # Corrections pay only once the first training has taught the task.
+        steps = _largest(partial(fits, rounds), most)
+        needed = self._training(plan, _sized(job, steps, rounds))
+        lost = "" if rounds or job.without_rounds() is job else " There is no time for rounds of corrections."
+        say(f"The budget gives {plan.name} {counted(steps, 'step')}, which take about {duration(needed)}.{lost}")
         if needed > max(left, 0) + 0.1 * self.recipe.seconds:
             say(f"Even so, the run will take longer than {self.recipe.budget}: that is the least that it can do.")
-        return self._decided(arms=self.record["arms"] | {plan.name: {"steps": steps}})
+        return self._decided(arms=self.record["arms"] | {plan.name: {"steps": steps, "rounds": rounds}})
 
     def _decided(self, **decisions: object) -> dict[str, Any]:
         write_json(self.path, record := self.record | decisions)
@@ -206,7 +212,8 @@ class Budget:
             return 0
         base, sample = plan.base, at_most(like or self._timed, 64, 0)
         tokens = statistics.mean([len(base.encoder.answer(case.target)) for case in sample if case.target] or [0])
-        tokens = min(max(1.3 * tokens, ANSWER_TOKENS), self.recipe.generate.max_tokens)
+        least = TRAINED_TOKENS if plan.train_jobs else UNTRAINED_TOKENS
+        tokens = min(max(tokens, least), self.recipe.generate.max_tokens)
         lengths = [self._length(base, case) for case in sample]
         work = statistics.mean(map(base.planner.work, lengths))
         return self._answer_cost(base.name).seconds(count, tokens, statistics.mean(lengths), work)
@@ -224,6 +231,10 @@ class Budget:
         waves, left = divmod(adapters, self._ranks)
         together = -(-rows // self._ranks) / rows
         return seconds * (adapters * together if job.asks_server else waves + (together if left == 1 else bool(left)))
+
+
+def _sized(job: TrainJob, steps: int, rounds: bool) -> TrainJob:
+    return (job if rounds else job.without_rounds()).with_steps(steps)
 
 
 def _largest(allowed: Callable[[int], bool], most: int) -> int:

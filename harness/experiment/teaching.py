@@ -91,15 +91,21 @@ class TeachJob(TrainJob):
         if not self.teach:
             return super().with_steps(steps)
         teach, share = self.teach, steps / self.steps
-        samples = round(teach.samples * share)
         changes = {
             "examples": max(round(self.examples * share), 1),
-            "samples": max(samples, 1),
-            "rounds": teach.rounds if samples >= min(FEWEST_ANSWERS, teach.samples) else 0,
+            "samples": max(round(teach.samples * share), min(FEWEST_ANSWERS, teach.samples)),
             "validation_cases": min(max(round(teach.validation_cases * share), FEWEST_ANSWERS), teach.validation_cases),
         }
         settings = self.settings.model_copy(update={"steps": steps, "epochs": None})
-        job = replace(self, settings=settings, teach=teach.model_copy(update=changes))
+        return self._resized(settings, teach.model_copy(update=changes))
+
+    def without_rounds(self) -> Self:
+        if not self.teach or not self.teach.rounds:
+            return self
+        return self._resized(self.settings, self.teach.model_copy(update={"rounds": 0}))
+
+    def _resized(self, settings: TrainSettings, teach: TeachSettings) -> Self:
+        job = replace(self, settings=settings, teach=teach)
         vars(job).update(sides=self.sides, base_teaches=self.base_teaches)  # Neither depends on the size.
         return job
 

@@ -92,6 +92,10 @@ class TrainJob:
         changes = {"steps": steps, "epochs": None, "validation_rows": rows}
         return replace(self, settings=self.settings.model_copy(update=changes))
 
+    def without_rounds(self) -> Self:
+        """The job with its first training alone."""
+        return self
+
     def seconds(self, timing: Timing, answering: Callable[[int], float]) -> float:
         """How long it takes, given the timing of its steps and the seconds for answering so many cases."""
         validations = 1 + -(-self.steps // self.settings.validate_every)

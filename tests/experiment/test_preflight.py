@@ -98,6 +98,16 @@ def test_judging_the_shipped_model_keeps_the_plan_and_the_adapter(cli, depot_row
     assert (Path("run/budget.json").read_bytes(), "Training" in said) == (plan, False)
 
 
+def test_a_budget_with_no_time_for_rounds_gives_all_of_it_to_the_first_training(cli, depot_rows, tiny_model, machine):
+    write_rows(Path("rows.jsonl"), depot_rows)
+    machine(100)
+    said = cli(
+        "run", "rows.jsonl", "--model", tiny_model, "--teach", "--budget", "1h", "--set", "split.unseen=4", *QUICK
+    )
+    assert json.loads(Path("run/budget.json").read_bytes())["arms"]["tuned"] == {"steps": 28, "rounds": False}
+    assert "no time for rounds" in said.stderr
+
+
 def test_validations_count_in_full_however_few_the_steps():
     timing = Timing(first_epoch=10, later=5, epoch=4, validation=2, frozen=3)
     assert timing.seconds(6, validations=2, rows=25) == 4 * 10 + 2 * 5 + 25 * (3 + 2 * 2)
