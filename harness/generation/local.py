@@ -17,17 +17,18 @@ from harness.backends.examples import encode_prompts
 from harness.backends.frozen import FrozenLayers
 from harness.backends.handle import ModelHandle
 from harness.backends.inference import Batch, State
+from harness.backends.memory import OutOfMemory
 from harness.backends.protocol import Lora, Segment
 from harness.data.case import Case
 from harness.data.rows.reasoning import split_reasoning
 from harness.distributed import ranks
 from harness.files import digest
 from harness.generation.costs import PassCosts, costs_of
-from harness.generation.decoding import Completion, DecodeJob, Endings, Scheduler, Task
+from harness.generation.decoding import Completion, DecodeJob, Endings, Scheduler, Task, greedy
 from harness.generation.protocol import answered
 from harness.generation.settings import GenerateSettings
 from harness.generation.speculation import Ngrams, PromptLookup, corpus_of
-from harness.progress import progress
+from harness.progress import progress, say
 from harness.scoring import is_looping
 
 ROUND_BATCHES = 4
@@ -219,7 +220,7 @@ class _Group:
             longest = max(len(prompt) for each in prompts for prompt in each)
             fitting = self.base.planner.batch_size(wave[0][0], longest, most)  # This rank may have less memory.
             slots = min(max(fitting, *map(len, prompts)), sum(map(len, prompts)))
-            answers = self._round(slots, own, costs, lambda done: on_progress(done * len(names) / len(own)))
+            answers = self._round_that_fits(slots, own, costs, lambda done: on_progress(done * len(names) / len(own)))
         keys = [request.key for request in self.requests]
         found = {(key, n): fields for part in group.gather(answers, keys) for key, n, fields in part}
         return [[(keys[arm], n, found[keys[arm], n]) for arm, n in members] for _, members in wave]
@@ -241,6 +242,21 @@ class _Group:
             members, waiting = waiting[:size], waiting[size:]
             planned.append((min(slots, sum(len(prompts[name]) for name in members)), members))
         return planned
+
+    def _round_that_fits(
+        self, slots: int, members: list[tuple[int, int]], costs: PassCosts, on_progress: Callable[[float], None]
+    ) -> Round:
+        """Where the device has less memory than was planned for, the round starts again with half the slots."""
+        jobs = [self.jobs[name] for name in members]
+        while True:
+            try:
+                return self._round(slots, members, costs, on_progress)
+            except OutOfMemory:
+                slots //= 2
+                steered = any(job.processors or job.sampler is not greedy for job in jobs)  # Those may keep state.
+                if steered or slots < max(len(job.prompts) for job in jobs):
+                    raise
+            say(f"The GPU ran out of memory, so these answers are generated {slots} at a time.")
 
     def _round(
         self, slots: int, members: list[tuple[int, int]], costs: PassCosts, on_progress: Callable[[float], None]

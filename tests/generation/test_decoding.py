@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from harness import score
 from harness.backends import select
 from harness.backends.handle import ModelHandle
+from harness.backends.memory import OutOfMemory
 from harness.backends.tiny import make_tiny_model
 from harness.errors import HarnessError
 from harness.generation import costs, local
@@ -242,3 +243,20 @@ def test_one_sure_draft_is_not_worth_padding_many_long_prompts(apart, drafted):
     for index, prompt in enumerate([[1, 2, 3] * 8000, *[range(24_000)] * 3]):
         drafter.open(index, prompt, Ngrams(), 0)
     assert bool(drafter.propose(dict.fromkeys(range(4), 9), dict.fromkeys(range(4), 1))[0]) == drafted
+
+
+def test_a_full_device_gets_a_smaller_batch_and_the_same_answers(tiny_base, jobs, monkeypatch, capsys):
+    uncached, start = replace(generator(tiny_base, max_tokens=8), cached=False), Scheduler._start
+    expected, most = [answer.tokens for answer in uncached.decode(jobs)], 2
+
+    def cramped(self, *arguments, **options):
+        if len(self.slots) > most:
+            raise OutOfMemory
+        return start(self, *arguments, **options)
+
+    monkeypatch.setattr(Scheduler, "_start", cramped)
+    assert [answer.tokens for answer in uncached.decode(jobs)] == expected
+    assert "generated 1 at a time" in capsys.readouterr().err
+    most = 0
+    with pytest.raises(HarnessError, match="ran out of memory"):
+        uncached.decode(jobs)
