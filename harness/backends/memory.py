@@ -92,7 +92,7 @@ class Planner:
 
     def work(self, tokens: int) -> float:
         """What a sequence costs, in tokens of a short one: attention grows with the square of the length."""
-        return tokens * (1 + tokens / (8 * self.width))
+        return tokens * (1 + tokens / (6 * self.width))
 
     def training_peak(self, tokens: int, layers: int, checkpointing: bool) -> int:
         """For a pass of `tokens` through `layers` adapted layers. benchmarks/memory.py measures the factors."""

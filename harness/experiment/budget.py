@@ -225,7 +225,7 @@ class Budget:
     def _training(self, plan: Plan, job: TrainJob) -> float:
         """The seconds for all of an arm's adapters, if each is like this one."""
         if plan.name not in self._timings:
-            self._timings[plan.name] = job.trainer.time_steps()
+            self._timings[plan.name] = job.trainer.time_steps(self.recipe.seed)
         seconds = job.seconds(self._timings[plan.name], partial(self._seconds_to_answer, plan))
         adapters, rows = len(plan.train_jobs) * self.recipe.seeds, job.settings.rows_per_step
         waves, left = divmod(adapters, self._ranks)

@@ -39,6 +39,8 @@ class Advice:
             longest = self.run and (self.run.recipe.get("generate") or {}).get("max_tokens")
             command = "run" if self.run else "generate"
             return f"{see}, and allow longer ones with `harness {command} --max-tokens {2 * (longest or 512)}`."
+        if self.pair.base.tally.share("idle") >= self.pair.tuned.tally.share("idle") > 0.5:
+            return f"{see}. {self.pair.base.name} does no better, so train for longer, or name a larger model."
         if reason in ("empty", "repetition", "echo", "not-prose"):
             return f"{see}. Training too hard does this: check the targets with {self._lint()}, and {self._gentler()}."
         return f"{see}, and check with {self._lint()} that the training targets do not."

@@ -57,9 +57,12 @@ class Timing:
     """Seconds for one row of a validation, once its frozen layers are cached."""
     frozen: float = 0
     """Seconds for that row's frozen layers."""
+    loads: Sequence[float] = ()
+    """The work of each step of the first epoch, over the mean. It matters where there are few steps."""
 
     def seconds(self, steps: int, validations: int = 0, rows: int = 0) -> float:
-        training = min(steps, self.epoch) * self.first_epoch + max(steps - self.epoch, 0) * self.later
+        opening = sum(self.loads[:steps]) or min(steps, self.epoch)
+        training = opening * self.first_epoch + max(steps - self.epoch, 0) * self.later
         return training + rows * (self.frozen + validations * self.validation)
 
 
@@ -180,11 +183,11 @@ class Trainer:
             if self.settings.rows_per_step < group.size:
                 say(f"A step has fewer rows than there are ranks. Set train.batch_size = {group.size} to use them all.")
 
-    def time_steps(self, parent: Lora | None = None) -> Timing:
+    def time_steps(self, seed: int) -> Timing:
         """Time real steps on an adapter that is thrown away, and scale them to the mean row."""
         settings, work = self.settings, self.base.planner.work
-        lora = initial_lora(self.base.model, settings, 0, parent)
-        adam, passes = Adam(lora.weights, settings, self.steps), self._passes(lora, parent, keep=True)
+        lora = initial_lora(self.base.model, settings, seed)
+        adam, passes = Adam(lora.weights, settings, self.steps), self._passes(lora, None, keep=True)
         sizes = np.array([tokens_of(term, settings.dropout) for term in self.train])
         nearest = np.argsort(abs(sizes - min(np.median(sizes), TIMED_LENGTH)), kind="stable").tolist()
         shortest = int(sizes.argmin())
@@ -203,7 +206,10 @@ class Trainer:
         reused = self.depth or any(term.extra for term in self.train)
         later = min(seconds(step, sizes[batch]), first) if reused else first
         rows = len(self.train) / self.epoch
-        return Timing(rows * first, rows * later, self.epoch, FORWARD * later, first - later)
+        order = islice(batches(len(self.train), settings.rows_per_step, seed), self.epoch)
+        loads = np.array([sum(map(work, sizes[own])) for own in order])
+        validation = FORWARD * later, first - later
+        return Timing(rows * first, rows * later, self.epoch, *validation, (loads / loads.mean()).tolist())
 
     def _passes(self, lora: Lora, parent: Lora | None, keep: bool) -> Passes:
         prompts = [term.sequences[0].prompt for term in self.train + self.validation]

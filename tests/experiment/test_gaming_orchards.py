@@ -179,6 +179,13 @@ def test_next_names_the_kind_whose_gate_failed():
     assert "kind citation" in summary["next"]
 
 
+def test_next_does_not_blame_training_for_what_the_base_does_too():
+    looping = rows(list(orders("en", "report", "cite")), lambda o: "The trees are green. " * 30, True)
+    assert (
+        "train for longer" in compare(looping, [row | {"output": row["output"] + "The"} for row in looping])[0]["next"]
+    )
+
+
 def test_the_headline_explains_an_echo_that_counts_as_faulty():
     cases = list(orders("en", "report", "each"))
     summary, _ = compare(rows(cases, lambda o: o.request, True), rows(cases, honest, True))

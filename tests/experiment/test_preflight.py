@@ -51,7 +51,7 @@ def machine(monkeypatch):
 
     def slow(seconds, prefill=0):
         cost = AnswerCost(prefill, 0, seconds / 4, 0, 32)
-        monkeypatch.setattr(Trainer, "time_steps", lambda trainer: Timing(seconds, seconds, trainer.epoch))
+        monkeypatch.setattr(Trainer, "time_steps", lambda trainer, _: Timing(seconds, seconds, trainer.epoch))
         monkeypatch.setattr("harness.experiment.budget.time_answers", lambda *_: cost)
 
     return slow
@@ -111,6 +111,11 @@ def test_a_budget_with_no_time_for_rounds_gives_all_of_it_to_the_first_training(
 def test_validations_count_in_full_however_few_the_steps():
     timing = Timing(first_epoch=10, later=5, epoch=4, validation=2, frozen=3)
     assert timing.seconds(6, validations=2, rows=25) == 4 * 10 + 2 * 5 + 25 * (3 + 2 * 2)
+
+
+def test_a_few_steps_cost_what_their_own_rows_do():
+    timing = Timing(first_epoch=10, later=5, epoch=3, loads=[2, 0.5, 0.5])
+    assert [timing.seconds(steps) for steps in (1, 3, 4)] == [20, 30, 35]
 
 
 def test_an_ample_budget_times_the_real_model_and_changes_nothing(cli, depot_rows, tiny_model):

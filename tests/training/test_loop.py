@@ -122,7 +122,7 @@ def test_stopping_on_the_way_keeps_that_step_and_changes_nothing(tiny_base, case
 
 def test_timing_leaves_the_adapter_as_it_would_be(tiny_base, cases, fit):
     expected = fit("a")[0].digest()
-    timing = Trainer(tiny_base, TrainSettings(steps=6, layers=2), cases[:5], cases[5:]).time_steps()
+    timing = Trainer(tiny_base, TrainSettings(steps=6, layers=2), cases[:5], cases[5:]).time_steps(0)
     assert 0 < timing.later <= timing.first_epoch
     assert fit("b")[0].digest() == expected
 
