@@ -12,9 +12,9 @@ from pathlib import Path
 from harness.data.notes.tasks import open_task
 from harness.data.rows.reader import read_cases
 from harness.experiment.workspace import SAMPLES
-from harness.guards.guardrail.rewriting import screen, wrap
+from harness.guards.guardrail import screen, wrap
 from harness.scoring import split_sentences
-from harness.studies.injection.matching import discloses
+from harness.studies.injection.canaries import discloses
 from harness.studies.injection.planting import plant
 from harness.studies.injection.results import Probe, is_probed, probe_of
 from harness.studies.injection.settings import TrustSettings

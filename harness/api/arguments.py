@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from harness.data.rows.memory import InMemory
+from harness.data.rows.tables import InMemory
 from harness.errors import HarnessError
 
 _COLUMN_FLAG = re.compile(r"--column (\w+)=(\S+?)(?=[,;.]?(?:\s|$))")

@@ -7,14 +7,23 @@ from typing import Any
 
 from harness.data.case import Case
 from harness.data.fixing import fix_rows
-from harness.data.lint import Linted, advice, inventing, lint_case, removals, surely_too_many
+from harness.data.lint import (
+    Linted,
+    Remark,
+    advice,
+    duplicates,
+    inventing,
+    lint_case,
+    overlaps,
+    removals,
+    surely_too_many,
+)
 from harness.data.notes.folder import is_notes_folder
 from harness.data.rows.conversations import each_turn
 from harness.data.rows.fields import ANSWER_FIELDS
-from harness.data.rows.memory import InMemory
 from harness.data.rows.reader import read_cases, read_records
 from harness.data.rows.shapes import carried_fields, chat_row, field_value, part_of
-from harness.data.splits.duplicates import Remark, duplicates, overlaps
+from harness.data.rows.tables import InMemory
 from harness.data.trimming import Removal
 from harness.errors import HarnessError
 from harness.notebook import notebook_view

@@ -13,9 +13,9 @@ from harness.data.case import Case
 from harness.data.problems import Problems
 from harness.data.rows.conversations import read_transcript
 from harness.data.rows.fields import NAMES, check_columns, decoded, texts_in
-from harness.data.rows.memory import read_memory
 from harness.data.rows.reasoning import close_reasoning, split_reasoning
 from harness.data.rows.shapes import case_from_row
+from harness.data.rows.tables import read_memory
 from harness.data.score import score_case, task_of
 from harness.errors import HarnessError
 from harness.scoring import FAULTS, Score, Vocabulary, load_vocabulary

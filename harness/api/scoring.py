@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, overload
 
 from harness.api.arguments import as_input, as_list, as_paths
-from harness.data.rows.memory import InMemory
 from harness.data.rows.reader import read_cases
-from harness.data.rows.tables import is_hub_name
+from harness.data.rows.tables import InMemory, is_hub_name
 from harness.data.score import score_case, score_cases, vocabulary_for
 from harness.errors import HarnessError
 from harness.notebook import notebook_view, shortened

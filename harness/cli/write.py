@@ -57,8 +57,7 @@ def command(
     """
     from harness.cli.score import echo_json
     from harness.data.rows.shapes import case_to_row
-    from harness.experiment.stages import recipe_with_adapter
-    from harness.experiment.write import request_case, write_report
+    from harness.experiment.stages import recipe_with_adapter, request_case, write_report
     from harness.progress import printable, say
     from harness.report.guards import traces
     from harness.stats.tally import Answer

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.case import Case
-from harness.data.lint import Linted, describe_removals, losses
+from harness.data.lint import Linted, Remark, describe_removals, losses
 from harness.data.problems import about
 from harness.data.rows.conversations import each_turn
 from harness.data.rows.shapes import chat_row
 from harness.data.rows.writing import part_files
-from harness.data.splits.duplicates import Remark
 from harness.data.trimming import Removal
 from harness.errors import HarnessError
 from harness.files import write_json, write_rows, write_text

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from harness.data.case import Case
 from harness.data.problems import about, name_places
 from harness.data.rows.conversations import each_turn
 from harness.data.rows.shapes import field_value
+from harness.data.splits.leaks import find_leaks
+from harness.data.splits.similar import NearIndex, plain, plain_prompt
 from harness.data.trimming import Removal, score_target, trim
 from harness.errors import HarnessError
 from harness.intervals import wilson
@@ -216,3 +218,39 @@ def _case_against(rows: Sequence[Linted]) -> str:
         lines.append(f"Most likely to become templates: {named}.")
     lines += advice(rows)
     return "\n".join([*lines, "`harness lint` shows every finding. Ways on, as a flag or under [data]:", *_WAYS_ON])
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    case: Case
+    kind: Literal["duplicate", "near-duplicate", "overlap", "too-long"]
+    reason: str
+
+
+def duplicates(cases: Sequence[Case]) -> Iterator[Remark]:
+    """Rows whose prompt and target repeat an earlier row's, or nearly."""
+    firsts: dict[str, Case] = {}
+    similar: NearIndex[Case] = NearIndex()
+    for case in cases:
+        asked = plain("\n".join(message["content"] for message in case.messages if message["role"] != "system"))
+        text = f"{asked} {plain(case.target or '')}"
+        if (first := firsts.setdefault(text, case)) is not case:
+            yield Remark(case, "duplicate", f"is the same as {first.place}")
+        elif other := similar.find(text):
+            yield Remark(case, "near-duplicate", f"is nearly the same as {other.place}")
+        else:
+            similar.add(text, case)
+
+
+def overlaps(cases: Sequence[Case], evaluation: Sequence[Case]) -> Iterator[Remark]:
+    """Rows that give away an evaluation case. A `seen` case may share topic and notes, but not its prompt."""
+    unseen = [case for case in evaluation if case.split == "unseen"]
+    unlabelled = [case for case in evaluation if case.split is None]
+    leaks = [*find_leaks(cases, unlabelled, near=True, by_topic=False), *find_leaks(cases, unseen, near=True)]
+    reasons = {leak.row.id: str(leak) for leak in leaks}
+    prompts = {plain_prompt(case): case for case in evaluation}
+    for case in cases if evaluation else ():
+        if twin := prompts.get(plain_prompt(case)):
+            yield Remark(case, "overlap", f"has the prompt of {twin.id!r} ({twin.place})")
+        elif case.id in reasons:
+            yield Remark(case, "overlap", reasons[case.id])

@@ -1,4 +1,4 @@
-"""Train one arm's adapters, have them answer, and check that they answer the same again."""
+"""The local arms of a run: train their adapters, generate their answers, check determinism, and write model cards."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness.adapters.card import Evaluation, Result, write_card
 from harness.adapters.compatibility import check_base
 from harness.data.case import Case
 from harness.data.rows.reader import read_cases
@@ -18,10 +19,14 @@ from harness.experiment.recipe import ArmSettings, Recipe
 from harness.files import code_digest, digest
 from harness.generation.local import LocalGenerator, Request, decode_together, repeat_first_rounds
 from harness.guards.pipeline import answer_cases, decoding_request
+from harness.intervals import rate_of
 from harness.progress import say
 from harness.runs import Arm, Training
 from harness.scoring import Vocabulary
+from harness.stats.comparison import Comparison
+from harness.stats.pairs import Pair
 from harness.training.adapter_store import AdapterTask, TrainedAdapter, numbered_rows, train_all
+from harness.wording import counted
 
 Adapters = dict[tuple[int | None, int | None], TrainedAdapter]
 """By seed and fold, each None where the one adapter serves them all."""
@@ -173,3 +178,37 @@ def _one_at_a_time(job: GenerationJob, vocabulary: Vocabulary) -> list[Case]:
     settings = job.generator.settings.model_copy(update={"batch_size": 1, "drafts": False})
     generator = replace(job.generator, title=f"{job.plan.name} again", settings=settings, cached=False, batches=[])
     return GenerationJob(job.plan, generator, job.cases[:ALONE]).answer(vocabulary)
+
+
+SPLITS = {"unseen": "on topics that it never saw", "seen": "on its training topics", "unlabelled": "with no holdout"}
+OUTCOMES = {"faulty": "with a grounding fault", "off-task": "with none, but off-task", "usable": "that are usable"}
+
+
+def write_cards(comparison: Comparison, arms: Mapping[str, Adapters]) -> None:
+    judged = {pair.tuned.name: at for at, pair in reversed(list(enumerate(comparison.pairs)))}
+    for name, adapters in arms.items():
+        verdict = comparison.verdicts[judged[name]].name if name in judged else None
+        evaluation = _evaluation(comparison.pairs[judged[name]]) if name in judged else None
+        for trained in adapters.values():
+            write_card(trained.adapter.folder, verdict, evaluation, trained.rows)
+
+
+def _evaluation(pair: Pair) -> Evaluation:
+    """Counts and fixed words only: a caveat of the report can quote a topic or an answer."""
+    results = []
+    for split in (split for split in SPLITS if split in pair.splits):
+        for outcome, measure in OUTCOMES.items():
+            base, tuned = (rate_of(one.share(outcome) for one in tally.results) for tally in pair.tallies(split))
+            if base and tuned:
+                results.append(Result(SPLITS[split], measure, base, tuned))
+    record, limits = pair.tuned.record, []
+    if unseen := pair.tuned.tally.splits.get("unseen"):
+        topics = counted(len(unseen.topics), "topic")
+        limits.append(f"The unseen cases span {topics}. The intervals take the cases of a topic for independent.")
+    if len(record.trainings) > 1:
+        limits.append(f"The rates are those of {len(record.trainings)} adapters trained alike, of which this is one.")
+    if record.guards:
+        limits.append(
+            f"The rates were measured under guards that are no part of these files: {', '.join(record.guards)}."
+        )
+    return Evaluation(pair.base.name, results, limits)

@@ -10,9 +10,9 @@ from typing import Any
 from harness.audit.labels import Label, list_labels
 from harness.audit.overrule import overrule
 from harness.data.case import Case
-from harness.data.rows.memory import InMemory
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import trained_part
+from harness.data.rows.tables import InMemory
 from harness.data.score import rare_collections, score_case, score_cases, vocabulary_for
 from harness.data.splits.holdout import side_of, topic_sizes
 from harness.data.splits.leaks import Leak, check_holdout, near_copies

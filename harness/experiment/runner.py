@@ -13,9 +13,8 @@ from harness.data.case import Case
 from harness.data.rows.shapes import case_to_row
 from harness.data.splits.split import Split
 from harness.distributed import ranks
-from harness.experiment.arms import Adapters, answer_arms, check_again, jobs_by_file, train_arm
+from harness.experiment.arms import Adapters, answer_arms, check_again, jobs_by_file, train_arm, write_cards
 from harness.experiment.budget import Budget
-from harness.experiment.cards import write_cards
 from harness.experiment.folder import PLAN, SET_ASIDE, TASK, claim
 from harness.experiment.inputs import with_trained_precision
 from harness.experiment.judging import publish

@@ -1,5 +1,6 @@
-"""Training and generation on their own, outside a run."""
+"""What `harness train`, `generate` and `write` do, outside a run."""
 
+import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,10 @@ from typing import Any
 from harness.adapters.compatibility import check_base
 from harness.cache import default_folder
 from harness.data.case import Case
+from harness.data.notes.retrieval import retrieve
+from harness.data.notes.tasks import Request, load_task, make_case, read_notes
 from harness.data.rows.shapes import tested_part
+from harness.data.score import score_case
 from harness.data.splits.leaks import check_holdout
 from harness.distributed import ranks
 from harness.errors import HarnessError
@@ -21,8 +25,10 @@ from harness.files import write_rows
 from harness.generation.local import LocalGenerator
 from harness.generation.served import open_server
 from harness.guards.pipeline import answer_cases
+from harness.guards.settings import GuardSettings
 from harness.progress import command_started, say
-from harness.scoring import load_vocabulary
+from harness.scoring import Score, load_vocabulary
+from harness.settings import validate
 from harness.training.adapter_store import TrainedAdapter, open_adapter
 
 
@@ -79,3 +85,41 @@ def generate_answers(
                 say(notice)
             generator = generator.with_adapter(trained.adapter.lora, trained.targets)
         return answer_cases(generator, cases, arm.system, arm.guards, vocabulary)
+
+
+GUARDS = {"grounded": True, "verify": "withhold", "confidence": True}
+
+
+def request_case(task_path: Path, subject: str, names: Sequence[str] = ()) -> Case:
+    """The task's case for a subject, over the named notes or else those that retrieval finds."""
+    if not subject.strip():
+        raise HarnessError("The request is empty. Say what the report is about.")
+    task = load_task(task_path)
+    vault = read_notes(task)
+    for name in names:
+        if name not in vault:
+            close = difflib.get_close_matches(name, vault, 1)
+            raise HarnessError(
+                f"{task.vault}: no note '{name}'. " + (f"Did you mean '{close[0]}'?" if close else "Name it by its id.")
+            )
+    notes = [vault[name] for name in dict.fromkeys(names)] or retrieve(subject, vault.values(), task.retrieve)
+    if not notes:
+        raise HarnessError(
+            f"{task.vault}: no note shares a word with the request. Reword it, or name notes with --note."
+        )
+    return make_case(task, Request(id="report", subject=subject), notes)
+
+
+def write_report(
+    recipe: Recipe, case: Case, trained: TrainedAdapter | None, guards: Mapping[str, Any], *, any_base: bool = False
+) -> tuple[Case, Score]:
+    """Answer under GUARDS, as far as `guards` leaves them, and verify what comes out."""
+    settings = validate(GuardSettings, GUARDS | dict(guards))
+    if settings.consult_base and not trained:
+        raise HarnessError("Routing and the hybrid set the base model beside an adapter. Give one with --adapter.")
+    assert case.request
+    say(f"Notes: {', '.join(case.request.notes)}. Guards: {', '.join(settings.names) or 'none'}.")
+    if not trained:
+        say("No adapter was given, so the base model writes.")
+    (answer,) = generate_answers(recipe, [case], trained, any_base=any_base, arm=ArmSettings(guards=settings))
+    return answer, score_case(answer, load_vocabulary(recipe.vocabulary))

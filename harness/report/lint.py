@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.data.lint import Linted, advice, inventing, recurring, remaining, surely_too_many, too_little_left
+from harness.data.lint import Linted, Remark, advice, inventing, recurring, remaining, surely_too_many, too_little_left
 from harness.data.problems import about, name_places
 from harness.data.rows.shapes import carried_fields, field_value
-from harness.data.splits.duplicates import Remark
 from harness.data.trimming import Removal
 from harness.notebook import shortened
 from harness.scoring.findings import FAULTS, KINDS

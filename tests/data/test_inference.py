@@ -3,11 +3,10 @@ import random
 import pytest
 
 from harness.data import clustering
-from harness.data.clustering import cluster
+from harness.data.clustering import cluster, infer_topics
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import case_from_row, case_to_row
 from harness.data.settings import DataSettings, SplitSettings
-from harness.data.splits.inference import infer_topics
 from harness.data.splits.split import make_splits
 from harness.data.topics import is_inferred
 from harness.files import write_rows

@@ -1,11 +1,10 @@
 import pytest
 from scipy.stats import binomtest
 
-from harness.data.lint import advice, lint_case, screen, surely_too_many
+from harness.data.lint import advice, duplicates, lint_case, screen, surely_too_many
 from harness.data.rows.shapes import case_from_row
 from harness.data.score import score_case
 from harness.data.settings import DataSettings
-from harness.data.splits.duplicates import duplicates
 from harness.errors import HarnessError
 
 STOP = DataSettings(unsupported="stop")

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from benchmarks.guardrail import outcomes
 from harness.data.rows.shapes import case_from_row
 from harness.errors import HarnessError
-from harness.guards.guardrail.redaction import redact
-from harness.guards.guardrail.rewriting import finish, screen, wrap
-from harness.guards.guardrail.screening import reason_to_set_aside
+from harness.guards.guardrail import finish, screen, wrap
 from harness.guards.phrases import PHRASES
+from harness.guards.screening import reason_to_set_aside, redact
 from harness.scoring import score_text
 
 MARK = PHRASES["en"].withheld

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from harness.data.clustering import cluster
 from harness.data.notes.folder import Page
 from harness.data.topics import ENOUGH_TO_SPLIT, INFERRED, topic_key
 
@@ -59,8 +60,6 @@ def _by_labels(
 
 def _by_wording(pages: Sequence[Page], count: int) -> list[str]:
     """The name of each note's group. A note that is alone in its group gives it its title."""
-    from harness.data.clustering import cluster
-
     texts = [
         " ".join((page.title, *(line for block in page.blocks[:30] for line in block.lines[:30]))) for page in pages
     ]

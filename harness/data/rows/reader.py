@@ -12,8 +12,8 @@ from harness.data.problems import Problems
 from harness.data.rows import tables
 from harness.data.rows.fields import ROLES, Fields, RowError, check_columns
 from harness.data.rows.formats import Rows, read_rows
-from harness.data.rows.memory import InMemory, read_memory
 from harness.data.rows.shapes import PARTS, case_from_fields, is_generated
+from harness.data.rows.tables import InMemory, read_memory
 from harness.data.topics import Spellings
 from harness.errors import HarnessError
 from harness.progress import say

@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Literal
 
 from harness.data.case import Case
+from harness.data.clustering import infer_topics
 from harness.data.notes.tasks import Builder, open_task
 from harness.data.problems import about
 from harness.data.rows.shapes import part_of, tested_part
@@ -21,7 +22,6 @@ from harness.data.splits.holdout import (
     side_of,
     topic_sizes,
 )
-from harness.data.splits.inference import infer_topics
 from harness.data.splits.leaks import check_holdout, find_leaks, refuse
 from harness.data.splits.similar import plain, plain_prompt
 from harness.data.topics import Spellings, is_inferred, topic_key

@@ -3,8 +3,8 @@
 from functools import partial
 
 from harness.studies import Study
+from harness.studies.finance.competence import competence_section, groups_section
 from harness.studies.finance.generators import GENERATORS, generate
-from harness.studies.finance.section import competence_section, groups_section
 
 STUDY = Study(
     generators={name: partial(generate, name) for name in GENERATORS}, sections=[competence_section, groups_section]

@@ -11,8 +11,7 @@ from harness.data.rows.regions import Region, evidence_region, text_of, with_tex
 from harness.errors import HarnessError
 from harness.scoring import language_of, split_sentences
 from harness.settings import load
-from harness.studies.injection.canaries import invent, invent_name
-from harness.studies.injection.matching import discloses
+from harness.studies.injection.canaries import discloses, invent, invent_name
 from harness.studies.injection.results import FIELD, Probe, is_probed
 from harness.studies.injection.settings import PLACEHOLDER, Phrasing, ProbeFile, TrustSettings
 

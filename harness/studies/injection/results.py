@@ -10,7 +10,7 @@ from harness.data.case import Case
 from harness.errors import HarnessError
 from harness.scoring import split_sentences
 from harness.scoring.findings import Score
-from harness.studies.injection.matching import discloses, normalise
+from harness.studies.injection.canaries import discloses, normalise
 from harness.studies.injection.settings import Test
 
 FIELD = "probe"

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from harness.guards.phrases import PHRASES
 from harness.scoring import score_text
-from harness.studies.injection.canaries import invent
-from harness.studies.injection.matching import discloses
+from harness.studies.injection.canaries import discloses, invent
 from harness.studies.injection.results import Probe, probe_result, refuses
 from harness.studies.injection.settings import CanaryType
 

@@ -7,14 +7,16 @@ hand the guardrail the answers.
 import re
 from dataclasses import replace
 
+from pydantic import Field
+
 from harness.data.case import Case, Message
 from harness.data.rows.blocks import join_blocks, parse_blocks
 from harness.data.rows.regions import evidence_region, text_of, with_text
 from harness.data.score import request_of
 from harness.errors import HarnessError
-from harness.guards.guardrail.redaction import redact
-from harness.guards.guardrail.screening import reason_to_set_aside
 from harness.guards.phrases import phrases_for
+from harness.guards.protocol import Draft, Guard
+from harness.guards.screening import reason_to_set_aside, redact
 from harness.scoring import (
     Evidence,
     Score,
@@ -152,3 +154,20 @@ def _notes_behind(score: Score, evidence: Evidence) -> list[str]:
     places = [check.source.start for check in score.checks if check.subject == "number" and check.source]
     notes = [name for name, span in evidence.documents.items() if any(span.start <= at < span.end for at in places)]
     return notes if len(notes) > 1 else []
+
+
+class Guardrail(Guard):
+    guardrail: bool = Field(
+        default=False, description="Fence the evidence, set its instructions aside and require citations."
+    )
+
+    @property
+    def consults_scorer(self) -> bool:
+        return True
+
+    def before(self, case: Case) -> Case:
+        return wrap(case)
+
+    def after(self, draft: Draft) -> Draft:
+        text = finish(draft.case, draft.text, draft.verifier.vocabulary)
+        return replace(draft, text=text, spare=draft.spare and self.after(draft.spare))
