@@ -60,6 +60,7 @@ def passages(markdown):
             "More\nIt is hot & dry.",
         ),
         ("up:: [[Kilns]]\nTags: #a #b\nOwner: [[Ana]]\nMade: `=this.file.ctime`", "Owner: Ana"),
+        ("It is hot. It holds `$= dv.current().pots` pots. It cost $90.", "It is hot. It cost $90."),
         ("\x1b[32mIt is hot.\x1b[0m", "It is hot."),
         ("가마는 **1,200도(최고)**까지 오른다.", "가마는 1,200도(최고)까지 오른다."),
     ],
@@ -114,6 +115,31 @@ def test_what_is_no_note_is_left_out_by_name():
         "empty,": 2,
         "not": 1,
     }
+
+
+def test_notes_that_are_in_icloud_or_in_another_format_are_named():
+    others = ["a/.Glaze.md.icloud", "a/.pot.png.icloud", ".icloud", "b.txt", "c.png"]
+    _, skipped = read_passages(folder({"Kiln.md": SAID} | dict.fromkeys(others, "")))
+    assert {reason[:12]: names for reason, names in skipped.items()} == {
+        "not download": ["a/Glaze.md"],
+        "not Markdown": ["b.txt"],
+    }
+
+
+@pytest.mark.parametrize("added", [" 2", " (conflicted copy 2024-03-09)", ".sync-conflict-20240309-AB1", "-MacBook"])
+def test_a_sync_tools_version_of_a_note_is_left_out_by_name(added):
+    text = f"{SAID} Two of them cracked as they cooled overnight, and the rest were sold at the market for $90."
+    other = "The glaze is mixed from ash and clay, and is sieved twice."
+    files = {"a/Kiln.md": text, f"a/Kiln{added}.md": text.replace("40", "45"), "a/Kiln glaze.md": other}
+    found, skipped = read_passages(folder(files))
+    assert sorted(each.text for each in found) == [other, text]
+    assert skipped == {"versions of other notes": [f"a/Kiln{added}.md"]}
+
+
+def test_a_merge_conflict_is_no_prose_unless_it_is_an_example_in_code():
+    conflict = "<<<<<<< HEAD\nIt fired 40 pots.\n=======\nIt fired 60 pots.\n>>>>>>> main\n"
+    found, skipped = read_passages(folder({"Kiln.md": conflict, "Git.md": f"{SAID}\n```\n{conflict}```"}))
+    assert ([each.text for each in found], [*skipped.values()]) == ([SAID], [["Kiln.md"]])
 
 
 def test_ids_are_short_readable_and_unmoved_by_other_notes():

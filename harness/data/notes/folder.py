@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from harness.data.rows.writing import part_files
 from harness.errors import HarnessError
 from harness.files import digest
 from harness.runs import is_run
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from harness.data.notes.markdown import Block
 
 SUFFIXES = (".md", ".markdown", ".mdx")
+OTHER_DOCUMENTS = (".txt", ".rst", ".org", ".pdf", ".docx", ".html", ".canvas")
 LARGEST_NOTE = 20_000_000
 LONGEST_STEM = 20
 
@@ -36,6 +38,8 @@ _FRONT_MATTER = re.compile(
     r"^(?:---|\.\.\.|\+\+\+)[ \t]*+$|---[ \t]*+\n(?P<open>(?:[\w-]++:.*+\n(?:[ \t]*+- .*+\n)*+)++))",
     re.MULTILINE,
 )
+_CONFLICT = re.compile(r"(?m)^<{7} \S")
+_FENCED = re.compile(r"(?ms)^```.*?(?:^```|\Z)")
 _NAME_WORD = re.compile(r"[^\W_]+")
 _DATE = re.compile(r"(?:19|20)(\d\d)[-_. ]?([01]\d)[-_. ]?([0-3]\d)")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -69,19 +73,17 @@ class Skipped(Exception):
 
 def is_notes_folder(path: Path | str) -> bool:
     """Whether this is a folder of Markdown notes, and neither an mlx-lm data folder nor a run."""
-    from harness.data.rows.writing import part_files
-
     path = Path(path)
     if not path.is_dir() or any(file.is_file() for file in part_files(path)):
         return False
-    return next(_walk(path), None) is not None
+    return any(map(_is_note, _walk(path)))
 
 
 def note_files(folder: Path) -> list[NoteFile]:
     """The Markdown files, in one order on every machine. A stem depends on the file's name, and on its namesakes."""
     if not folder.is_dir():
         raise HarnessError(f"{folder}: no such folder. Name the folder of notes; in a task, relative to the task file.")
-    names = {path: _composed(path.relative_to(folder).as_posix()) for path in _walk(folder)}
+    names = {path: _name_in(folder, path) for path in _walk(folder) if _is_note(path)}
     stems = {path: _stem(name) for path, name in names.items()}
     for letters in range(3, 25):
         holders = defaultdict(list)
@@ -94,6 +96,18 @@ def note_files(folder: Path) -> list[NoteFile]:
             key = digest(names[path] if letters < 12 else path.relative_to(folder).as_posix())[:letters]
             stems[path] = f"{_stem(names[path])}-{''.join('bcdfghjkmnprstvz'[int(digit, 16)] for digit in key)}"
     return sorted((NoteFile(path, names[path], stems[path]) for path in names), key=lambda file: (file.name, file.stem))
+
+
+def unread_files(folder: Path) -> dict[str, list[str]]:
+    """The files that a user would take for notes, and that `note_files` does not list, by the reason."""
+    unread = defaultdict(list)
+    for path in sorted(_walk(folder)):
+        original = path.with_name(path.name.removeprefix(".").removesuffix(".icloud") or "_")
+        if path.suffix == ".icloud" and _is_note(original):
+            unread["not downloaded from iCloud (choose Download Now in the Finder)"].append(_name_in(folder, original))
+        elif path.suffix.lower() in OTHER_DOCUMENTS and path.name[0] != ".":
+            unread["not Markdown"].append(_name_in(folder, path))
+    return dict(unread)
 
 
 def template_paths(folder: Path) -> tuple[str, ...]:
@@ -116,6 +130,8 @@ def read_page(file: NoteFile, templates: tuple[str, ...] = ()) -> Page:
     if named or any(_TEMPLATES.fullmatch(folder) for folder in folders):
         raise Skipped("templates")
     text = _text(file.path)
+    if _CONFLICT.search(_FENCED.sub("", text)):
+        raise Skipped("holding a merge conflict (resolve it)")
     found = _FRONT_MATTER.match(text)
     front, body = (found["closed"] or found["open"] or "", text[found.end() :]) if found else ("", text)
     if ".excalidraw." in name.lower() or "excalidraw-plugin:" in front:
@@ -133,7 +149,7 @@ def read_page(file: NoteFile, templates: tuple[str, ...] = ()) -> Page:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Hidden files, installed packages, a README at the top, runs and model cards are no notes."""
+    """Every file, but for hidden folders, installed packages, runs, model cards and a README at the top."""
     met = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = Path(parent).resolve()
@@ -145,9 +161,16 @@ def _walk(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in _PACKAGES)
         holds_model = any(name.endswith((".safetensors", ".gguf")) for name in files)
         for name in files:
-            is_readme = name.lower() == "readme.md" and (holds_model or Path(parent) == folder)
-            if name.lower().endswith(SUFFIXES) and name[0] != "." and not is_readme:
+            if not (name.lower() == "readme.md" and (holds_model or Path(parent) == folder)):
                 yield Path(parent, name)
+
+
+def _is_note(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and path.name[0] != "."
+
+
+def _name_in(folder: Path, path: Path) -> str:
+    return _composed(path.relative_to(folder).as_posix())
 
 
 def _are_nested(one: Path, other: Path) -> bool:

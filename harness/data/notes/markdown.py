@@ -49,6 +49,7 @@ _NAVIGATION = re.compile(
     r"|관련(?: ?노트| ?문서)?|태그|링크|참고|출처|상위|이전|다음) ?:"
 )
 _ENDS = ".!?:。"
+_SENTENCE_GAP = re.compile(r"(?<=[.!?。]) ")
 _WRAPPED = 50
 """A line this long that ends no sentence was wrapped by its editor."""
 
@@ -160,6 +161,8 @@ class _Reader:
         lines: list[list[str]] = []
         wrapped = False
         for raw in text.split("\n"):
+            if _QUERY in raw:
+                raw = " ".join(sentence for sentence in _SENTENCE_GAP.split(raw) if _QUERY not in sentence)
             line = self._clean(raw)
             if not re.search(r"\w", line) or (not wrapped and _only_navigates(raw)):
                 continue
@@ -187,9 +190,7 @@ class _Reader:
 
 
 def _only_navigates(line: str) -> bool:
-    """Whether a line holds nothing but links and tags, maybe after a label such as 'Related:', or a query."""
-    if _QUERY in line:
-        return True
+    """Whether a line holds nothing but links and tags, maybe after a label such as 'Related:'."""
     if _LINK not in line and "#" not in line:
         return False
     rest = _TAG.sub("", " ".join(line.split(_LINK)[::2]))

@@ -1,5 +1,6 @@
 """Cut a folder's notes into passages that are short enough for a prompt, each with an id to cite it by."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -8,7 +9,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.data.notes.folder import Page, Skipped, note_files, read_page, template_paths
+from harness.data.notes.folder import Page, Skipped, note_files, read_page, template_paths, unread_files
+from harness.data.splits.similar import plain, word_runs
 from harness.scoring import split_sentences
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ SHORTEST, LONGEST = 350, 950
 FRAGMENT = 24
 """A note of this size or less states nothing."""
 LONGEST_SUBJECT = 100
+VERSION = 0.7
+"""The share of its three-word runs that a version of a note has from the original."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,16 +65,35 @@ def stem_of(passage_id: str) -> str:
 def read_passages(folder: Path, ids: Collection[str] | None = None) -> tuple[list[Passage], dict[str, list[str]]]:
     """The passages of all notes, or of those that hold `ids`; and the files that gave none, by the reason."""
     stems = None if ids is None else set(map(stem_of, ids))
-    passages: list[Passage] = []
-    skipped = defaultdict(list)
     files, templates = note_files(folder), template_paths(folder)
+    skipped = defaultdict(list, unread_files(folder))
+    notes: dict[str, list[Passage]] = {}
     for file in files:
         if stems is None or file.stem in stems:
             try:
-                passages += cut(read_page(file, templates))
+                notes[file.stem] = cut(read_page(file, templates))
             except Skipped as reason:
                 skipped[str(reason)].append(file.name)
+    by_name = {own[0].page.file.name.rpartition(".")[0]: own for own in notes.values()}
+    passages: list[Passage] = []
+    for own in notes.values():
+        if any(_is_version(own, by_name[name]) for name in _shorter_names(own[0].page.file.name) if name in by_name):
+            skipped["versions of other notes"].append(own[0].page.file.name)
+        else:
+            passages += own
     return passages, dict(skipped)
+
+
+def _shorter_names(name: str) -> list[str]:
+    """'a/Plan (conflicted copy).md' gives 'a/Plan', among others: a sync tool only adds to a note's name."""
+    bare = name.rpartition(".")[0]
+    return [bare[: gap.start()] for gap in re.finditer(r"[\W_]", bare) if gap.start() > bare.rfind("/") + 1]
+
+
+def _is_version(note: Sequence[Passage], original: Sequence[Passage]) -> bool:
+    """Whether a note mostly repeats another. Kept, it could stand across the split from it, or contradict it."""
+    own, other = (word_runs(plain(" ".join(each.text for each in passages))) for passages in (note, original))
+    return len(own & other) > VERSION * len(own)
 
 
 def cut(page: Page) -> list[Passage]:

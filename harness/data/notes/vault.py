@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from harness.data.notes.folder import note_files
 from harness.data.problems import Problems
 from harness.data.rows.formats import HOLDS_NUL, NOT_UTF8
 from harness.data.topics import Spellings
@@ -30,16 +31,10 @@ class _NoteError(Exception):
 
 def read_vault(folder: Path | str) -> dict[str, Note]:
     """Every note under the folder, by id. One error lists all the notes that cannot be read."""
-    folder = Path(folder)
-    if not folder.is_dir():
-        raise HarnessError(f"{folder}: no such folder. Set `vault` to the folder of notes, relative to the task file.")
     notes: dict[str, Note] = {}
     problems, spelling = Problems(), Spellings()
-    for path in sorted(folder.rglob("*"), key=lambda path: _composed(path.as_posix())):
-        parts = path.relative_to(folder).parts
-        is_aside = any(part.startswith(".") for part in parts) or parts[0].lower() == "readme.md"
-        if is_aside or path.suffix.lower() not in (".md", ".markdown") or path.is_dir():
-            continue
+    for file in note_files(Path(folder)):
+        path, parts = file.path, file.name.split("/")
         try:
             keys, body = _read(path)
         except _NoteError as error:

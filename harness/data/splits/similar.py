@@ -52,8 +52,13 @@ class NearIndex(Generic[T]):
         return None
 
 
-def _sketch(text: str) -> tuple[frozenset[int], list[tuple[str, int]]]:
+def word_runs(text: str) -> frozenset[int]:
+    """A hash of each run of three words."""
     words = text.encode().split()
-    runs = frozenset(map(zlib.crc32, map(b" ".join, zip(words, words[1:], words[2:], strict=False))))
+    return frozenset(map(zlib.crc32, map(b" ".join, zip(words, words[1:], words[2:], strict=False))))
+
+
+def _sketch(text: str) -> tuple[frozenset[int], list[tuple[str, int]]]:
+    runs = word_runs(text)
     numbers = " ".join(sorted(set(re.findall(r"\d[\d.,]*", text))))
     return runs, [(numbers, run) for run in heapq.nsmallest(_KEYS, runs)]
