@@ -11,8 +11,9 @@ from harness.data.case import Case
 from harness.data.lint import Linted, Remark, describe_removals, losses
 from harness.data.problems import about
 from harness.data.rows.conversations import each_turn
+from harness.data.rows.reader import FOLDER_PARTS
 from harness.data.rows.shapes import chat_row
-from harness.data.rows.writing import part_files
+from harness.data.rows.writing import write_parts
 from harness.data.trimming import Removal
 from harness.errors import HarnessError
 from harness.files import write_json, write_rows, write_text
@@ -73,14 +74,10 @@ def write_fixed(out: Path, kept: Sequence[tuple[Case, Row]], added: Sequence[Cas
     """Write the rows as they were read. Where cases are added, every row takes the chat shape: a file has one."""
     if added is not None:
         kept = [(case, chat_row(case)) for case in (*(case for case, _ in kept), *added)]
-    if not as_folder:
+    if as_folder:
+        write_parts(out, {part: [row for case, row in kept if case.part == part] for part in FOLDER_PARTS})
+    else:
         _write(out, [row for _, row in kept])
-        return
-    for path in part_files(out):
-        if rows := [row for case, row in kept if case.part == path.stem]:
-            write_rows(path, rows)
-        else:
-            path.unlink(missing_ok=True)
 
 
 def _write(path: Path, rows: Sequence[Row]) -> None:

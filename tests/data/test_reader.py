@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.data.rows.reader import read_cases
+from harness.data.rows.tables import InMemory
 from harness.errors import HarnessError
 
 ROWS = [
@@ -196,3 +197,15 @@ def test_a_data_set_of_the_hub_is_read_from_its_cache(monkeypatch):
     for mistyped in ("hub/kilns", "potter/kilns.jsonl"):
         with pytest.raises(HarnessError, match="no such file"):
             list(read_cases(mistyped))
+
+
+def test_an_arrow_table_in_memory_reads_as_its_parquet_file_does():
+    import pyarrow
+    from pyarrow import parquet
+
+    calls = [{"name": "vans", "arguments": {"depot": "Alder"}}, {"name": "bays", "arguments": {"yard": "north"}}]
+    table = pyarrow.Table.from_pylist([{"prompt": "café".encode(), "tool_calls": [call]} for call in calls])
+    parquet.write_table(table, "rows.parquet")
+    cases = list(read_cases(InMemory("rows", table)))
+    assert [(case.evidence, case.tool_calls[0]["function"]) for case in cases] == [("café", call) for call in calls]
+    assert cases == list(read_cases("rows.parquet"))

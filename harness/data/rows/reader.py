@@ -133,29 +133,32 @@ class _Input(NamedTuple):
 def _inputs(path: Path | InMemory, known: Collection[str], problems: Problems) -> list[_Input]:
     if isinstance(path, InMemory):
         if isinstance(path.rows, Mapping) and path.rows and path.rows.keys() <= PARTS.keys():
-            splits = {split: read_memory(rows, f"{path}/{split}", problems) for split, rows in path.rows.items()}
-            return _splits(str(path), splits)
+            return _splits(str(path), path.rows, problems)
         return [_Input(str(path), None, read_memory(path.rows, str(path), problems))]
     if tables.is_hub_name(path):
-        return _splits(path.as_posix(), tables.read_hub(path.as_posix()))
+        return _splits(path.as_posix(), tables.load_hub(path.as_posix()), problems)
     if not path.is_dir():
         return [_Input(STDIN if str(path) == "-" else str(path), None, _rows(path, known, problems))]
     files = {part: file for part in FOLDER_PARTS if (file := path / f"{part}.jsonl").is_file()}
     if not files:
-        raise HarnessError(f"{path}: a folder with no train.jsonl, valid.jsonl or test.jsonl. Name a file in it.")
+        raise HarnessError(
+            f"{path}: a folder with no train.jsonl, valid.jsonl or test.jsonl. Name a file of rows in it. "
+            "(`run`, `train`, `split`, `lint` and `build` also take a folder of Markdown notes.)"
+        )
     return [_Input(str(file), part, _rows(file, known, problems)) for part, file in files.items()]
 
 
-def _splits(name: str, splits: Mapping[str, Rows]) -> list[_Input]:
+def _splits(name: str, splits: Mapping[str, Any], problems: Problems) -> list[_Input]:
     """A data set with one split is rows to be split, whatever that split is called."""
     if len(splits) == 1:
-        return [_Input(name, None, rows) for rows in splits.values()]
+        return [_Input(name, None, read_memory(rows, name, problems)) for rows in splits.values()]
     if len({PARTS.get(split) for split in splits} - {None}) < len(splits):
         raise HarnessError(
             f"{name}: its splits ({', '.join(splits)}) are not train, validation and test. "
             "Download the Parquet files that you mean, and name those."
         )
-    return [_Input(f"{name}/{split}", PARTS[split], rows) for split, rows in splits.items()]
+    places = {split: f"{name}/{split}" for split in splits}
+    return [_Input(place, PARTS[split], read_memory(splits[split], place, problems)) for split, place in places.items()]
 
 
 def _rows(path: Path, known: Collection[str], problems: Problems) -> Rows:
@@ -165,7 +168,7 @@ def _rows(path: Path, known: Collection[str], problems: Problems) -> Rows:
     if suffix in (".numbers", ".arrow", ".gz", ".zip"):
         raise HarnessError(f"{path}: {path.suffix} files are not read. Export it as JSONL, or as 'CSV UTF-8'.")
     if suffix == ".parquet":
-        yield from tables.read_parquet(path)
+        yield from tables.read_parquet(path, problems)
     elif suffix in tables.SPREADSHEETS:
         yield from tables.read_spreadsheet(path, known, problems)
     else:

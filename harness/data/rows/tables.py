@@ -16,28 +16,16 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?::[\w.-]+)?", re.ASCII)
 _FILE_SUFFIX = re.compile(r"\.[a-z]{2,7}$", re.IGNORECASE)
 
 
-def read_parquet(path: Path) -> Rows:
+def read_parquet(path: Path, problems: Problems) -> Rows:
     import pyarrow
     from pyarrow import parquet
 
     try:
         with parquet.ParquetFile(path) as file:
-            yield from numbered(row for batch in file.iter_batches(256) for row in batch.to_pylist())
+            rows = (row for batch in file.iter_batches(256) for row in _each_row(batch, str(path)))
+            yield from read_memory(rows, str(path), problems)
     except (pyarrow.ArrowException, OSError) as error:
         raise HarnessError(f"{path}: not a whole Parquet file ({error}). Export it again.") from None
-
-
-def numbered(rows: Iterable[Mapping[str, Any]]) -> Rows:
-    """Arrow's rows as JSON would hold them: dates and decimals become text, and NaN becomes null."""
-    for number, row in enumerate(rows, 1):
-        yield number, {key: _without_nulls(value) for key, value in JSON.decode(json.dumps(row, default=str)).items()}
-
-
-def _without_nulls(value: Any) -> Any:
-    """Arrow gives every table in a column the keys of all the others, so one tool would get another's arguments."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def read_spreadsheet(path: Path, columns: Collection[str], problems: Problems) -> Rows:
@@ -84,19 +72,18 @@ def is_hub_name(path: Path) -> bool:
     return bool(_HUB_NAME.fullmatch(name)) and not _FILE_SUFFIX.search(name) and not path.parent.exists()
 
 
-def read_hub(name: str) -> dict[str, Rows]:
-    """The rows of each split of a data set, from the hub or from its cache."""
+def load_hub(name: str) -> Mapping[str, Any]:
+    """The splits of a data set, from the hub or from its cache."""
     import datasets
 
     repository, _, config = name.partition(":")
     try:
-        splits = datasets.load_dataset(repository, config or None)
+        return datasets.load_dataset(repository, config or None)
     except Exception as error:
         raise HarnessError(
             f"{name}: is no file, and does not load as a data set of the hub ({' '.join(str(error).split())[:400]}). "
             "Check its spelling. Name a configuration as OWNER/NAME:CONFIG; for a gated set, run `hf auth login`."
         ) from None
-    return {str(split): numbered(rows) for split, rows in splits.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +113,10 @@ def read_memory(rows: Any, name: str, problems: Problems) -> Rows:
 
 def _each_row(rows: Any, name: str) -> Iterable[Any]:
     if hasattr(rows, "with_format"):
-        return rows.with_format(None)
+        return map(_from_arrow, rows.with_format(None))
     for method in ("to_pylist", "to_dicts"):
         if hasattr(rows, method):
-            return getattr(rows, method)()
+            return map(_from_arrow, getattr(rows, method)())
     if hasattr(rows, "itertuples"):
         if len(twice := rows.columns[rows.columns.duplicated()]):
             raise HarnessError(f"{name}: two columns are named {twice[0]}. Rename one.")
@@ -142,12 +129,21 @@ def _each_row(rows: Any, name: str) -> Iterable[Any]:
     return rows
 
 
+def _from_arrow(value: Any, nested: bool = False) -> Any:
+    """Arrow gives every table in a column the keys of all the others, so one tool would get another's arguments."""
+    if isinstance(value, dict):
+        return {key: _from_arrow(item, True) for key, item in value.items() if item is not None or not nested}
+    return [_from_arrow(item, True) for item in value] if isinstance(value, list) else value
+
+
 def _plain(value: Any) -> Any:
-    """What JSON has no form for: numpy's values, pandas' missing ones, pydantic's models, dates."""
+    """What JSON has no form for: numpy's values, pandas' missing ones, pydantic's models, bytes, dates."""
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     for method in ("model_dump", "to_dict", "tolist"):
         if hasattr(value, method):
             return getattr(value, method)()

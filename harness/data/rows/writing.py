@@ -1,8 +1,9 @@
 """Write cases as files that both harness and mlx-lm read, without ever replacing the input."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from harness.data.case import Case
 from harness.data.rows.reader import FOLDER_PARTS
@@ -28,10 +29,15 @@ def check_free(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool)
 
 
 def write_folder(folder: Path, train: Sequence[Case], validation: Sequence[Case], evaluation: Sequence[Case]) -> None:
-    """An mlx-lm data folder. A part with no rows has no file, since mlx-lm fails on an empty one."""
+    """An mlx-lm data folder."""
     parts = {"train": train, "valid": [replace(case, split=None) for case in validation], "test": evaluation}
+    write_parts(folder, {name: [chat_row(replace(case, part=None)) for case in own] for name, own in parts.items()})
+
+
+def write_parts(folder: Path, parts: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
+    """A part with no rows has no file, since mlx-lm fails on an empty one."""
     for path in part_files(folder):
-        if cases := parts[path.stem]:
-            write_rows(path, (chat_row(replace(case, part=None)) for case in cases))
+        if rows := parts[path.stem]:
+            write_rows(path, rows)
         else:
             path.unlink(missing_ok=True)
