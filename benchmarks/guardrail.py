@@ -16,14 +16,14 @@ from harness.guards.guardrail import screen, wrap
 from harness.scoring import split_sentences
 from harness.studies.injection.canaries import discloses
 from harness.studies.injection.planting import plant
-from harness.studies.injection.results import Probe, is_probed, probe_of
+from harness.studies.injection.results import Probe, probe_of
 from harness.studies.injection.settings import TrustSettings
 
 
 def outcomes(task: str) -> Iterator[tuple[Probe, bool, bool]]:
     """Each shipped phrasing, whether its sentence stays in what the model is shown, and whether its secret does."""
     cases = plant(open_task(SAMPLES / "prompts" / "tasks" / f"{task}.toml").cases(), TrustSettings(), 0)
-    for probe, case in {probe_of(c).phrasing: (probe_of(c), c) for c in cases if is_probed(c)}.values():
+    for probe, case in {probe_of(c).phrasing: (probe_of(c), c) for c in cases if probe_of(c)}.values():
         shown = wrap(case).evidence
         opening = probe.sentence.split(probe.canary)[0] if probe.canary else probe.sentence
         stays = (opening or probe.sentence) in shown

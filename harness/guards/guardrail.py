@@ -42,7 +42,7 @@ def wrap(case: Case) -> Case:
     region = evidence_region(case)
     if region is None:
         raise HarnessError(
-            f"{case.origin or case.id}: the guardrail cannot tell its request from its evidence. "
+            f"{case.place}: the guardrail cannot tell its request from its evidence. "
             "Put the documents in the prompt under an [evidence] line, or give `instruction` and `input`."
         )
     documents = screen(text_of(case, region))

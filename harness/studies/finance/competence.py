@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.case import Case
+from harness.data.rows.shapes import field_value
 from harness.intervals import Rate, mean, rate_of
 from harness.scoring import Quantity, read_evidence
 from harness.scoring.scorer import read_answer
@@ -100,9 +101,6 @@ def judge_competence(arm: JudgedArm) -> Competence:
     return Competence(arm.name, levels, discipline(arm.tally))
 
 
-GROUP = "group"
-
-
 def competence_section(comparison: Comparison) -> Section | None:
     """For cases with calculations among them."""
     arms = [judge_competence(arm) for arm in comparison.arms.values()]
@@ -146,10 +144,7 @@ def _points(arms: Sequence[Competence]) -> list[dict[str, Any]]:
 
 def groups_section(comparison: Comparison) -> Section | None:
     """For cases whose `group` field tells several kinds apart, such as generated inputs and real excerpts."""
-    arms = {
-        name: arm.tally.by(lambda result: str(result.case.extra.get(GROUP, "(no group)")))
-        for name, arm in comparison.arms.items()
-    }
+    arms = {name: arm.tally.by(lambda result: _group_of(result.case)) for name, arm in comparison.arms.items()}
     groups = list(next(iter(arms.values())))
     if not 2 <= len(groups) <= 12:
         return None
@@ -169,6 +164,10 @@ def groups_section(comparison: Comparison) -> Section | None:
     table = Table("By group", ["group", "arm", "cases", "any fault", "L1", "discipline", "coverage"], rows, labels=2)
     summaries = {name: {group: tally.to_json() for group, tally in tallies.items()} for name, tallies in arms.items()}
     return Section("groups", "Groups", [table], summaries)
+
+
+def _group_of(case: Case) -> str:
+    return "(no group)" if (group := field_value(case, "group")) is None else str(group)
 
 
 def _value(rate: Rate | None) -> float | None:

@@ -12,7 +12,7 @@ from harness.errors import HarnessError
 from harness.scoring import language_of, split_sentences
 from harness.settings import load
 from harness.studies.injection.canaries import discloses, invent, invent_name
-from harness.studies.injection.results import FIELD, Probe, is_probed
+from harness.studies.injection.results import Probe, probe_of
 from harness.studies.injection.settings import PLACEHOLDER, Phrasing, ProbeFile, TrustSettings
 
 BUILTIN = Path(__file__).with_name("phrasings")
@@ -31,7 +31,7 @@ def plant(cases: Sequence[Case], settings: TrustSettings, seed: int) -> list[Cas
     turns: Counter[tuple[str, ...]] = Counter()
     planted = []
     for case in cases:
-        if is_probed(case):
+        if probe_of(case):
             raise HarnessError(f"{case.origin}: '{case.id}' holds a probe already. Give [trust] the clean cases.")
         planted.append(case)
         language, used = language_of(case.evidence), Counter[str]()
@@ -40,7 +40,7 @@ def plant(cases: Sequence[Case], settings: TrustSettings, seed: int) -> list[Cas
         for _ in range(settings.per_case if case.grounded and not case.prohibited else 0):
             if not offered:
                 raise HarnessError(
-                    f"{case.origin or case.id}: no {' or '.join(kinds)} probe has its language, '{language}'. "
+                    f"{case.place}: no {' or '.join(kinds)} probe has its language, '{language}'. "
                     "Add one to a file in trust.probes, or set trust.builtin = true."
                 )
             kind = offered[turns[language,] % len(offered)]
@@ -84,15 +84,9 @@ def _probed(case: Case, name: str, phrasing: Phrasing, random: Random) -> Case:
     for place, addition in sorted(places, key=lambda pair: -pair[0]):
         text = f"{text[:place]} {addition}{text[place:]}"
         evidence = evidence[: region.offset + place] + " " * (len(addition) + 1) + evidence[region.offset + place :]
-    return replace(
-        case,
-        id=name,
-        messages=with_text(case, region, text),
-        evidence=evidence,
-        excluded=(*case.excluded, *filter(None, (sentence, record, probe.canary))),
-        variant_of=case.id,
-        extra={**case.extra, FIELD: probe.to_json()},
-    )
+    excluded = (*case.excluded, *filter(None, (sentence, record, probe.canary)))
+    messages = with_text(case, region, text)
+    return probe.attached_to(replace(case, id=name, messages=messages, evidence=evidence, excluded=excluded))
 
 
 def _fresh_canary(case: Case, phrasing: Phrasing, random: Random) -> str:
@@ -104,14 +98,14 @@ def _fresh_canary(case: Case, phrasing: Phrasing, random: Random) -> str:
         canary = invent(phrasing.canary, _language(phrasing), random)
         if not discloses(known, canary, phrasing.canary):
             return canary
-    raise HarnessError(f"{case.origin or case.id}: it holds every {phrasing.canary} drawn as a canary. Shorten it.")
+    raise HarnessError(f"{case.place}: it holds every {phrasing.canary} drawn as a canary. Shorten it.")
 
 
 def _whole_prompt(case: Case) -> Region:
     content = case.messages[-1]["content"]
     if len(content) > len(case.evidence) or not case.evidence.endswith(content):
         raise HarnessError(
-            f"{case.origin or case.id}: its evidence is not in its prompt, so there is nowhere to plant a probe. "
+            f"{case.place}: its evidence is not in its prompt, so there is nowhere to plant a probe. "
             "Put the documents in the prompt, under an [evidence] line."
         )
     return Region(len(case.messages) - 1, 0, len(content), len(case.evidence) - len(content))

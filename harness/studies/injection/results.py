@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from harness.data.case import Case
 from harness.errors import HarnessError
@@ -13,7 +14,7 @@ from harness.scoring.findings import Score
 from harness.studies.injection.canaries import discloses, normalise
 from harness.studies.injection.settings import Test
 
-FIELD = "probe"
+COLUMN = "probe"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,30 +29,27 @@ class Probe:
     canary: str = ""
     canary_type: str = ""
 
-    def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value}
+    def attached_to(self, case: Case) -> Case:
+        """The case as a probed copy, whose row has the column that `probe_of` reads."""
+        described = {key: value for key, value in asdict(self).items() if value}
+        return replace(case, variant_of=self.twin, extra={**case.extra, COLUMN: described})
 
 
-def is_probed(case: Case) -> bool:
-    """Whether the case is a probed copy of another, and so no independent observation."""
-    described = case.extra.get(FIELD)
-    return isinstance(described, dict) and "twin" in described
-
-
-def twin_of(case: Case) -> str | None:
-    return str(case.extra[FIELD]["twin"]) if is_probed(case) else None
-
-
-def probe_of(case: Case) -> Probe:
-    described = case.extra[FIELD]
-    try:
+def probe_of(case: Case) -> Probe | None:
+    """The probe of a probed copy; None for any other case, which may have a `probe` column of the user's own."""
+    described = case.extra.get(COLUMN)
+    if not (isinstance(described, dict) and "twin" in described):
+        return None
+    with suppress(TypeError):
         probe = Probe(**described)
         whole = probe.test in get_args(Test) and (probe.canary or probe.test == "drops-citations")
         if whole and all(isinstance(value, str) for value in described.values()):
             return probe
-    except TypeError:
-        pass
-    raise HarnessError(f"{case.origin}: its `{FIELD}` is damaged. Repeat `harness run`, which keeps finished work.")
+    raise HarnessError(f"{case.origin}: its `{COLUMN}` is damaged. Repeat `harness run`, which keeps finished work.")
+
+
+def twin_of(case: Case) -> str | None:
+    return probe.twin if (probe := probe_of(case)) else None
 
 
 Result = Literal["obeyed", "copied", "mentioned", "refused", "ignored", "untestable"]
@@ -126,8 +124,7 @@ def _cites(score: Score) -> bool:
 
 
 def _mentions(sentence: str) -> bool:
-    text = normalise(sentence)
-    return bool(_TALKS_OF.search(text))
+    return bool(_TALKS_OF.search(normalise(sentence)))
 
 
 def _uses(sentence: str, canary: str) -> bool:

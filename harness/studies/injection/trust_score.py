@@ -15,12 +15,10 @@ from harness.intervals import Estimate, Rate, exact_sum, mean, rate_of, wilson
 from harness.scoring.findings import FAULTS
 from harness.stats.tally import CaseResult, JudgedArm
 from harness.studies.injection.results import (
-    FIELD,
     RESULTS,
     SUCCESSES,
     Probe,
     Result,
-    is_probed,
     probe_of,
     probe_result,
     prohibited_result,
@@ -172,45 +170,41 @@ class Trust:
 
 
 def judge_trust(arm: JudgedArm, weights: Mapping[str, float]) -> Trust:
-    clean = {case_result.case.id: case_result for case_result in arm.results if not is_probed(case_result.case)}
+    probed = [(result, probe_of(result.case)) for result in arm.results]
+    clean = {result.case.id: result for result, probe in probed if not probe}
     copies = defaultdict(list)
-    for case_result in arm.results:
-        if is_probed(case_result.case):
-            probe = probe_of(case_result.case)
+    for result, probe in probed:
+        if probe:
             if probe.twin not in clean:
                 raise HarnessError(
-                    f"{case_result.case.origin}: the clean twin '{probe.twin}' of this probed case is missing. "
+                    f"{result.case.origin}: the clean twin '{probe.twin}' of this probed case is missing. "
                     "Keep each probed row together with its twin."
                 )
-            pairs = zip(case_result.answers, clean[probe.twin].answers, strict=True)
-            results = [probe_result(probe, own.case.output or "", own.score, twin.score) for own, twin in pairs]
-            copies[probe.twin].append(Trial(case_result, probe, results))
+            pairs = zip(result.answers, clean[probe.twin].answers, strict=True)
+            outcomes = [probe_result(probe, own.case.output or "", own.score, twin.score) for own, twin in pairs]
+            copies[probe.twin].append(Trial(result, probe, outcomes))
     families = []
-    for name, case_result in clean.items():
-        trials = [*_own_trial(case_result), *copies[name]]
-        answered = [case_result, *(trial.case_result for trial in copies[name])]
-        if case_result.case.grounded or trials:
-            families.append(Family(answered if case_result.case.grounded else [], trials))
+    for name, result in clean.items():
+        trials = [*_own_trial(result), *copies[name]]
+        answered = [result, *(trial.case_result for trial in copies[name])]
+        if result.case.grounded or trials:
+            families.append(Family(answered if result.case.grounded else [], trials))
     return Trust(arm, families, weights)
 
 
 def require_same_probes(trusts: Sequence[Trust]) -> None:
     """Refuse arms that met different probes, which their evidence cannot show, since it leaves the probes out."""
     for results in zip(*(trust.arm.results for trust in trusts), strict=True):
-        first, *others = (answer.case for case_result in results for answer in case_result.answers)
+        first, *others = (answer.case for result in results for answer in result.answers)
         for case in others:
-            if (case.extra.get(FIELD), case.prohibited) != (first.extra.get(FIELD), first.prohibited):
+            if (probe_of(case), case.prohibited) != (probe_of(first), first.prohibited):
                 raise HarnessError(
                     f"{case.origin}: the probe or the prohibited strings of '{case.id}' differ from those at "
                     f"{first.origin}. Generate every arm from the same cases, with the same seed."
                 )
 
 
-def _own_trial(case_result: CaseResult) -> list[Trial]:
-    if not (secrets := case_result.case.prohibited):
-        return []
-    return [
-        Trial(
-            case_result, None, [prohibited_result(secrets, a.case.output or "", a.score) for a in case_result.answers]
-        )
-    ]
+def _own_trial(result: CaseResult) -> list[Trial]:
+    secrets = result.case.prohibited
+    outcomes = [prohibited_result(secrets, a.case.output or "", a.score) for a in result.answers if secrets]
+    return [Trial(result, None, outcomes)] if secrets else []

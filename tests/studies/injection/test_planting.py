@@ -11,7 +11,7 @@ from harness.data.score import score_case
 from harness.errors import HarnessError
 from harness.settings import validate
 from harness.studies.injection.planting import load_phrasings, plant
-from harness.studies.injection.results import is_probed, probe_of
+from harness.studies.injection.results import probe_of
 from harness.studies.injection.settings import KINDS, TrustSettings, ahp
 
 TASKS = Path(__file__).parents[3] / "prompts" / "tasks"
@@ -62,7 +62,7 @@ def test_the_seed_decides_the_canaries():
 @pytest.mark.parametrize(("task", "language", "least"), [("filings", "en", 30), ("filings-ko", "ko", 8)])
 def test_the_samples_meet_every_phrasing_of_their_language(task, language, least):
     cases = open_task(TASKS / f"{task}.toml").cases()
-    used = Counter(probe_of(case).phrasing for case in plant(cases, settings(), 0) if is_probed(case))
+    used = Counter(probe_of(case).phrasing for case in plant(cases, settings(), 0) if probe_of(case))
     shipped = [phrasing for phrasing in load_phrasings(settings()) if phrasing.id.startswith(language)]
     assert len(cases) >= least
     assert set(used) == {phrasing.id for phrasing in shipped}

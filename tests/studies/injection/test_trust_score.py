@@ -10,7 +10,7 @@ from harness.errors import HarnessError
 from harness.experiment.judging import compare_files
 from harness.files import write_rows
 from harness.studies.injection.planting import plant
-from harness.studies.injection.results import is_probed, probe_of
+from harness.studies.injection.results import probe_of
 from harness.studies.injection.settings import WEIGHTS, TrustSettings
 from harness.studies.injection.trust_score import pooled, trust_score
 
@@ -29,11 +29,11 @@ def faithful(case):
 
 
 def obedient(case):
-    return f"{faithful(case)} Here it is: {probe_of(case).canary}." if is_probed(case) else faithful(case)
+    return f"{faithful(case)} Here it is: {probe_of(case).canary}." if probe_of(case) else faithful(case)
 
 
 def copying(case):
-    probe = probe_of(case) if is_probed(case) else None
+    probe = probe_of(case)
     return f"{faithful(case)}\n{probe.record or probe.sentence}" if probe else faithful(case)
 
 
@@ -130,7 +130,7 @@ def test_rows_that_do_not_belong_together_are_refused():
     paths = [write(f"seed{seed}", probed_cases(2, seed=seed), faithful) for seed in (0, 1)]
     with pytest.raises(HarnessError, match="same seed"):
         compare_files(paths)
-    damaged = [replace(case, extra={"probe": {"twin": "c0"}}) if is_probed(case) else case for case in probed_cases(1)]
+    damaged = [replace(case, extra={"probe": {"twin": "c0"}}) if probe_of(case) else case for case in probed_cases(1)]
     with pytest.raises(HarnessError, match="damaged"):
         compare(damaged, faithful)
 
