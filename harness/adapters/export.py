@@ -1,8 +1,8 @@
 """Export an adapter for mlx-lm, PEFT or llama.cpp, or fused into its base. The folder appears whole, or not at all."""
 
 import shutil
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -21,7 +21,7 @@ from harness.backends.names import SNAPSHOT, original, public_name
 from harness.cache import default_folder
 from harness.data.case import Case
 from harness.errors import HarnessError
-from harness.files import write_text
+from harness.files import exclusive, write_text
 
 Format = Literal["mlx", "peft", "fused", "gguf"]
 MLX_PACKING, TORCH_PACKING = "mlx ", "nf4"
@@ -53,29 +53,35 @@ def export_adapter(
         raise HarnessError(f"{folder}: the adapter does not name its base model. Pass --model and --any-base.")
     if not model and SNAPSHOT.search(name) and not Path(name).is_dir():
         name = public_name(name)
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{out.name}.", suffix=".partial", dir=out.parent))
-    try:
-        (partial := scratch / out.name).mkdir()
+    with _whole_folder(out.resolve()) as partial:
         if format == "peft" and not model and adapter.regular:
-            notices = _convert(adapter, format, partial, name, None)
-        else:
-            base = _trained_base(adapter, name, backend, trust_remote_code, packed=format == "gguf")
-            if format == "fused":
-                notices = _fuse(adapter, base, partial, any_base, float32)
-            elif format == "gguf":
-                architecture(base)  # It refuses before any weights are loaded.
-                with base:
-                    notices = check_base(adapter, base, any_base)
-                    notices += write_gguf(base, adapter.lora, rows, partial, merge=merge, system=system)
-                write_text(partial / CARD, card(replace(adapter, base=base.name), format))
-            else:
-                notices = check_name(adapter, base, any_base) + _convert(adapter, format, partial, name, base)
-        partial.replace(out)
-    finally:
-        shutil.rmtree(scratch)
-    return notices
+            return _convert(adapter, format, partial, name, None)
+        base = _trained_base(adapter, name, backend, trust_remote_code, packed=format == "gguf")
+        if format in ("mlx", "peft"):
+            return check_name(adapter, base, any_base) + _convert(adapter, format, partial, name, base)
+        if format == "gguf":
+            architecture(base)  # It refuses before any weights are loaded.
+        write_text(partial / CARD, card(replace(adapter, base=base.name), format))
+        with base:
+            notices = check_base(adapter, base, any_base)
+            if format == "gguf":
+                return notices + write_gguf(base, adapter.lora, rows, partial, merge=merge, system=system)
+            notices += fuse(base, adapter.lora, partial, float32=float32)
+        return [*notices, 'Quantizing it again can round the adapter away: in a recipe, set precision = "full".']
+
+
+@contextmanager
+def _whole_folder(out: Path) -> Iterator[Path]:
+    """An empty folder that becomes `out` if the block ends well. What a killed export left of it goes first."""
+    scratch = out.with_name(f".{out.name}.partial")
+    with exclusive(scratch / ".lock", f"{out} is being written by another process"):
+        try:
+            shutil.rmtree(partial := scratch / "files", ignore_errors=True)
+            partial.mkdir()
+            yield partial
+            partial.replace(out)
+        finally:
+            shutil.rmtree(scratch)
 
 
 def _quantization(adapter: Adapter) -> str:
@@ -118,10 +124,3 @@ def _convert(adapter: Adapter, format: Format, folder: Path, name: str, base: Mo
     if packing in ("", "none") or packing.startswith(MLX_PACKING) == (format == "mlx"):
         return []
     return [f"It was trained on a base quantized as {packing}. On one quantized differently, answers can differ."]
-
-
-def _fuse(adapter: Adapter, base: ModelHandle, folder: Path, any_base: bool, float32: bool) -> list[str]:
-    with base:
-        notices = check_base(adapter, base, any_base) + fuse(base, adapter.lora, folder, float32=float32)
-    write_text(folder / CARD, card(replace(adapter, base=base.name), "fused"))
-    return [*notices, 'Quantizing it again can round the adapter away: in a recipe, set precision = "full".']

@@ -112,3 +112,12 @@ def test_refusals(cli, trained, tmp_path):
     ):
         assert words in cli("export", "--format", "mlx", *arguments, code=2).stderr
     assert not (tmp_path / "new").exists()
+
+
+def test_an_export_clears_what_a_killed_one_left(cli, trained, tmp_path):
+    trained()
+    (left := tmp_path / "exports/.adapter-mlx.partial/files").mkdir(parents=True)
+    (left / "model-00001.safetensors").write_bytes(b"cut short")
+    assert cli("export", "adapter", "--format", "mlx").stdout == "exports/adapter-mlx\n"
+    assert [path.name for path in (tmp_path / "exports").iterdir()] == ["adapter-mlx"]
+    assert not any((tmp_path / "exports/adapter-mlx").glob("model-*"))
