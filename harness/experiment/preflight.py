@@ -1,5 +1,6 @@
 """Before any weights are loaded: say everything that a run will do to the data, and list every blocker at once."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -92,6 +93,10 @@ class Preflight:
                 base = open_base(recipe, model, self.cache)
                 base.planner.require_weights()
                 bases[model] = base
+        cases = [case for split in self.splits[:1] for case in (*split.train, *split.evaluation)]
+        for name, arm in recipe.arms.items():
+            with self.check():
+                _require_evidence_shown(name, cases, arm.system)
         if evaluates and self.splits:
             with self.check():
                 self._fit_cases([(bases[model], local[name]) for name, model in models.items() if model in bases])
@@ -250,6 +255,28 @@ class Preflight:
                 "that it never saw as `unseen` under [split]."
             )
         check_holdout(given.rows, unseen)
+
+
+def _require_evidence_shown(name: str, cases: Sequence[Case], system: str | None) -> None:
+    """Refuse an arm whose prompts mostly lack the figures that its targets take from the evidence.
+
+    It would be trained to invent them, and judged against a text that it never saw.
+    """
+    lacking, stating = [], 0
+    for case in cases:
+        if case.grounded and (figures := _figures(case.target or "") & _figures(case.evidence)):
+            shown = _figures(" ".join(turn["content"] for turn in with_system(case.messages, system)))
+            lacking += [case] if figures.isdisjoint(shown) else []
+            stating += 1
+    if 2 * len(lacking) > stating:
+        what = "The prompt lacks" if system is None else f"Under the `system` of the arm '{name}', the prompt lacks"
+        found = about(f"{what} the figures of the evidence", lacking)
+        raise HarnessError(f"{found} Put the evidence in the user's turn, or in a `context` field, which is shown.")
+
+
+def _figures(text: str) -> set[str]:
+    """Single digits are left out, since they number lists and documents."""
+    return set(re.findall(r"\d[\d.,]*\d", text))
 
 
 def _shown(case: Case, system: str | None) -> Case:

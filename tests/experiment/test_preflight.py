@@ -129,3 +129,15 @@ def test_an_ample_budget_times_the_real_model_and_changes_nothing(cli, depot_row
 @pytest.mark.parametrize("text", ["10", "soon", "0m", "1..5h"])
 def test_a_budget_needs_a_time_with_its_unit(cli, text):
     assert "budget" in cli("run", "rows.jsonl", "--budget", text, code=2).stderr
+
+
+def test_evidence_that_the_model_is_never_shown_stops_the_run(cli, depot_rows, tiny_model):
+    asked = [{"role": "user", "content": "Report on the depot."}]
+    rows = [{"topic": row["topic"], "messages": asked, "completion": row["completion"]} for row in depot_rows]
+    write_rows(Path("apart.jsonl"), [a | {"evidence": b["prompt"]} for a, b in zip(rows, depot_rows, strict=True)])
+    assert "prompt lacks the figures" in cli("train", "apart.jsonl", "--model", tiny_model, code=2).stderr
+    write_rows(Path("system.jsonl"), [a | {"system": b["prompt"]} for a, b in zip(rows, depot_rows, strict=True)])
+    brief = ["--set", 'arms.brief={system="Be brief."}']
+    said = cli("run", "system.jsonl", "--model", tiny_model, *brief, *QUICK, code=2).stderr
+    assert "`system` of the arm 'brief'" in said
+    assert "things stop" not in said
