@@ -72,4 +72,4 @@ def file_digest(path: Path) -> str:
 def code_digest(*packages: str) -> str:
     """A hash of these parts of harness itself. An install from git changes them without changing the version."""
     files = sorted(file for package in packages for file in Path(__file__).with_name(package).rglob("*"))
-    return digest([file_digest(file) for file in files if file.suffix in (".py", ".toml")])
+    return digest([file_digest(file) for file in files if file.suffix in (".py", ".toml", ".json")])

@@ -5,13 +5,12 @@ from pathlib import Path
 import click
 
 from harness.cache import CACHES, clear, default_folder, usage
+from harness.cli.options import FOLDER
 
 
 @click.command("cache")
 @click.option("--clear", "caches", type=click.Choice([*CACHES, "all"]), multiple=True, help="Empty this cache.")
-@click.option(
-    "--folder", type=click.Path(file_okay=False, path_type=Path), help="[default: $HARNESS_CACHE, or ~/.cache/harness]"
-)
+@click.option("--folder", type=FOLDER, help="[default: $HARNESS_CACHE, or ~/.cache/harness]")
 def command(caches: tuple[str, ...], folder: Path | None) -> None:
     """List or clear the caches. Clearing them loses no run and no adapter, only time.
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from harness.cli.run import FOLDER, close, determinism_option, json_option, run_overrides
+from harness.cli.options import FOLDER
+from harness.cli.run import close, determinism_option, json_option, run_overrides
 from harness.cli.supervisor import on_all_ranks
 from harness.experiment.workspace import FIRST_DEMO, demos, lay_out
 

@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 
 from harness.backends import NAMES
+from harness.cli.options import FILE
 from harness.progress import printable
 
 
 @click.command("doctor")
-@click.argument("recipe", type=click.Path(exists=True, dir_okay=False, path_type=Path), required=False)
+@click.argument("recipe", type=FILE, required=False)
 @click.option("--backend", type=click.Choice(NAMES), help="Check this backend, not the recipe's.")
 @click.option("--model", metavar="NAME", help="Check this model, not the recipe's.")
 @click.pass_context

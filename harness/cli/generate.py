@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from harness.cli.options import CASES, adapter_option, any_base_option, column_option, marker_option
-from harness.cli.overrides import RECIPE, override_options, toml_value
+from harness.cli.options import CASES, FILE, adapter_option, any_base_option, column_option, marker_option
+from harness.cli.overrides import override_options, toml_pairs
 from harness.errors import HarnessError
 
 
@@ -14,7 +14,7 @@ from harness.errors import HarnessError
 @click.argument("cases", type=CASES)
 @adapter_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: standard output]")
-@click.option("--recipe", type=RECIPE, help="Take the model and [generate] from this recipe.")
+@click.option("--recipe", type=FILE, help="Take the model and [generate] from this recipe.")
 @override_options("model", "backend", "generate.max_tokens", "generate.batch_size")
 @any_base_option
 @click.option("--server", metavar="URL", help="Ask --model on this OpenAI-compatible server, and load no model.")
@@ -24,6 +24,7 @@ from harness.errors import HarnessError
     "server_options",
     multiple=True,
     metavar="KEY=VALUE",
+    callback=toml_pairs,
     help="Set another of a server's keys, as in concurrency=1 or timeout=900. Repeatable.",
 )
 @column_option
@@ -38,7 +39,7 @@ def command(
     any_base: bool,
     server: str | None,
     api_key_env: str | None,
-    server_options: tuple[str, ...],
+    server_options: dict[str, object],
     columns: dict[str, str],
     markers: tuple[str, ...],
     overwrite: bool,
@@ -56,20 +57,15 @@ def command(
 
     from harness.data.rows.reader import read_cases
     from harness.data.rows.shapes import case_to_row
+    from harness.data.rows.writing import check_free
     from harness.experiment.recipe import ArmSettings
     from harness.experiment.stages import generate_answers, recipe_with_adapter
     from harness.files import write_text
     from harness.generation.server import ServerSettings
     from harness.settings import validate
 
-    if out and out.exists() and cases.exists() and out.samefile(cases):
-        raise HarnessError(f"{out}: this is the input. Write the answers to another file.")
-    served: dict[str, object] = {
-        "server": server,
-        "model": server and overrides.get("model"),
-        "api_key_env": api_key_env,
-    }
-    served |= {key.strip(): toml_value(text) for key, _, text in (pair.partition("=") for pair in server_options)}
+    check_free([out] if out else [], [cases], overwrite=True)
+    served = {"server": server, "model": server and overrides.get("model"), "api_key_env": api_key_env} | server_options
     arm = validate(ArmSettings, dict(validate(ServerSettings, served)) | {"adapter": adapter})
     settings, trained = recipe_with_adapter(recipe, overrides, adapter)
     answers = generate_answers(settings, list(read_cases(cases, columns, markers)), trained, arm, any_base=any_base)

@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from harness.backends.machine import apple_silicon
+from harness.cli.options import FOLDER
 from harness.experiment.workspace import SMALL_MODEL, lay_out, starter_recipe
 from harness.progress import say
 
 
 @click.command("init")
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 @click.option("--model", metavar="NAME", help="The recipe's model. [default: Qwen2.5-7B; without a GPU, SmolLM2-135M]")
 def command(folder: Path, model: str | None) -> None:
     """Lay out a workspace: recipe.toml, the sample vaults, prompts/ and adapters/. Existing files stay as they are.

@@ -5,13 +5,20 @@ from pathlib import Path
 
 import click
 
-from harness.cli.options import CASES, column_option, marker_option, overwrite_option, vocabulary_option
+from harness.cli.options import (
+    CASES,
+    column_option,
+    marker_option,
+    overwrite_option,
+    ungrounded_option,
+    vocabulary_option,
+)
 
 
 @click.command()
 @click.argument("data", type=CASES)
 @click.option("--by", multiple=True, metavar="FIELD", help="Also show shares by this field, as meta.type. Repeatable.")
-@click.option("--ungrounded", is_flag=True, help="Declare the rows calculations or knowledge questions.")
+@ungrounded_option
 @click.option(
     "--eval", "evaluation", multiple=True, type=CASES, metavar="FILE", help="Look for overlap with these cases."
 )

@@ -15,7 +15,7 @@ GROUPS = {
     "Everyday": {
         "demo": "Train and judge a small real model on sample data.",
         "init": "Lay out a workspace that runs as it is.",
-        "run": "Go from your rows, or a recipe, to a verdict.",
+        "run": "Go from notes, rows or a recipe to an adapter and a verdict.",
         "explain": "Show why one answer passed or was flagged.",
         "doctor": "Check this machine, and print what a bug report needs.",
     },
@@ -27,14 +27,14 @@ GROUPS = {
         "audit": "Test the scorer on your own data.",
     },
     "One stage at a time": {
-        "build": "Turn a vault and a task into cases.",
+        "build": "Turn notes, or a task, into cases.",
         "split": "Hold out whole topics.",
         "train": "Train a LoRA adapter.",
         "generate": "Answer cases greedily.",
     },
     "Afterwards": {
-        "write": "Write one verified report from the vault.",
-        "export": "Convert an adapter for mlx-lm or PEFT, or fuse it.",
+        "write": "Write one verified report from your notes.",
+        "export": "Convert an adapter for Ollama, mlx-lm or PEFT, or fuse it.",
         "cache": "List or clear the caches.",
     },
 }

@@ -17,6 +17,8 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str
 
 CASES = click.Path(allow_dash=True, path_type=Path)
 """The type of an argument that goes to the reader, which has its own messages for a bad path."""
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 column_option = click.option(
     "--column",
@@ -38,8 +40,11 @@ vocabulary_option = click.option(
     "vocabularies",
     multiple=True,
     metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="A file of your field's words for the scorer. Repeatable.",
+)
+ungrounded_option = click.option(
+    "--ungrounded", is_flag=True, help="The rows are calculations or knowledge questions, not answers from evidence."
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is there already.")
 adapter_option = click.option(

@@ -1,12 +1,15 @@
 """Flags that override a recipe. Each is declared from the recipe's own field, so its help and default stand once."""
 
+import re
 import tomllib
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from harness.cli.options import FILE, column_option, marker_option, ungrounded_option, vocabulary_option
 from harness.data.settings import DataSettings
 from harness.experiment.recipe import Recipe
 from harness.generation.settings import GenerateSettings
@@ -14,52 +17,48 @@ from harness.training.settings import TrainSettings
 
 F = TypeVar("F", bound=Callable[..., Any])
 TABLES: dict[str, Any] = {"": Recipe, "data": DataSettings, "train": TrainSettings, "generate": GenerateSettings}
-TRAINING = [
-    f"train.{key}" for key in ("steps", "epochs", "rank", "layers", "learning_rate", "batch_size", "max_length")
-]
-RECIPE = click.Path(exists=True, dir_okay=False, path_type=Path)
+TRAINING = (
+    *("model", "backend", "seed", "budget", "train.steps", "train.epochs", "train.rank", "train.layers"),
+    *("train.learning_rate", "train.batch_size", "train.max_length", "generate.max_tokens", "data.unsupported"),
+)
+TEXTS = {"model": "NAME", "budget": "TIME", "backend": "[auto|mlx|torch|cuda]", "unsupported": "[trim|stop|drop|keep]"}
+"""The keys whose value is text, each with its placeholder in the help."""
 
 
 def toml_value(text: str) -> object:
-    """A TOML value; anything else is text."""
+    """A TOML value, or a number such as .05; anything else is text."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        return tomllib.loads(f"value = {'0' * bool(re.match(r'[.][0-9]', text))}{text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
 
 
-def _store(key: str) -> Callable[[click.Context, click.Parameter, Any], None]:
-    def store(context: click.Context, _: click.Parameter, text: str | None) -> None:
-        if text is not None:
-            context.params.setdefault("overrides", {})[key] = text if key in ("model", "budget") else toml_value(text)
-
-    return store
-
-
-def _store_pairs(context: click.Context, _: click.Parameter, pairs: tuple[str, ...]) -> None:
-    overrides = context.params.setdefault("overrides", {})
-    for key, equals, text in (pair.partition("=") for pair in pairs):
-        if not (key and equals):
-            raise click.BadParameter("write KEY=VALUE, as in train.steps=60.")
-        overrides[key.strip()] = toml_value(text.strip())
+def toml_pairs(_: click.Context, option: click.Parameter, values: Sequence[str]) -> dict[str, object]:
+    """The callback of a repeatable KEY=VALUE. Where the help shows KEY[=VALUE], a bare key is true."""
+    pairs = [value.partition("=") for value in values]
+    if not all(key.strip() and (equals or option.metavar == "KEY[=VALUE]") for key, equals, _ in pairs):
+        raise click.BadParameter("write KEY=VALUE, as the help shows.")
+    return {key.strip(): toml_value(text.strip()) if equals else True for key, equals, text in pairs}
 
 
-def _store_teach(context: click.Context, _: click.Parameter, value: bool | None) -> None:
-    if value is not None:
-        context.params.setdefault("overrides", {})["teach"] = value
+def override_options(*keys: str, defaults: bool = True) -> Callable[[F], F]:
+    """A flag for each dotted recipe key, and --set for all others. The command gets them as `overrides`."""
+    options = []
+    for key in keys:
+        table, _, name = key.rpartition(".")
+        field = TABLES[table].model_fields[name]
+        default = f" [default: {field.default}]" if defaults and field.default not in (None, 0) else ""
+        settings = {"metavar": TEXTS.get(name, "N"), "type": str if name in TEXTS else toml_value}
+        options.append(_override(f"--{name.replace('_', '-')}", key, help=f"{field.description}{default}", **settings))
+    text = "Set any recipe key, as in train.dropout=0.05. Repeatable."
+    return _together(*options, _override("--set", None, multiple=True, metavar="KEY=VALUE", help=text))
 
 
-def training_options(*keys: str, defaults: bool = True) -> Callable[[F], F]:
-    """The flags that every command that trains has, after those for `keys`."""
-    teach = click.option(
-        "--teach/--no-teach",
-        default=None,
-        expose_value=False,
-        callback=_store_teach,
-        help="Make and vary the training rows, and correct the model's mistakes. [default: where there are only notes]",
-    )
-    options = override_options("model", "backend", "seed", *keys, *TRAINING, "data.unsupported", defaults=defaults)
-    return lambda command: teach(options(command))
+def training_options(*keys: str) -> Callable[[F], F]:
+    """The flags of every command that trains, and those for `keys`."""
+    text = "Make and vary the training rows, and correct the model's mistakes. [default: where there are only notes]"
+    teach = _override("--teach/--no-teach", "teach", default=None, help=text)
+    return _together(teach, override_options(*TRAINING, *keys, defaults=False))
 
 
 def data_overrides(
@@ -71,28 +70,31 @@ def data_overrides(
     return {key: value for key, value in given.items() if value}
 
 
-def override_options(*keys: str, defaults: bool = True) -> Callable[[F], F]:
-    """A flag for each dotted recipe key, and --set for all others. The command gets them as `overrides`."""
+def _override(flag: str, key: str | None, **settings: Any) -> Callable[[F], F]:
+    """An option that puts its value into `overrides`: under `key`, or with no key its KEY=VALUE pairs."""
+    return click.option(flag, expose_value=False, callback=partial(_store, key), **settings)
 
+
+def _store(key: str | None, context: click.Context, option: click.Parameter, value: Any) -> None:
+    overrides = context.params.setdefault("overrides", {})
+    if value is not None:
+        overrides |= {key: value} if key else toml_pairs(context, option, value)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
-        help_ = "Set any recipe key, as in train.dropout=0.05. Repeatable."
-        command = click.option(
-            "--set", multiple=True, metavar="KEY=VALUE", expose_value=False, callback=_store_pairs, help=help_
-        )(command)
-        for key in reversed(keys):
-            table, _, name = key.rpartition(".")
-            field = TABLES[table].model_fields[name]
-            default = f" [default: {field.default}]" if defaults and field.default not in (None, 0) else ""
-            metavar = {
-                "model": "NAME",
-                "budget": "TIME",
-                "backend": "[auto|mlx|torch|cuda]",
-                "data.unsupported": "[trim|stop|drop|keep]",
-            }.get(key, "N")
-            flag = f"--{name.replace('_', '-')}"
-            command = click.option(
-                flag, metavar=metavar, expose_value=False, callback=_store(key), help=f"{field.description}{default}"
-            )(command)
+        for option in reversed(options):
+            command = option(command)
         return command
 
     return decorate
+
+
+data_options = _together(
+    click.option("--recipe", type=FILE, help="Take every setting but [data] from this recipe."),
+    ungrounded_option,
+    column_option,
+    marker_option,
+    vocabulary_option,
+)
+"""How `run` and `train` read their DATA."""

@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
-from harness.cli.overrides import data_overrides, training_options
+from harness.cli.options import CASES, FOLDER
+from harness.cli.overrides import data_options, data_overrides, training_options
 from harness.cli.supervisor import on_all_ranks
 from harness.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness.stats.comparison import Comparison
 
-FOLDER = click.Path(file_okay=False, path_type=Path)
-run_overrides = training_options("budget", "seeds", "folds", "generate.max_tokens", defaults=False)
+run_overrides = training_options("seeds", "folds")
 determinism_option = click.option(
     "--check-determinism", is_flag=True, help="Generate a sample again past every cache, also at batch size 1."
 )
@@ -36,9 +35,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the su
     help="What it was trained on, to verify the holdout. Repeatable.",
 )
 @run_overrides
-@column_option
-@marker_option
-@vocabulary_option
+@data_options
 @determinism_option
 @click.option("--gate", is_flag=True, help="Exit 1 unless the recipe's gates are met.")
 @json_option
@@ -49,6 +46,8 @@ def command(
     adapter: Path | None,
     trained_on: tuple[Path, ...],
     overrides: dict[str, Any],
+    recipe: Path | None,
+    ungrounded: bool,
     columns: dict[str, str],
     markers: tuple[str, ...],
     vocabularies: tuple[Path, ...],
@@ -58,7 +57,7 @@ def command(
 ) -> None:
     """Go from a recipe or data to a verdict: split, lint, train, generate, score, compare, report.
 
-    DATA is a folder of notes, a file of rows, a data folder or a task, and gets the default recipe. The same
+    DATA is a folder of notes, a file of rows, an mlx-lm data folder, a hub data set or a task. The same
     command goes on after an interruption. After a change it redoes only what depends on it, and keeps the earlier
     results and adapters.
 
@@ -70,18 +69,18 @@ def command(
       harness run test.jsonl --adapter adapters/mine --trained-on train.jsonl
     """
     from harness.adapters.store import read_adapter
-    from harness.experiment.recipe import is_recipe, recipe_for
+    from harness.experiment.recipe import is_recipe, located, recipe_for
     from harness.experiment.runner import run_recipe
 
     given = data_overrides(columns, markers, vocabularies)
     if trained_on and not adapter:
         raise HarnessError("--trained-on describes an adapter. Name that with --adapter.")
     if adapter:
-        tuned = {"adapter": adapter.resolve(), "trained_on": [path.resolve() for path in trained_on]}
+        tuned = {"adapter": adapter.resolve(), "trained_on": list(map(located, trained_on))}
         given |= {"arms": {"base": {}, "tuned": tuned}, "compare.primary": None}
-        if not is_recipe(data) and (base := read_adapter(adapter).base):
+        if not (recipe or is_recipe(data)) and (base := read_adapter(adapter).base):
             given["model"] = base
-    settings = recipe_for(data, given | overrides, "eval" if adapter else "cases")
+    settings = recipe_for(data, given | overrides, "eval" if adapter else "cases", recipe, grounded=not ungrounded)
     out = out or Path("runs", settings.name)
     comparison = run_recipe(settings, out, check_determinism=check_determinism)
     close(comparison, out, as_json)

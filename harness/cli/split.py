@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness.cli.options import CASES, column_option, marker_option, overwrite_option
+from harness.cli.options import CASES, FOLDER, column_option, marker_option, overwrite_option
 from harness.progress import printable, say
 from harness.wording import counted
 
@@ -24,11 +24,7 @@ def _unseen(values: tuple[str, ...]) -> list[str] | float | None:
 
 @click.command()
 @click.argument("data", type=CASES)
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder to write. Without it, only show the split.",
-)
+@click.option("--out", type=FOLDER, help="The folder to write. Without it, only show the split.")
 @click.option(
     "--unseen",
     multiple=True,
@@ -63,28 +59,20 @@ def command(
     """
     from harness.cli.overrides import data_overrides, toml_value
     from harness.data.rows.writing import check_free, part_files, write_folder
-    from harness.data.settings import DataSettings
-    from harness.data.splits.split import make_splits
+    from harness.experiment.inputs import open_builder, recipe_splits
     from harness.experiment.recipe import recipe_for
-    from harness.experiment.studies import row_generators
-    from harness.synthesis.requests import make_task
+    from harness.scoring import load_vocabulary
 
-    choices = {
-        "split.unseen": _unseen(unseen),
-        "split.seen": seen and toml_value(f"0{seen}" if seen[0] == "." else seen),
-        "seed": seed,
-        "folds": folds,
-    }
+    choices = {"split.unseen": _unseen(unseen), "split.seen": seen and toml_value(seen), "seed": seed, "folds": folds}
     given = {key: value for key, value in choices.items() if value is not None}
     recipe = recipe_for(data, data_overrides(columns, markers) | given)
-    settings = recipe.data or DataSettings()
     names = [f"fold-{number}" for number in range(recipe.folds)] or [""]
-    if out:
+    if out and (settings := recipe.data):
         named = (*settings.cases, *settings.train, *settings.validation, *settings.eval)
         inputs = [source.path for source in named if source.path]
         check_free([file for name in names for file in part_files(out / name)], inputs, overwrite)
-    builder, notices = make_task(settings.notes) if settings.notes else (None, [])
-    splits = make_splits(settings, recipe.split, recipe.seed, recipe.folds, (), row_generators(), builder)
+    builder, notices = open_builder(recipe, None, load_vocabulary(recipe.vocabulary))
+    splits = recipe_splits(recipe, builder)
     for name, split in zip(names, splits, strict=True):
         if out:
             write_folder(out / name, split.train, split.validation, split.evaluation)

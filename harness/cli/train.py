@@ -5,25 +5,16 @@ from typing import Any
 
 import click
 
-from harness.cli.options import CASES, column_option, marker_option, vocabulary_option
-from harness.cli.overrides import RECIPE, data_overrides, training_options
+from harness.cli.options import CASES, FOLDER
+from harness.cli.overrides import data_options, data_overrides, training_options
 from harness.cli.supervisor import on_all_ranks
-from harness.errors import HarnessError
 
 
 @click.command("train")
 @click.argument("data", type=CASES)
-@click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), help="The adapter's folder. [default: adapters/NAME]"
-)
-@click.option("--recipe", type=RECIPE, help="Take the model and [train] from this recipe.")
-@training_options("budget")
-@click.option(
-    "--ungrounded", is_flag=True, help="The rows are calculations or knowledge questions, so do not lint them."
-)
-@column_option
-@marker_option
-@vocabulary_option
+@click.option("--out", type=FOLDER, help="The adapter's folder. [default: adapters/NAME]")
+@training_options()
+@data_options
 @click.option("--overwrite", is_flag=True, help="Replace an adapter that was trained from other inputs.")
 @on_all_ranks
 def command(
@@ -39,27 +30,20 @@ def command(
 ) -> None:
     """Lint DATA, train a LoRA adapter on it, and print the adapter's folder.
 
-    DATA is a file of rows, a folder of notes, a folder from `harness split` or for mlx-lm, a task or a recipe.
-    The same command goes on after an interruption.
+    DATA is a file of rows, an mlx-lm data folder or a hub data set; or a folder of notes, a task or a recipe, whose
+    unseen topics are held out as in `harness run`. The same command goes on after an interruption.
 
     \b
     Example:
       harness train data --out adapters/reports --steps 200
     """
-    from harness.data.notes.folder import is_notes_folder
-    from harness.experiment.recipe import load_recipe, recipe_for
+    from harness.experiment.recipe import data_key, recipe_for
     from harness.experiment.stages import train_adapter
 
-    overrides = data_overrides(columns, markers, vocabularies) | overrides
-    overrides = {"arms": {"tuned": {"train": True}}, "compare": {}} | overrides
-    if data.suffix.lower() == ".toml" or is_notes_folder(data):
-        if recipe or ungrounded:
-            raise HarnessError(f"{data}: --recipe and --ungrounded go with a file of rows. Set them in a recipe.")
-        settings = recipe_for(data, overrides)
-        name = settings.name
-    else:
-        path = data if str(data) == "-" else data.resolve()
-        rows = {"train": [{"path": path, "grounded": not ungrounded}]}
-        settings = load_recipe(recipe, {"data": rows, "split": {}, "folds": 0, "seeds": 1} | overrides)
-        name = settings.name if recipe else path.stem.strip("-") or "tuned"
+    is_rows = data_key(data, "train") == "train"
+    one_adapter = {"arms": {"tuned": {"train": True}}, "compare": {}}
+    unsplit = {"split": {}, "folds": 0, "seeds": 1} if is_rows else {}
+    given = one_adapter | unsplit | data_overrides(columns, markers, vocabularies) | overrides
+    settings = recipe_for(data, given, "train", recipe, grounded=not ungrounded)
+    name = (data.absolute().stem.strip("-") or "tuned") if is_rows and not recipe else settings.name
     click.echo(train_adapter(settings, (out or settings.adapters / name).resolve(), overwrite=overwrite))

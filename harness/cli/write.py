@@ -5,24 +5,21 @@ from typing import Any
 
 import click
 
-from harness.cli.options import adapter_option, any_base_option
-from harness.cli.overrides import RECIPE, override_options, toml_value
+from harness.cli.options import FILE, adapter_option, any_base_option
+from harness.cli.overrides import override_options, toml_pairs
 from harness.errors import HarnessError
 
 WORKSPACE_RECIPE = Path("recipe.toml")
 
 
-def _guards(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, object]:
-    pairs = (value.partition("=") for value in values)
-    return {key.strip(): toml_value(text.strip()) if equals else True for key, equals, text in pairs}
-
-
 @click.command("write")
 @click.argument("request")
 @adapter_option
-@click.option("--task", type=RECIPE, help="The task file, which names the vault. [default: the recipe's]")
 @click.option(
-    "--recipe", type=RECIPE, help="Gives the task, model and vocabulary. [default without --task: recipe.toml]"
+    "--task", type=click.Path(exists=True, path_type=Path), help="A task, or a folder of notes. [default: the recipe's]"
+)
+@click.option(
+    "--recipe", type=FILE, help="Gives the notes, model and vocabulary. [default without --task: recipe.toml]"
 )
 @click.option("--note", "notes", multiple=True, metavar="ID", help="Use this note, and retrieve none. Repeatable.")
 @click.option(
@@ -30,7 +27,7 @@ def _guards(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> d
     "guards",
     multiple=True,
     metavar="KEY[=VALUE]",
-    callback=_guards,
+    callback=toml_pairs,
     help="Set a guard, as in route=fallback. Repeatable. [default: grounded, verify=withhold, confidence]",
 )
 @override_options("model", "backend", "generate.max_tokens")
@@ -47,13 +44,13 @@ def command(
     any_base: bool,
     as_json: bool,
 ) -> None:
-    """Write a report on REQUEST, a subject, from the vault's best notes, under guards, and verify it.
+    """Write a report on REQUEST, a subject, from the notes that match it best, under guards, and verify it.
 
     The report goes to standard output. What the scorer found and what the guards did goes to standard error.
 
     \b
     Example:
-      harness write "liver findings in the dog study" --adapter adapters/recipe-tuned
+      harness write "liver findings in the dog study" --task notes --adapter adapters/notes-tuned
     """
     from harness.cli.score import echo_json
     from harness.data.rows.shapes import case_to_row
@@ -66,10 +63,8 @@ def command(
     if not (task or recipe) and WORKSPACE_RECIPE.is_file():
         recipe = WORKSPACE_RECIPE
     settings, trained = recipe_with_adapter(recipe, overrides, adapter)
-    if not (task := task or (settings.data.task if settings.data else None)):
-        raise HarnessError(
-            "No task names a vault to write from. Pass --task FILE, or run this in a `harness init` folder."
-        )
+    if not (task := task or (settings.data.task or settings.data.notes if settings.data else None)):
+        raise HarnessError("There are no notes to write from. Pass their folder, or a task file, as --task.")
     case, score = write_report(settings, request_case(task, request, notes), trained, guards, any_base=any_base)
     if as_json:
         echo_json(case_to_row(case) | score.to_json())

@@ -125,8 +125,8 @@ def _file_key(jobs: Sequence[GenerationJob], vocabulary: Vocabulary) -> str:
 
 def answer_key(inputs: object, arm: ArmSettings, vocabulary: Vocabulary) -> str:
     """The key of a file of answers. `inputs` names its generators and their cases."""
-    words = [vocabulary.key, code_digest("scoring")] if arm.guards.consult_scorer else []
-    return digest(inputs, arm.system, arm.guards.model_dump(mode="json"), words)
+    code = [vocabulary.key, code_digest("scoring", "guards")] if arm.guards.active else []
+    return digest(inputs, arm.system, arm.guards.model_dump(mode="json"), code)
 
 
 def stage_rows(cases: Sequence[Case], folder: RunFolder) -> str:

@@ -84,20 +84,19 @@ def open_builder(recipe: Recipe, task: Path | None, vocabulary: Vocabulary) -> t
     return open_task(task), notices
 
 
-def split_cases(recipe: Recipe, builder: Builder | None, trained_rows: Sequence[Case] = ()) -> list[Split]:
-    """The recipe's split, or its folds, with the cases that its studies add."""
+def recipe_splits(recipe: Recipe, builder: Builder | None, trained_rows: Sequence[Case] = ()) -> list[Split]:
+    """The recipe's split, or one for each of its folds."""
     if recipe.data is None:
         raise HarnessError('The recipe has no [data] table. Add one, with notes = "FOLDER" or cases = "FILE".')
-    splits = make_splits(
-        recipe.data,
-        recipe.split,
-        recipe.seed,
-        recipe.folds,
-        trained_rows,
-        row_generators(),
-        builder,
-        taught=any(arm.teach for arm in recipe.arms.values()),
+    taught = any(arm.teach for arm in recipe.arms.values())
+    return make_splits(
+        recipe.data, recipe.split, recipe.seed, recipe.folds, trained_rows, row_generators(), builder, taught=taught
     )
+
+
+def split_cases(recipe: Recipe, builder: Builder | None = None, trained_rows: Sequence[Case] = ()) -> list[Split]:
+    """The same, with each case's fold, and with the cases that the recipe's studies add."""
+    splits = recipe_splits(recipe, builder, trained_rows)
     if recipe.folds:
         splits = [
             replace(split, evaluation=[replace(case, fold=fold) for case in split.evaluation])

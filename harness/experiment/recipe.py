@@ -13,6 +13,7 @@ from harness.audit.judge import JudgeSettings
 from harness.backends.handle import FROZEN_GB
 from harness.data.notes.folder import is_notes_folder
 from harness.data.notes.tasks import is_task
+from harness.data.rows.tables import is_hub_name
 from harness.data.settings import DataSettings, Sources, SplitSettings, Unsupported
 from harness.errors import HarnessError
 from harness.experiment.studies import study_tables
@@ -196,12 +197,31 @@ def is_recipe(path: Path) -> bool:
     return path.suffix.lower() == ".toml" and not is_task(path)
 
 
-def recipe_for(path: Path, overrides: Mapping[str, Any], rows_as: str = "cases") -> Recipe:
-    """The recipe at `path`, or the default one over the task, notes or rows there. `rows_as` is their key in [data]."""
-    if is_recipe(path):
+def data_key(path: Path, rows_as: str) -> str | None:
+    """The key of [data] that takes what lies at `path`, which is `rows_as` for rows. None for a recipe."""
+    if path.suffix.lower() == ".toml":
+        return None if is_recipe(path) else "task"
+    return "notes" if is_notes_folder(path) else rows_as
+
+
+def recipe_for(
+    path: Path, overrides: Mapping[str, Any], rows_as: str = "cases", base: Path | None = None, *, grounded: bool = True
+) -> Recipe:
+    """The recipe at `path`; or, over the task, notes or rows there, the recipe `base` or else the default one."""
+    key = data_key(path, rows_as)
+    if not grounded and key != rows_as:
+        raise HarnessError(f"{path}: --ungrounded goes with rows. In a recipe, give their source grounded = false.")
+    if key is None:
+        if base:
+            raise HarnessError(f"{path}: is a recipe itself. Leave out --recipe.")
         return load_recipe(path, overrides)
-    key = "task" if path.suffix.lower() == ".toml" else "notes" if is_notes_folder(path) else rows_as
-    return load_recipe(None, {"name": _name_of(path), f"data.{key}": path, **overrides})
+    data = {"path": located(path), "grounded": grounded} if key == rows_as else located(path)
+    return load_recipe(base, {"data": {key: data}} | ({} if base else {"name": _name_of(path)}) | dict(overrides))
+
+
+def located(path: Path) -> Path:
+    """A path from the command line, which a recipe must not take as relative to itself. '-' and hub names stay."""
+    return path if str(path) == "-" or is_hub_name(path) else path.resolve()
 
 
 def _name_of(path: Path) -> str:

@@ -29,6 +29,7 @@ from harness.guards.settings import GuardSettings
 from harness.progress import command_started, say
 from harness.scoring import Score, load_vocabulary
 from harness.settings import validate
+from harness.synthesis.requests import make_task
 from harness.training.adapter_store import TrainedAdapter, open_adapter
 
 
@@ -90,11 +91,11 @@ def generate_answers(
 GUARDS = {"grounded": True, "verify": "withhold", "confidence": True}
 
 
-def request_case(task_path: Path, subject: str, names: Sequence[str] = ()) -> Case:
-    """The task's case for a subject, over the named notes or else those that retrieval finds."""
+def request_case(path: Path, subject: str, names: Sequence[str] = ()) -> Case:
+    """The case for a subject, over the named notes or else the retrieved ones. `path` is a task or a folder."""
     if not subject.strip():
         raise HarnessError("The request is empty. Say what the report is about.")
-    task = load_task(task_path)
+    task = make_task(path)[0].task if path.is_dir() else load_task(path)
     vault = read_notes(task)
     for name in names:
         if name not in vault:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.cli.main import COMMANDS
+from harness.cli.main import COMMANDS, main
 from harness.files import write_rows
 
 
@@ -102,3 +102,24 @@ def test_training_killed_at_its_very_end_is_finished_by_the_same_command(train):
     Path("adapters/data.trained-on.jsonl").rename("adapters/.data.trained-on.jsonl.7.partial")
     train("--steps", 1)
     assert sorted(Path("adapters").rglob("*")) == whole
+
+
+def test_run_and_train_take_the_same_training_flags():
+    run, train = ({option.opts[0] for option in main.get_command(None, name).params} for name in ("run", "train"))
+    assert train - run == {"--overwrite"}
+    judging = {"--adapter", "--trained-on", "--seeds", "--folds", "--check-determinism", "--gate", "--json"}
+    assert run - train == judging
+
+
+def test_a_recipe_lends_run_its_settings_for_other_data(cli, tiny_model, depot_rows):
+    write_rows(Path("rows.jsonl"), [row | {"completion": "It has 999."} for row in depot_rows])
+    Path("own").mkdir()
+    Path("own/small.toml").write_text('data.cases = "gone.jsonl"\ntrain.steps = 2\ngenerate.max_tokens = 2')
+    flags = ["--ungrounded", "--model", tiny_model, "--learning-rate", ".01"]
+    cli("run", "rows.jsonl", "--recipe", "own/small.toml", *flags)
+    recipe = json.loads(Path("own/adapters/small-tuned/training.json").read_bytes())["recipe"]
+    assert (recipe["steps"], recipe["learning_rate"]) == (2, 0.01)
+
+
+def test_generate_never_replaces_a_file_of_its_input_folder(cli, train):
+    assert "is the input" in cli("generate", "data", "--out", "data/test.jsonl", "--overwrite", code=2).stderr

@@ -45,3 +45,9 @@ def test_mistakes_name_their_remedy(cli, workspace, arguments, message):
 
 def test_without_a_task_it_says_how_to_give_one(cli):
     assert "--task" in cli("write", "vans", code=2).stderr
+
+
+def test_a_folder_of_notes_needs_no_task(cli, workspace, tmp_path):
+    write_text(tmp_path / "vault/depots/D-1.md", "The Alder depot has 21 vans. Drivers wash them by hand every night.")
+    printed = cli("write", "vans", "--task", "vault", "--recipe", "recipe.toml", "--json").stdout
+    assert json.loads(printed)["notes"] == ["d-1-1"]
