@@ -30,7 +30,7 @@ from harness.files import write_json, write_rows
 ROWS = ("train", "one_epoch", "folds", "dpo", "generate", "whole", "graph_nodes", "projection", "beside", "memory")
 FOLDS, EPOCHS = 4, 4
 SIZES = {
-    "full": {"examples": 10, "distinct": 120, "fold": 6, "pairs": 4, "validation": 2, "prompts": 64, "max_tokens": 64},
+    "full": {"examples": 10, "distinct": 120, "fold": 6, "pairs": 4, "validation": 2, "prompts": 64, "max_tokens": 24},
     "small": {"examples": 3, "distinct": 6, "fold": 3, "pairs": 2, "validation": 1, "prompts": 4, "max_tokens": 16},
 }
 """Rows for `train`, for `one_epoch`, for each fold, for `dpo` and to validate on; then what each arm answers."""
@@ -173,7 +173,7 @@ def counted(rows) -> tuple[dict, dict]:
 @click.option("--only", "rows", type=click.Choice(ROWS), multiple=True, default=ROWS, help="May be repeated.")
 @click.option("--size", "size_name", type=click.Choice(list(SIZES)), default="full")
 @click.option("--repeats", default=3, help="Pairs of runs for each ratio.")
-@click.option("--clip", default=0.33, help="The share of each row's text that one_epoch, folds and dpo train on.")
+@click.option("--clip", default=0.33, help="The share of each turn and target that is kept, to fit the time.")
 @click.option("--layers", default=8)
 @click.option("--max-tokens", type=int, help="Instead of the size's.")
 @click.option("--seed", default=0, help="Chooses the held-out topics.")
@@ -201,7 +201,7 @@ def main(model, task, rows, size_name, repeats, clip, layers, max_tokens, seed, 
             if work not in wanted:
                 continue
             job = common | {"work": work, "steps": steps}
-            job |= write_cases(split, size, count, 1 if work == "whole" else clip, scratch / work)
+            job |= write_cases(split, size, count, clip, scratch / work)
             pairs = run_pairs(job, repeats, scratch)
             phases = {name: name for name in ("train", "generate", "whole")} if work == "whole" else {work: "train"}
             report |= {row: ratio(pairs, phase) for row, phase in phases.items()}

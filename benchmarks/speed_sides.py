@@ -131,7 +131,8 @@ def peer_answers(network, tokenizer, prompts, max_tokens):
         mx.eval([layer.state for layer in cache])
     order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
     rests, caches = [prompts[index][len(prefix) :] for index in order], [cache] * len(order) if prefix else None
-    found = batch_generate(network, tokenizer, rests, caches, max_tokens, return_token_ids=True).token_ids
+    options = {"prefill_batch_size": 2} if mx.default_device() == mx.cpu else {}  # There it beats 1, and 8.
+    found = batch_generate(network, tokenizer, rests, caches, max_tokens, return_token_ids=True, **options).token_ids
     return [tokens for _, tokens in sorted(zip(order, found, strict=True))]
 
 

@@ -30,6 +30,8 @@ class TaskRequest:
     id: str
     phrasing: int
     notes: tuple[str, ...]
+    subject: str = field(default="", compare=False)
+    """As it stands in the prompt. A row does not store it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,6 +57,7 @@ OFF_TASK = {
     "not-prose": Reason(True, "are not prose"),
     "unsupported": Reason(False, "state next to nothing that the evidence supports"),
     "irrelevant": Reason(True, "are not about what was asked"),
+    "partial": Reason(True, "leave out a part of what was asked"),
     "section": Reason(True, "miss a required section"),
     "uncited": Reason(True, "lack the citations asked for"),
     "labelled": Reason(True, "were labelled off-task"),

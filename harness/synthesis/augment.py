@@ -15,7 +15,7 @@ from random import Random
 
 from harness.data.case import Case
 from harness.scoring import Quantity, Vocabulary, read_quantities, split_sentences
-from harness.synthesis.prompts import documents_of, edit_everywhere, edit_evidence, with_documents
+from harness.synthesis.prompts import documents_of, edit_everywhere, edit_evidence, refers_back, with_documents
 
 DIGITS = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?", re.ASCII)
 TRIES = 4
@@ -89,7 +89,7 @@ def move_sentences(case: Case, random: Random) -> Case:
 
 
 def _is_sentence(text: str) -> bool:
-    return text[0].isalnum() and text.endswith(".")
+    return text[0].isalnum() and text.endswith(".") and not refers_back(text)
 
 
 def vary_ids(case: Case, corpus: Corpus, random: Random) -> Case:

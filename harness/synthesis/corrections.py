@@ -8,7 +8,6 @@ import numpy as np
 
 from harness.backends.examples import encode_prompts
 from harness.data.case import Case
-from harness.data.notes.retrieval import search_terms
 from harness.data.score import score_case
 from harness.generation.decoding import DecodeJob, Sampler
 from harness.generation.local import LocalGenerator
@@ -17,7 +16,7 @@ from harness.guards.grounded.repairs import Repairs
 from harness.guards.verifier import Verifier, sentence_at, within
 from harness.scoring import Check, Vocabulary
 from harness.synthesis.examples import is_usable
-from harness.synthesis.extractive import statements
+from harness.synthesis.extractive import statements, terms_in
 from harness.synthesis.settings import TeachSettings
 
 MOST_CORRECTIONS = 12
@@ -88,7 +87,7 @@ def _replacements(verifier: Verifier, text: str, fault: Check) -> Iterator[tuple
         closing = len(text[fault.end :]) - len(text[fault.end :].lstrip(".,;:)]"))
         yield start, new, fault.end + closing
     sentence = sentence_at(text, fault.start)
-    said, elsewhere = set(search_terms(sentence.text)), text[: sentence.start] + text[sentence.end :]
+    said, elsewhere = terms_in(sentence.text), text[: sentence.start] + text[sentence.end :]
     unsaid = [
         each
         for each in statements(verifier.case, verifier.vocabulary)

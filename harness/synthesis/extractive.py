@@ -3,26 +3,22 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import groupby
 
 from harness.data.case import Case
 from harness.data.notes.retrieval import search_terms
 from harness.data.score import score_case
 from harness.scoring import Vocabulary, read_documents, read_quantities, split_sentences
-from harness.synthesis.prompts import computed_values, request_text
+from harness.scoring.checks.relevance import stems
+from harness.synthesis.prompts import computed_values, refers_back, subject_of
 
-EXCERPT = 2
-"""Sentences in an excerpt. They follow one another, so that 'it' and 'at that dose' keep their meaning."""
-MOST_EXCERPTS, MOST_ROWS, MOST_COMPUTED = 3, 3, 6
+MOST_DOCUMENTS, MOST_STATEMENTS, MOST_ROWS, MOST_COMPUTED = 3, 6, 3, 6
 MOST_WORDS = 60
 """A longer sentence is not quoted: it would be most of the answer."""
-FIGURE, LEAD = 0.5, 2.0
-"""What a figure, and opening its note, add to an excerpt's merit. A word of the request adds up to 1.
-
-An opening gets nothing where it has no word of the request and a later sentence has.
-"""
+FIGURE = 0.25
+"""What a figure adds to a statement's merit. A word of the request adds up to 1."""
 
 _OPENING = re.compile(r"[\s>*•-]*(?:\d+[.)] )?")
 _CLOSING = re.compile(r"[.!?。:;,\s]*$")
@@ -36,6 +32,7 @@ class Statement:
     text: str
     document: str | None
     terms: frozenset[str]
+    """The stems of its words, and of its table's header."""
     has_figure: bool = True
     header: str = ""
     """Of a row: the lines of its table that name the columns."""
@@ -48,9 +45,9 @@ Excerpt = Sequence[Statement]
 
 
 def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str | None:
-    """The excerpts that bear most on the request, then the computed values. None if the scorer accepts no answer.
+    """The statements that answer the request, then the computed values. None if the scorer accepts no answer.
 
-    Where the whole would recite the evidence, sentences are taken off its end.
+    Where the whole would recite the evidence, the statements that matter least are left out.
     """
 
     def outcome(text: str) -> str:
@@ -60,16 +57,19 @@ def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str |
         return outcome(_written(part)) != "faulty"
 
     offered = statements(case, vocabulary)
-    parts = _excerpts(offered, search_terms(request_text(case)), is_sound)
-    computed = [_computed(*pair, offered) for pair in computed_values(case)[:MOST_COMPUTED] if parts]
+    picks = _select(offered, terms_in(subject_of(case)), is_sound, opens=bool(case.sections))
+    computed = [_computed(*pair, offered) for pair in computed_values(case)[:MOST_COMPUTED] if picks]
     computed = [statement for statement in computed if is_sound([statement])]
-    while parts:
+    for count in range(len(picks), 0, -1):
+        chosen = {each for pick in picks[:count] for each in pick}
+        parts = _by_document([each for each in dict.fromkeys(offered) if each in chosen])
         if (text := _laid_out([*parts, computed], case.sections)) and outcome(text) == "usable":
             return text
-        longer = [at for at, part in enumerate(parts) if len(part) > 1]
-        at = longer[-1] if longer else len(parts) - 1
-        parts[at : at + 1] = filter(None, [parts[at][:-1]])
     return None
+
+
+def terms_in(text: str) -> frozenset[str]:
+    return frozenset(stems(search_terms(text)))
 
 
 def statements(case: Case, vocabulary: Vocabulary | None = None) -> list[Statement]:
@@ -77,7 +77,7 @@ def statements(case: Case, vocabulary: Vocabulary | None = None) -> list[Stateme
     documents = read_documents(case.evidence, case.markers)
     texts: list[tuple[str | None, str]] = [(d.id, case.evidence[d.body : d.end]) for d in documents if d.id]
     return [
-        Statement(text, name, frozenset(search_terms(text)), bool(read_quantities(text, vocabulary)), header)
+        Statement(text, name, terms_in(f"{header} {text}"), bool(read_quantities(text, vocabulary)), header)
         for name, body in texts or [(None, case.evidence)]
         for text, header in _sentences(body)
     ]
@@ -99,57 +99,83 @@ def _sentences(body: str) -> Iterator[tuple[str, str]]:
             yield line, header
 
 
-def _excerpts(
-    offered: Sequence[Statement], request: Sequence[str], is_sound: Callable[[Excerpt], bool]
+def _by_document(offered: Sequence[Statement]) -> list[list[Statement]]:
+    return [list(own) for _, own in groupby(offered, lambda statement: statement.document)]
+
+
+def _select(
+    offered: Sequence[Statement], asked: frozenset[str], is_sound: Callable[[Excerpt], bool], *, opens: bool
 ) -> list[Excerpt]:
-    """The best excerpt of each document that bears on the request, in their order. Long evidence gives more."""
+    """What to quote from the documents that bear on the request, the most needed first.
+
+    That is the first one's opening, if it has a word of the request or the answer `opens` with a summary; then the
+    statements with the words still unanswered; then each document's table or first figure, if it has given none.
+    Long evidence gives more figures.
+    """
     counts = Counter(term for statement in offered for term in statement.terms)
-    match = {each: sum(counts[term] ** -0.5 for term in sorted(each.terms.intersection(request))) for each in offered}
-    documents = [list(own) for _, own in groupby(offered, lambda statement: statement.document)]
-    documents = [own for own in documents if any(match[each] for each in own)] or documents
-    candidates: list[tuple[float, int, int, Excerpt]] = []
-    for number, own in enumerate(documents):
-        prose, rows = ([each for each in own if bool(each.header) == is_row] for is_row in (False, True))
-        best = sorted(rows, key=lambda row: -match[row])[:MOST_ROWS]
-        table = [row for row in rows if row in best and row.header == best[0].header]
-        for at in range(max(len(prose) - EXCERPT + 1, 1)):
-            excerpt = [*prose[:1], *table] if table and not at else prose[at : at + EXCERPT]
-            leads = at == 0 and (any(match[each] for each in excerpt) or not any(match[each] for each in own))
-            merit = sum(match[each] + FIGURE * each.has_figure for each in excerpt) + LEAD * leads
-            candidates.append((merit, number, at, excerpt))
-    wanted = min(max(len(documents), round(math.sqrt(len(offered)) / 2)), MOST_EXCERPTS)
-    candidates.sort(key=lambda candidate: -candidate[0])
-    firsts = {number: excerpt for _, number, _, excerpt in reversed(candidates)}
-    candidates.sort(key=lambda candidate: firsts[candidate[1]] is not candidate[3])
-    said: set[str] = set()
+    unanswered, picks, chosen = set(asked), list[Excerpt](), dict[str, Statement]()
 
-    def fresh() -> Iterator[tuple[int, int, Excerpt]]:
-        for _, number, at, excerpt in candidates:
-            if said.isdisjoint(texts := [each.text for each in excerpt]) and is_sound(excerpt):
-                said.update(texts)
-                yield number, at, excerpt
+    def match(terms: frozenset[str]) -> float:
+        return sum(counts[term] ** -0.5 for term in sorted(terms & unanswered))
 
-    def shortened(excerpt: Excerpt) -> Excerpt:
-        """An excerpt after the first ends at its first figure, unless what follows answers the request better."""
-        first, *rest = excerpt
-        is_enough = first.has_figure and all(match[each] <= match[first] and not each.header for each in rest)
-        return [first] if is_enough else excerpt
+    everything = _by_document(offered)
+    bearing = [match(frozenset().union(*(each.terms for each in own))) for own in everything]
+    best = sorted(range(len(everything)), key=lambda at: -bearing[at])[:MOST_DOCUMENTS]
+    documents = {everything[at][0].document: everything[at] for at in sorted(best) if bearing[at] or not any(bearing)}
+    pool = [each for own in documents.values() for each in own]
 
-    chosen = [excerpt for *_, excerpt in sorted(islice(fresh(), wanted), key=lambda chosen: chosen[:2])]
-    return [*chosen[:1], *map(shortened, chosen[1:])]
+    def take(candidates: Iterable[Statement]) -> bool:
+        """Pick the first that is new and sound."""
+        for each in candidates:
+            if each.text not in chosen and is_sound(pick := _in_context(each, documents[each.document], match)):
+                picks.append(pick)
+                chosen.update({other.text: other for other in pick})
+                unanswered.difference_update(*(other.terms for other in pick))
+                return True
+        return False
+
+    def has_room(most: float) -> bool:
+        return len({each.header or each.text for each in chosen.values()}) < min(most, MOST_STATEMENTS)
+
+    take(each for each in pool[:1] if opens or match(each.terms) or not any(bearing))
+    while has_room(MOST_STATEMENTS):
+        answering = [each for each in pool if match(each.terms)]
+        if not take(sorted(answering, key=lambda each: -match(each.terms) - FIGURE * each.has_figure)):
+            break
+    pool.sort(key=lambda each: (not each.has_figure, not each.header))
+    for name in documents:
+        given = [each for each in chosen.values() if each.document == name]
+        if not any(each.has_figure for each in given):
+            take(each for each in pool if each.document == name and (each.has_figure or not given))
+    while has_room(round(math.sqrt(len(offered)))):
+        if not take(each for each in pool if each.has_figure or len(chosen) < 2):
+            break
+    return picks
+
+
+def _in_context(statement: Statement, own: list[Statement], match: Callable[[frozenset[str]], float]) -> Excerpt:
+    """With what it needs to be understood: the sentence that 'it' points to, or a row's table and opening."""
+    prose = [each for each in own if not each.header]
+    if statement.header:
+        table = [each for each in own if each.header == statement.header]
+        rows = sorted(table, key=lambda row: (row is not statement, -match(row.terms)))[:MOST_ROWS]
+        return [*prose[:1], *(row for row in table if row in rows)]
+    at = prose.index(statement)
+    return prose[at - 1 : at + 1] if at and refers_back(statement.text) else [statement]
 
 
 def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement:
     """A computed value, cited to the document that says most about it."""
-    terms = frozenset(search_terms(label))
-    nearest = max(offered, key=lambda each: len(terms & {*each.terms, *search_terms(each.header)}))
+    terms = terms_in(label)
+    nearest = max(offered, key=lambda each: len(terms & each.terms))
     return Statement(f"{label[:1].upper()}{label[1:]}: {value}", nearest.document, terms)
 
 
 def _written(part: Excerpt) -> str:
     rows = [each for each in part if each.header]
     prose = " ".join(each.cited() for each in part if not each.header)
-    return "\n".join([prose, "", rows[0].header, *(row.text for row in rows), ""]).lstrip() if rows else prose
+    tables = ("\n".join([header, *(row.text for row in own)]) for header, own in groupby(rows, lambda row: row.header))
+    return "\n\n".join([prose, *tables]).lstrip() + "\n" * bool(rows)
 
 
 def _laid_out(parts: Sequence[Excerpt], sections: Sequence[str]) -> str | None:

@@ -1,5 +1,6 @@
 """Take a case's prompt apart, and edit it so that its messages and its evidence stay the same text."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -10,7 +11,7 @@ from pydantic import Field
 from harness.data.case import Case
 from harness.data.rows.blocks import parse_blocks
 from harness.data.rows.regions import Region, evidence_region, text_of, with_text
-from harness.scoring import languages, read_evidence
+from harness.scoring import language_of, languages, read_evidence
 from harness.settings import Settings, load
 
 
@@ -22,17 +23,24 @@ class Phrases(Settings):
     markers: list[str]
     not_reported: list[str] = Field(default=[])
     injections: list[str] = Field(default=[])
+    subjects: list[str] = Field(default=[])
+    differences: list[str] = Field(default=[])
+    points: str = ""
+    refers_back: list[str] = Field(default=[])
 
 
 @cache
 def phrases(language: str) -> Phrases:
-    """A language that has none of its own is asked in English, and gets no unanswerable or injected rows."""
+    """A language that has none of its own is asked in English, and gets no rows that need more words."""
     path = Path(languages.__file__).with_name(language) / "teaching.toml"
-    return (
-        load(Phrases, path)
-        if path.is_file()
-        else phrases("en").model_copy(update={"not_reported": [], "injections": []})
-    )
+    if path.is_file():
+        return load(Phrases, path)
+    return Phrases(**phrases("en").model_dump(include={"system", "instructions", "markers"}))
+
+
+def refers_back(sentence: str) -> bool:
+    """Whether a sentence needs the one before it, as one that opens with 'It' does."""
+    return any(re.search(pattern, sentence) for pattern in phrases(language_of(sentence)).refers_back)
 
 
 def evidence_regions(case: Case) -> list[Region]:
@@ -48,6 +56,11 @@ def evidence_regions(case: Case) -> list[Region]:
 def request_text(case: Case) -> str:
     """The last turn, without the evidence in it."""
     return edit_evidence(case, lambda _: "").messages[-1]["content"]
+
+
+def subject_of(case: Case) -> str:
+    """What is asked about: a task's subject, or else all of the request."""
+    return (case.request and case.request.subject) or request_text(case)
 
 
 def computed_values(case: Case) -> list[tuple[str, str]]:
@@ -73,7 +86,9 @@ def edit_everywhere(case: Case, edit: Callable[[str], str]) -> Case:
         turn if turn["role"] == "system" else {**turn, "content": edit(turn["content"])} for turn in case.messages
     )
     target = case.target and edit(case.target)
-    return replace(case, messages=messages, evidence=edit(case.evidence), output=None, reference=target)  # type: ignore[arg-type]
+    request = case.request and replace(case.request, subject=edit(case.request.subject))
+    edited = replace(case, evidence=edit(case.evidence), output=None, reference=target, request=request)
+    return replace(edited, messages=messages)  # type: ignore[arg-type]
 
 
 def documents_of(case: Case) -> dict[str, str]:

@@ -31,6 +31,7 @@ class TeachSettings(ServerSettings):
         "if enough of its answers are usable, else sentences selected from the evidence.",
     )
     vary: list[Variation] = Field(default=list(get_args(Variation)), description="What differs from row to row.")
+    subjects: Share = Field(default=0.6, description="The share of rows that ask about other sentences of their notes.")
     distractors: Share = Field(default=0.1, description="The share of rows with a note that the target ignores.")
     unanswerable: Share = Field(default=0.03, description="The share of rows whose evidence lacks the answer.")
     injections: Share = Field(default=0.0, description="The share of rows with an instruction planted in the evidence.")

@@ -124,7 +124,7 @@ def make_case(task: Task, request: Request, notes: Sequence[Note], phrasing: int
         reference=request.reference or None,
         sections=tuple(task.sections),
         markers=tuple(task.markers),
-        request=TaskRequest(request.id, phrasing, tuple(note.id for note in notes)),
+        request=TaskRequest(request.id, phrasing, tuple(note.id for note in notes), request.subject),
         other_topics=tuple(sorted(others)),
         prohibited=prohibited,
     )

@@ -37,6 +37,7 @@ def check_citations(
                 stated.append(fact)
                 _point_at(check, fact, cited, evidence)
         fault = _misplaced(stated, cited, evidence) if inside else _unfounded(passage, sentence, terms, cited, evidence)
+        fault = fault or _computed_elsewhere(stated, terms, cited, evidence)
         fault = fault or _misdated(passage, sentence, start, end, cited, evidence)
         for citation in group:
             if fault and all(each.document for each in group):
@@ -112,6 +113,21 @@ def _misplaced(stated: list[Fact], cited: list[str], evidence: Evidence) -> tupl
             holder = _holder(stated, {term[:STEM] for term in fact.terms}, evidence) or holders[0]
             return f"{fact.quantity.text} is in [{holder}], not in the cited [{', '.join(cited)}]", holder
     return None
+
+
+def _computed_elsewhere(
+    stated: list[Fact], terms: set[str], cited: list[str], evidence: Evidence
+) -> tuple[str, str | None] | None:
+    """Why computed values, which stand in no document, are not the cited ones': another has twice the words."""
+    sources = [source for fact in stated for source in evidence.supporters(fact.quantity, fact.terms)]
+    if not (cited and sources) or len(evidence.stems) > _MOST or any(each.sentence.document for each in sources):
+        return None
+    terms = terms.union(term[:STEM] for source in sources for term in source.sentence.terms)
+    own = len(terms & set().union(*(evidence.stems.get(name, ()) for name in cited)))
+    holder = max(evidence.documents, key=lambda name: len(terms & evidence.stems[name]))
+    if len(terms & evidence.stems[holder]) < max(2 * own, 1):
+        return None
+    return f"{stated[0].quantity.text} is computed from [{holder}], not from the cited [{', '.join(cited)}]", holder
 
 
 def _misdated(

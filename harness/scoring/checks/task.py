@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.scoring.checks.copying import covered, echoes, read_source, recites
+from harness.scoring.checks.parts import leaves_a_part_out
 from harness.scoring.checks.relevance import Focus, cites_blindly, denies_a_figure, may_abstain
 from harness.scoring.checks.request import Prompt, Response, Task, cue, generic_terms, read_prompt, terms_of
 from harness.scoring.findings import Score, Statement
@@ -45,6 +46,7 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
         "not-prose": not abstains and _lacks_prose(said, wanted, prompt),
         "unsupported": not abstains and (empty_handed or token or _is_filler(said, wanted, evidence, supported)),
         "irrelevant": strays or (unanswerable and supported and said.figures and not said.abstentions),
+        "partial": not abstains and leaves_a_part_out(said, wanted, prompt, evidence),
         "uncited": not abstains and _lacks_citations(score, said, statements, prompt, evidence),
     }
     return replace(
