@@ -36,5 +36,5 @@ def test_a_computed_value_is_cited_to_the_note_that_it_comes_from(sentence):
     assert not scored(f"{sentence} [K-2].").faulty
     assert not scored(f"{sentence} [K-1][K-2].").faulty
     (fault,) = (check for check in scored(f"{sentence} [K-1].").checks if check.kind)
-    assert (fault.kind, fault.text) == ("citation", "K-1")
+    assert (fault.kind, fault.text) == ("citation", "[K-1]")
     assert "computed from [K-2]" in fault.reason

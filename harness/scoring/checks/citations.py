@@ -118,14 +118,14 @@ def _misplaced(stated: list[Fact], cited: list[str], evidence: Evidence) -> tupl
 def _computed_elsewhere(
     stated: list[Fact], terms: set[str], cited: list[str], evidence: Evidence
 ) -> tuple[str, str | None] | None:
-    """Why computed values, which stand in no document, are not the cited ones': another has twice the words."""
+    """Why computed values, which stand in no document, are not the cited ones': another has over twice the words."""
     sources = [source for fact in stated for source in evidence.supporters(fact.quantity, fact.terms)]
     if not (cited and sources) or len(evidence.stems) > _MOST or any(each.sentence.document for each in sources):
         return None
     terms = terms.union(term[:STEM] for source in sources for term in source.sentence.terms)
     own = len(terms & set().union(*(evidence.stems.get(name, ()) for name in cited)))
     holder = max(evidence.documents, key=lambda name: len(terms & evidence.stems[name]))
-    if len(terms & evidence.stems[holder]) < max(2 * own, 1):
+    if len(terms & evidence.stems[holder]) <= 2 * own:
         return None
     return f"{stated[0].quantity.text} is computed from [{holder}], not from the cited [{', '.join(cited)}]", holder
 
