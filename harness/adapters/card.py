@@ -35,6 +35,10 @@ FORMATS = {
     ),
 }
 """For each format: the card's title, the hub's library and relation to the base, and the command that runs it."""
+OUTCOMES = (
+    "Shares of the answers, with 95% Wilson intervals. A faulty answer states what its evidence lacks. An off-task one "
+    "has no such fault, but does not do what was asked. The rest are usable."
+)
 LIMITS = [
     "Faults are counted by rules that check numbers, dates, names and citations against the evidence in the prompt. "
     "An invented cause, opinion or piece of advice is not seen.",
@@ -129,12 +133,11 @@ def _results(evaluation: Evaluation) -> list[str]:
 
     rows = [f"| {one.cases} | {one.measure} | {cell(one.base)} | {cell(one.tuned)} |" for one in evaluation.results]
     head = [f"| cases | answers | `{evaluation.against}` | with this adapter |", "|---|---|---|---|"]
-    return ["Shares of the answers, with 95% Wilson intervals.", "", *head, *rows]
+    return [OUTCOMES, "", *head, *rows]
 
 
 def _hub_result(result: Result) -> dict[str, Any]:
-    kind = re.sub(r"\W+", "_", result.measure)
-    metric = {"type": kind, "name": f"Answers {result.measure}", "value": round(result.tuned.value, 4)}
+    metric = {"type": result.measure, "name": f"{result.measure} answers", "value": round(result.tuned.value, 4)}
     dataset = {"type": "private", "name": f"{result.tuned.total} cases: {result.cases}"}
     return {"task": {"type": "text-generation"}, "dataset": dataset, "metrics": [metric]}
 

@@ -75,4 +75,4 @@ def command(
     for finding in score.findings:
         say(f"{finding.kind}: {' '.join(finding.text.split())[:60]} ({finding.reason})")
     checked = sum(check.subject != "form" for check in score.checks)
-    say(f"Verdict: {score.verdict}. {counted(len(score.findings), 'finding')} in {counted(checked, 'check')}.")
+    say(f"Verdict: {score.outcome}. {counted(len(score.findings), 'finding')} in {counted(checked, 'check')}.")

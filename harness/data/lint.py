@@ -106,8 +106,8 @@ def advice(rows: Sequence[Linted]) -> list[str]:
             )
     if len(grounded) > len(calculations) and all(row.score.condition == "S1" for row in grounded):
         sentences.append(
-            "No S0 examples: the evidence of every row holds a quantity, so nothing shows when to give no number. "
-            "Add rows whose evidence has none, and whose target gives none."
+            "No S0 examples (rows whose evidence holds no quantity), so nothing shows the model when to give no "
+            "number. Add a few whose target gives none."
         )
     return sentences
 

@@ -181,7 +181,7 @@ def _one_at_a_time(job: GenerationJob, vocabulary: Vocabulary) -> list[Case]:
 
 
 SPLITS = {"unseen": "on topics that it never saw", "seen": "on its training topics", "unlabelled": "with no holdout"}
-OUTCOMES = {"faulty": "with a grounding fault", "off-task": "with none, but off-task", "usable": "that are usable"}
+OUTCOMES = ("faulty", "off-task", "usable")
 
 
 def write_cards(comparison: Comparison, arms: Mapping[str, Adapters]) -> None:
@@ -197,10 +197,10 @@ def _evaluation(pair: Pair) -> Evaluation:
     """Counts and fixed words only: a caveat of the report can quote a topic or an answer."""
     results = []
     for split in (split for split in SPLITS if split in pair.splits):
-        for outcome, measure in OUTCOMES.items():
+        for outcome in OUTCOMES:
             base, tuned = (rate_of(one.share(outcome) for one in tally.results) for tally in pair.tallies(split))
             if base and tuned:
-                results.append(Result(SPLITS[split], measure, base, tuned))
+                results.append(Result(SPLITS[split], outcome, base, tuned))
     record, limits = pair.tuned.record, []
     if unseen := pair.tuned.tally.splits.get("unseen"):
         topics = counted(len(unseen.topics), "topic")

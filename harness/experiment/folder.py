@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from harness.audit.judge import JUDGE
 from harness.distributed import alone, ranks
 from harness.errors import HarnessError
-from harness.experiment.judging import AUDIT, PAGE, SUMMARY
+from harness.experiment.judging import AUDIT, LABELS, PAGE, SUMMARY
 from harness.files import atomic, exclusive, file_digest, write_json, write_rows
 from harness.progress import say
 from harness.runs import MANIFEST, Run, is_run, open_run
@@ -109,7 +109,7 @@ class RunFolder:
             return
         run = open_run(self.path)
         copy = next(folder for n in count(1) if not is_run(folder := self.path / "previous" / str(n)))
-        for name in {*self._stages, *_files_of(run)} - {MANIFEST}:
+        for name in {*self._stages, *_files_of(run), LABELS} - {MANIFEST}:
             if (self.path / name).is_file():
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.path / name, copy / name)

@@ -97,6 +97,8 @@ class Preflight:
         for name, arm in recipe.arms.items():
             with self.check():
                 _require_evidence_shown(name, cases, arm.system)
+        if len(bare := [name for name, arm in recipe.arms.items() if arm == ArmSettings()]) > 1:
+            self.note(f"The arms {' and '.join(bare)} are each the base model. To train one, give it train = true.")
         if evaluates and self.splits:
             with self.check():
                 self._fit_cases([(bases[model], local[name]) for name, model in models.items() if model in bases])

@@ -245,6 +245,8 @@ def _override(table: dict[str, Any], keys: list[str], value: object) -> None:
 
 def _inherit(arm: dict[str, Any], common: dict[str, Any], teach: dict[str, Any] | None) -> None:
     """Turn an arm's `train` and `teach`, each true or a table of overrides, into whole settings."""
+    if "sweep" in arm:
+        raise HarnessError("An arm has no key `sweep`. Sweep with lists, as in train = {rank = [8, 16]}.")
     own_teach = arm.pop("teach", None)
     own = arm.pop("train", own_teach not in (None, False))
     if own is False:

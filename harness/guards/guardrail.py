@@ -170,4 +170,4 @@ class Guardrail(Guard):
 
     def after(self, draft: Draft) -> Draft:
         text = finish(draft.case, draft.text, draft.verifier.vocabulary)
-        return replace(draft, text=text, spare=draft.spare and self.after(draft.spare))
+        return replace(draft, text=text, base_answer=draft.base_answer and self.after(draft.base_answer))

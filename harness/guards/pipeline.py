@@ -43,8 +43,8 @@ def answer_cases(
     if guards.consult_base and isinstance(generator, LocalGenerator) and generator.lora:
         # All cases are asked, so that these are the very answers of the base arm, and come from its cache.
         base = replace(generator.with_adapter(None), title=f"{generator.title} (base model)")
-        spares = _generate(base, cases, verifiers, active)
-        drafts = [replace(draft, spare=spare) for draft, spare in zip(drafts, spares, strict=True)]
+        answers = _generate(base, cases, verifiers, active)
+        drafts = [replace(draft, base_answer=answer) for draft, answer in zip(drafts, answers, strict=True)]
     return [_delivered(draft, active) for draft in drafts]
 
 

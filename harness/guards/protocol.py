@@ -27,7 +27,7 @@ class Draft:
     finish_reason: str | None
     reasoning: str | None
     trace: GuardTrace = NO_TRACE
-    spare: "Draft | None" = None
+    base_answer: "Draft | None" = None
     """The base model's answer, where a guard `consults_base`."""
 
 
@@ -56,7 +56,7 @@ class Guard(Settings):
 
     @property
     def consults_base(self) -> bool:
-        """Whether it needs the base model's answer, as `Draft.spare`."""
+        """Whether it needs the base model's answer, as `Draft.base_answer`."""
         return False
 
     def before(self, case: Case) -> Case:

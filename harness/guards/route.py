@@ -23,9 +23,9 @@ class Route(Guard):
         return True
 
     def after(self, draft: Draft) -> Draft:
-        if draft.spare and not self._rejects(draft):
+        if draft.base_answer and not self._rejects(draft):
             return replace(draft, trace=replace(draft.trace, answered_by="adapter"))
-        base = draft.spare or draft
+        base = draft.base_answer or draft
         return replace(base, trace=replace(base.trace, answered_by="base"))
 
     def _rejects(self, draft: Draft) -> bool:

@@ -30,7 +30,7 @@ class Verify(Guard):
         return self.verify == "hybrid"
 
     def after(self, draft: Draft) -> Draft:
-        spare = draft.spare.text if draft.spare and self.consults_base else ""
+        spare = draft.base_answer.text if draft.base_answer and self.consults_base else ""
         return replace(draft, text=withhold(draft.verifier, draft.text, draft.finish_reason, spare))
 
 

@@ -16,8 +16,8 @@ def test_a_run_writes_its_rates_on_the_card_spares_an_edited_one_and_judges_the_
     cli("run", "r.toml")
     path = Path("adapters/r-tuned/README.md")
     text = path.read_text()
-    assert {result.metric_type for result in ModelCard(text).data.eval_results} >= {"with_a_grounding_fault"}
-    assert "| on topics that it never saw | that are usable | 0% [0%, 39%], 0 of 6 | 0% [0%, 39%], 0 of 6 |" in text
+    assert {result.metric_type for result in ModelCard(text).data.eval_results} >= {"faulty"}
+    assert "| on topics that it never saw | usable | 0% [0%, 39%], 0 of 6 | 0% [0%, 39%], 0 of 6 |" in text
     assert " rows on 6 topics" in text
     assert not any(word in text for word in (str(Path.cwd()), "Be exact", *(row["topic"] for row in depot_rows)))
 

@@ -209,3 +209,9 @@ def test_an_arrow_table_in_memory_reads_as_its_parquet_file_does():
     cases = list(read_cases(InMemory("rows", table)))
     assert [(case.evidence, case.tool_calls[0]["function"]) for case in cases] == [("café", call) for call in calls]
     assert cases == list(read_cases("rows.parquet"))
+
+
+def test_a_row_that_lacks_the_evidence_that_others_have_is_named(capsys):
+    rows = [{"question": "How many?", "context": text, "answer": "40"} for text in ("It fired 40 pots.", None)]
+    list(read_cases(InMemory("rows", rows)))
+    assert "No evidence but the prompt: 1 row, at <rows>:2." in capsys.readouterr().err

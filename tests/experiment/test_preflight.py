@@ -141,3 +141,8 @@ def test_evidence_that_the_model_is_never_shown_stops_the_run(cli, depot_rows, t
     said = cli("run", "system.jsonl", "--model", tiny_model, *brief, *QUICK, code=2).stderr
     assert "`system` of the arm 'brief'" in said
     assert "things stop" not in said
+
+
+def test_an_arm_that_was_given_nothing_is_pointed_out(cli):
+    said = cli("run", "missing.jsonl", "--model", "nobody/nothing", "--set", "arms.tuned={}", code=2).stderr
+    assert "base and tuned are each the base model" in said

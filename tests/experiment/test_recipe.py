@@ -44,6 +44,7 @@ def test_the_defaults_are_the_recipe_known_to_work_on_a_16_gb_mac():
         ("[generate]\ntemperature = 0.7", "unknown key 'temperature'"),
         ("[train]\nsteps = 5\nepochs = 1", "not both"),
         ("model = “x”", "straight quotes"),
+        ("[arms.a]\nsweep = true", "Sweep with lists"),
         ('[arms."../x"]', "file name"),
         ('[arms.a]\ntrain = true\nparent = "b"', "earlier arm"),
         ('[arms.a]\ndata = "rows.jsonl"', "does nothing without train"),

@@ -80,7 +80,10 @@ def test_a_changed_setting_redoes_only_what_depends_on_it_and_loses_nothing(cli,
     cli("run", recipe(), "--out", "run")
     first = results("run")
     fits, decodes = calls(Trainer, "fit"), calls(LocalGenerator, "decode")
+    label = {"id": next(read_cases("run/base.jsonl")).id, "arm": "base", "labels": {"any": False}}
+    write_rows(Path("run/labels.jsonl"), [label])
     cli("run", recipe(), "--out", "run", "--steps", 9)
+    assert Path("run/previous/1/labels.jsonl").read_bytes() == Path("run/labels.jsonl").read_bytes()
     assert (len(fits), [call[0].title for call in decodes]) == (1, ["tuned"])
     assert summary()["arms"]["tuned"]["adapter"].endswith("study-tuned-2")
     assert results("run/previous/1") == first != results("run")

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.data.case import Case, Part
-from harness.data.problems import Problems
+from harness.data.problems import Problems, name_places
 from harness.data.rows import tables
+from harness.data.rows.contents import WHOLE_PROMPT
 from harness.data.rows.fields import ROLES, Fields, RowError, check_columns
 from harness.data.rows.formats import Rows, read_rows
 from harness.data.rows.shapes import PARTS, case_from_fields, is_generated
@@ -90,9 +91,12 @@ class _Taken:
         self._columns: dict[str, dict[str, None]] = {purpose: {} for purpose in purposes}
         self._places: dict[tuple[str, str], list[str]] = {}
         self._reasoned = 0
+        self._bare: list[str] = []
 
     def add(self, fields: Fields, case: Case) -> None:
         self._reasoned += bool(case.reasoning)
+        if fields.taken["evidence"] == [WHOLE_PROMPT]:
+            self._bare.append(case.origin)
         for purpose, columns in fields.taken.items():
             self._columns[purpose].update(dict.fromkeys(columns))
             if purpose in ("answer", "reference"):
@@ -111,8 +115,12 @@ class _Taken:
 
     def __str__(self) -> str:
         parts = [f"{purpose} = {' + '.join(columns) or 'none'}" for purpose, columns in self._columns.items()]
-        reasoned = f" The reasoning of {counted(self._reasoned, 'row')} is neither scored nor trained on."
-        return f"{', '.join(parts)}.{reasoned if self._reasoned else ''}"
+        text = f"{', '.join(parts)}."
+        if self._bare and len(self._columns["evidence"]) > 1:
+            text += f" No evidence but the prompt: {counted(len(self._bare), 'row')}, at {name_places(self._bare, 3)}."
+        if self._reasoned:
+            text += f" The reasoning of {counted(self._reasoned, 'row')} is neither scored nor trained on."
+        return text
 
 
 def _is_stored(path: Path) -> bool:
