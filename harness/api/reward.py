@@ -26,6 +26,8 @@ UNCONFIRMED = 0.45
 """For abstaining where no reference shows that to be right. By the request's words alone, a policy learns to refuse."""
 ATTEMPT = 0.4
 """The most that an answer earns for its sound sentences, where it has a fault or is in the wrong form."""
+PARTIAL = 0.25
+"""The least for a true answer to a part of the request. It is more than any answer with a fault can earn."""
 
 _NOT_COLUMNS = frozenset(("completion_ids", "environments", "finish_reason"))
 """The trainers' own lists, and what a row says about another answer than the completion."""
@@ -121,6 +123,8 @@ class _Group:
             return UNCONFIRMED
         if score.outcome == "usable":
             return USABLE + (1 - USABLE) * self._fullness(output, score)
+        if not score.faulty and score.reasons == ["partial"]:
+            return PARTIAL + (ATTEMPT - PARTIAL) * self._fullness(output, score)
         is_attempt = score.answered and "repetition" not in score.reasons
         credit = ATTEMPT * self._fullness(output, score) / 2 ** len(score.reasons) if is_attempt else 0.0
         faults = sum(finding.kind in FAULTS for finding in score.findings)

@@ -78,4 +78,5 @@ def labelled_score(score: Score, label: Label, output: str) -> Score:
             checks.append(Check(subject, kind, start, start + len(span), span, span, reason, None))
     lapses = {None: score.lapses, True: (*score.lapses, "labelled"), False: ()}[said.get("off-task")]
     checks.sort(key=lambda check: (check.start, check.end))
-    return replace(score, checks=tuple(checks), lapses=lapses, labelled_faulty=said.get("any", False))
+    faulty, on_task = said.get("any", False), said.get("off-task") is False
+    return replace(score, checks=tuple(checks), lapses=lapses, labelled_faulty=faulty, labelled_on_task=on_task)

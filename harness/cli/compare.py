@@ -51,7 +51,7 @@ def comparison_options(function: Callable[..., None]) -> Callable[..., None]:
             multiple=True,
             metavar="GATE=SHARE",
             callback=_limits,
-            help="Set a gate (any, L1, L2, L3, citation, S0, template, off-task, empty, silent), as in L1=2%.",
+            help="A limit, as in L1=2%: any, L1, L2, L3, citation, S0, template, off-task, empty, silent, says-less.",
         ),
         column_option,
         marker_option,

@@ -1,7 +1,7 @@
 """From files of answers to a comparison. Nothing here needs a model."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,9 +13,9 @@ from harness.data.case import Case
 from harness.data.rows.reader import read_cases
 from harness.data.rows.shapes import trained_part
 from harness.data.rows.tables import InMemory
-from harness.data.score import rare_collections, score_case, score_cases, vocabulary_for
+from harness.data.score import rare_collections, score_case, score_cases, task_of, vocabulary_for
 from harness.data.splits.holdout import side_of, topic_sizes
-from harness.data.splits.leaks import Leak, check_holdout, near_copies
+from harness.data.splits.leaks import Leak, check_holdout, find_leaks, near_copies
 from harness.errors import HarnessError
 from harness.experiment.side_by_side import side_by_side
 from harness.experiment.studies import study_sections, with_variant
@@ -175,10 +175,12 @@ def _judge(
     }
     voided = _check_training([each for own in data.values() for each in own], rows)
     rows = _void(rows, voided)
+    voided = [leak for leak in voided if leak.row.split]
     units = find_units([row for row in rows if is_graded(row[0])])
     # Case by case, so that the scorer reads a case's evidence once for all the arms.
     scored = [Answer(*each) for each in score_cases((case for row in rows for case in row), vocabulary)]
-    files = (scored[at :: len(rows[0])] for at in range(len(rows[0])))
+    size = len(rows[0])
+    files = zip(*(_held_alike(scored[at : at + size], vocabulary) for at in range(0, len(scored), size)), strict=True)
     arms = {}
     for name, record in records.items():
         if not all(training.rows and (folder / training.rows).exists() for training in record.trainings):
@@ -188,6 +190,20 @@ def _judge(
         arm = replace(arm, trained_rows=[*reversed(trained.values())] or None, units=units, voided=voided)
         arms[name] = _with_templates(arm, vocabulary, min(limits.template, TEMPLATE_SHARE))
     return arms
+
+
+def _held_alike(answers: Sequence[Answer], vocabulary: Vocabulary) -> Iterator[Answer]:
+    """Hold the answers to a case to its first prompt as well as to their own, so that none wins by being asked less."""
+    cases = [answer.case for answer in answers]
+    tasks = list(map(task_of, cases)) if any(case.messages != cases[0].messages for case in cases) else []
+    first = next((at for at, task in enumerate(tasks) if any(map(str.strip, task))), None)
+    for at, answer in enumerate(answers):
+        case, score = answer.case, answer.score
+        if first is not None and tasks[at] != tasks[first]:
+            held = score_case(replace(cases[first], output=case.output, finish_reason=case.finish_reason), vocabulary)
+            lapses = dict.fromkeys(held.lapses + score.lapses * any(map(str.strip, tasks[at])))
+            score = replace(score, lapses=tuple(lapses), asked_coverage=held.asked_coverage, told=held.told)
+        yield answer if score is answer.score else Answer(case, score)
 
 
 def _known_rows(record: Arm, folder: Path) -> list[tuple[str, int | None]]:
@@ -203,7 +219,11 @@ def _check_training(data: Sequence[tuple[Sequence[Case], int | None]], rows: Seq
         # An answer is the arm's doing and no part of the case, so one that recites its training is no leak.
         cases = [replace(row[0], output=None) for row in rows if fold is None or _fold(row) in (None, fold)]
         check_holdout(trained, cases)
-        voided |= {leak.row.id: leak for leak in near_copies(trained, cases)}
+        unlabelled = [case for case in cases if not case.split]
+        leaks = near_copies(trained, cases) + find_leaks(
+            unlabelled, trained if unlabelled else (), near=True, by_topic=False
+        )
+        voided |= {leak.row.id: leak for leak in leaks}
     return list(voided.values())
 
 

@@ -63,7 +63,7 @@ def judge_confidence(answers: Iterable[Answer]) -> Prediction | None:
 
 
 def guards_section(comparison: Comparison) -> Section | None:
-    """What each guarded arm's guards did, beside what they can cost: misbound values and coverage."""
+    """What each guarded arm's guards did, beside its coverage and each kind of fault."""
     arms = [arm for arm in comparison.arms.values() if arm.record.guards]
     if not arms:
         return None
@@ -71,7 +71,7 @@ def guards_section(comparison: Comparison) -> Section | None:
     for arm in arms:
         own = [answer.case.trace for answer in _answers(arm)]
         changed = rate_of(trace.original_output is not None or bool(trace.withdrawn) for trace in own)
-        rates = [percent(rate.value if (rate := arm.tally.rate(kind)) else None) for kind in ("L1", "L2", "misbound")]
+        rates = [percent(rate.value if (rate := arm.tally.rate(kind)) else None) for kind in FAULTS]
         shown = fraction(changed) if changed and (changed.count or arm.record.self_graded) else MISSING
         rows.append([arm.name, ", ".join(arm.record.guards), shown, *rates, percent(arm.tally.coverage)])
         summaries[arm.name] = {"names": arm.record.guards, "changed": changed and changed.to_json()}
@@ -81,7 +81,7 @@ def guards_section(comparison: Comparison) -> Section | None:
             f"The scorer that grades these arms also guards {', '.join(graded)}. A low rate there shows that the guard "
             "ran, not that the text is true: what the scorer misses, both miss."
         )
-    header = ["arm", "guards", "answers changed", "L1", "L2", "misbound", "coverage"]
+    header = ["arm", "guards", "answers changed", *FAULTS, "coverage"]
     notes = {(arm.name, answer.case.id): list(traces(answer)) for arm in arms for answer in arm.answers}
     table = Table("What the guards did", header, rows, labels=2, note=note)
     return Section("guards", "Guards", [table], summaries, notes={key: own for key, own in notes.items() if own})

@@ -56,7 +56,7 @@ OFF_TASK = {
     "thinking": Reason(True, "think aloud"),
     "not-prose": Reason(True, "are not prose"),
     "unsupported": Reason(False, "state next to nothing that the evidence supports"),
-    "irrelevant": Reason(True, "are not about what was asked"),
+    "irrelevant": Reason(False, "are not about what was asked"),
     "partial": Reason(True, "leave out a part of what was asked"),
     "section": Reason(True, "miss a required section"),
     "uncited": Reason(True, "lack the citations asked for"),
@@ -130,11 +130,14 @@ class Score:
     """Its words, and how many of them are copied from the evidence."""
     reference_length: tuple[int, int] | None = None
     asked_coverage: float | None = None
-    """For a question with no reference, the coverage of only those figures that it asks about."""
+    """For a question whose reference, if any, has no figure: the coverage of only those that it asks about."""
+    told: int = 0
+    """Where prose was asked for, how many different words it has of the evidence, and of the reference if any."""
     unread_language: str | None = None
     """A language or script of the answer or its evidence that the scorer cannot read."""
     labelled_faulty: bool = False
     """Whether a person found a grounding fault in it, of whatever kind."""
+    labelled_on_task: bool = False
 
     @property
     def findings(self) -> tuple[Check, ...]:

@@ -11,7 +11,7 @@ from harness.scoring import FAULTS, OFF_TASK
 from harness.stats import inference
 from harness.stats.contrasts import TopicContrast
 from harness.stats.pairs import Pair
-from harness.stats.says_less import grown_reason
+from harness.stats.says_less import grown_reason, says_half
 
 FEWEST = 6
 """The fewest cases or topics that can give p < 0.05: 2 / 2**6 is 0.031."""
@@ -59,7 +59,7 @@ class Advice:
 
     def for_content(self) -> str:
         pairs = zip(self.pair.base.tally.results, self.pair.tuned.tally.results, strict=True)
-        _, poorest = min(pairs, key=lambda both: both[1].supported - both[0].supported)
+        _, poorest = min(pairs, key=lambda both: (not says_half(*both), both[1].supported - both[0].supported))
         command = self._explain_case(poorest.case.id)
         return f"See what was left out with {command}, and get it back before counting this as a gain."
 
@@ -74,6 +74,8 @@ class Advice:
         return f"Train on more topics, or {self._gentler()}, and judge again on unseen topics."
 
     def for_easy_cases(self) -> str:
+        if self.failed:
+            return self._for_failures()
         return (
             f"Add harder cases: {self.pair.base.name} makes no fault on these to remove. "
             f"{self._command('audit')} shows whether the scorer would catch one."
@@ -108,6 +110,8 @@ class Advice:
 
     def _for_failures(self) -> str:
         tally = self.pair.tuned.tally
+        if self.failed and {*self.failed} <= {"silent", "says_less"}:
+            return self.for_content()
         if not tally.share("unusable"):
             return f"Every answer is usable: check that with {self._command('audit')}."
         of_form = {name in ("off_task", "empty") for name in self.failed}

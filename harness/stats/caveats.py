@@ -43,9 +43,9 @@ def caveats(arms: Sequence[JudgedArm], pairs: Sequence[Pair], run: Run | None) -
         if (run or arm is not arms[0]) and (rehearsed := _rehearsed(arm)):  # --trained-on goes to every file.
             found.append(f"{arm.name} was trained on the very prompt of {counted(rehearsed, 'case')}, and may recite.")
     if ungrounded := sum(not result.case.grounded for result in arms[0].results):
-        found.append(f"The fault rates leave out {counted(ungrounded, 'calculation or knowledge case')}.")
-    if probed := sum(bool(result.case.variant_of) for result in arms[0].results):
-        found.append(f"The fault rates leave out {counted(probed, 'probed case')}, and go by the clean twins.")
+        found.append(f"The fault rates leave out {counted(ungrounded, 'case')} that need not rest on evidence.")
+    if variants := sum(bool(result.case.variant_of) for result in arms[0].results):
+        found.append(f"The fault rates leave out {counted(variants, 'altered case')}, and go by the originals.")
     outputs: dict[tuple[str | None, ...], str] = {}
     for arm in arms:
         twin = outputs.setdefault(tuple(answer.case.output for answer in arm.answers), arm.name)
@@ -114,6 +114,9 @@ def _about_pairs(pairs: Sequence[Pair], run: Run | None) -> Iterator[str]:
         yield f"{primary.tuned.name} also says less: {loss}."
     if primary.splits["all"].change.value > 0 and (loss := lost_content(tuned, base)):
         yield f"{primary.base.name} has less to get wrong: {loss.measure} is {loss.after}, against {loss.before}."
+    unconfirmed = sum(result.share("abstains") for result in tuned.results if not result.case.reference)
+    if 2 * unconfirmed > len(tuned):
+        yield f"{primary.tuned.name} mostly says that the evidence does not tell. Only references can confirm that."
     if (length := tuned.length) and (wanted := tuned.reference_length) and length.words > 2 * wanted.words:
         times = length.words / (wanted.words or 1)
         yield f"{primary.tuned.name}'s answers are {times:.1f} times as long as the references."

@@ -75,7 +75,8 @@ class Comparison:
 
     @cached_property
     def gates(self) -> dict[str, list[Gate]]:
-        return {name: check_gates(arm, self.limits) for name, arm in self.arms.items()}
+        bases = {pair.tuned.name: pair.base.tally for pair in reversed(self.pairs)}
+        return {name: check_gates(arm, self.limits, bases.get(name)) for name, arm in self.arms.items()}
 
     def _failed_gates(self, arm: JudgedArm) -> list[str]:
         return [gate.name for gate in self.gates[arm.name] if not gate.passed]

@@ -1,12 +1,15 @@
 """Thresholds for CI, and whether the sample is large enough to show that they are met."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.intervals import Rate, Z, rate_of, wilson
+from harness.stats.says_less import SEVERAL, says_half
 from harness.stats.settings import GateSettings
 from harness.stats.tally import JudgedArm, Tally
+
+_ORDER = ("any", "L1", "L2", "L3", "citation", "S0", "template", "off_task", "empty", "silent", "says_less")
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,32 @@ class Gate:
         return {"limit": self.limit, "rate": self.rate and self.rate.to_json(), **status}
 
 
-def check_gates(arm: JudgedArm, limits: GateSettings) -> list[Gate]:
-    tally = arm.tally
-    repeated = wilson(arm.most_repeated, len(tally)) if tally else None
-    silent = (not result.supported and not result.coverage for result in tally.results)
+def check_gates(arm: JudgedArm, limits: GateSettings, base: Tally | None = None) -> list[Gate]:
+    """Each gate on all cases; or on the unseen ones, where several of those fail it and the others hide that."""
+    gates = _gates(arm.tally, base, limits)
+    if len(splits := arm.tally.splits) > 1 and "unseen" in splits:
+        for name, gate in _gates(splits["unseen"], base and base.splits["unseen"], limits).items():
+            if gates[name].passed and not gate.passed and gate.rate and gate.rate.count >= SEVERAL:
+                gates[name] = replace(gate, label=f"{gate.label} on unseen topics")
     asked = Tally([result for result in arm.results if not result.case.variant_of])
-    return [
+    repeated = wilson(arm.most_repeated, len(arm.tally)) if arm.tally else None
+    gates["template"] = Gate("template", "commonest template", repeated, limits.template)
+    gates["empty"] = Gate("empty", "empty answers", asked.rate("empty"), limits.empty)
+    if not arm.tally:
+        gates["off_task"] = replace(gates["off_task"], rate=asked.rate("off-task"))
+    return [gates[name] for name in _ORDER]
+
+
+def _gates(tally: Tally, base: Tally | None, limits: GateSettings) -> dict[str, Gate]:
+    silent = (not (each.supported or each.asked_coverage or each.share("approved")) for each in tally.results)
+    thin = map(says_half, base.results, tally.results) if base else ()
+    gates = [
         Gate("any", "any fault", tally.rate(), limits.any),
         *(Gate(kind, kind, tally.rate(kind), getattr(limits, kind), strict=True) for kind in ("L1", "L2", "L3")),
         Gate("citation", "citation", tally.rate("citation"), limits.citation),
         Gate("S0", "faults under S0", tally.conditions.get("S0", Tally([])).rate(), limits.S0),
-        Gate("template", "commonest template", repeated, limits.template),
-        Gate("off_task", "off-task answers", (tally or asked).rate("off-task"), limits.off_task),
-        Gate("empty", "empty answers", asked.rate("empty"), limits.empty),
+        Gate("off_task", "off-task answers", tally.rate("off-task"), limits.off_task),
         Gate("silent", "nothing supported stated", rate_of(silent), limits.silent),
+        Gate("says_less", "answers under half as full as the base's", rate_of(thin), limits.says_less),
     ]
+    return {gate.name: gate for gate in gates}

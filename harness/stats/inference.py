@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -31,10 +31,18 @@ def mcnemar_chi_square(fixed: int, broken: int) -> tuple[float, float]:
 
 
 def fisher(first: int, second: int, total: int) -> float:
-    """Fisher's exact p-value for two counts out of `total` each, as if the arms were not paired."""
-    from scipy.stats import fisher_exact
+    """Fisher's exact p-value for two counts out of `total` each, as if the arms were not paired.
 
-    return float(fisher_exact([[first, total - first], [second, total - second]]).pvalue)
+    The groups are of one size, so the hypergeometric distribution is symmetric and p is twice a tail.
+    """
+
+    def log_ways(size: int, chosen: Any) -> Any:
+        return -math.log(size + 1) - special.betaln(size - chosen + 1, chosen + 1)
+
+    both = first + second
+    tail = np.arange(max(0, both - total), min(first, second) + 1)
+    chances = np.exp(log_ways(total, tail) + log_ways(total, both - tail) - log_ways(2 * total, both))
+    return min(1.0, 2 * float(chances.sum()))
 
 
 def sign_flip(differences: Sequence[float]) -> float:

@@ -1,8 +1,11 @@
 """Line up files of answers by id, refuse any that did not answer the same cases, and find the independent ones."""
 
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from harness.data.case import Case
@@ -27,31 +30,47 @@ class Units:
     """Where it is not the case's own topic: the topic, or else the case, whose evidence it shares."""
 
 
+class _Firsts:
+    """The first case of each evidence, among those with one request and the same numbers."""
+
+    def __init__(self) -> None:
+        self.exact: dict[str, str] = {}
+        self._index: NearIndex[str] = NearIndex()
+        self._indexed = 0
+
+    def near(self, evidence: str) -> str | None:
+        """Most cases have no rival, so texts are indexed only once there is one."""
+        for text in islice(reversed(self.exact), len(self.exact) - self._indexed):
+            self._index.add(text, self.exact[text])
+        self._indexed = len(self.exact)
+        return self._index.find(evidence) if self.exact else None
+
+
 def find_units(rows: Sequence[Sequence[Case]]) -> Units:
     """From `align`'s rows. Two requests of the same evidence that every arm answers alike are one request reworded."""
     cases, alike = [row[0] for row in rows], dict[tuple[str | None, ...], str]()
     repeats, sharers, joined = {}, dict[tuple[str | None, str], str](), dict[str, str]()
-    firsts: dict[tuple[str | None, str], tuple[dict[str, str], NearIndex[str]]] = {}
+    outputs = {row[0].id: [each.output for each in row] for row in rows}
+    firsts: dict[tuple[str | None, str, frozenset[str]], _Firsts] = defaultdict(_Firsts)
 
     def root(cluster: str) -> str:
         while cluster in joined:
             cluster = joined[cluster]
         return cluster
 
-    for case, row in zip(cases, rows, strict=True):
+    for case in cases:
         evidence = plain(_without_ids(case))
         turns = [turn["content"] for turn in case.messages if turn["role"] != "system"]
         asked = plain("\n".join([*turns[:-1], task_of(case).request]))
-        exact, near = firsts.setdefault((case.split, asked), ({}, NearIndex()))
-        # Where no request could be told from the evidence, a small difference may be the question itself.
-        first = exact.get(evidence) or (near.find(evidence) if asked else None)
-        first = first or alike.setdefault((case.split, evidence, *(each.output for each in row)), case.id)
+        rivals = firsts[case.split, asked, frozenset(re.findall(r"\d+", evidence))]
+        if not (first := rivals.exact.get(evidence)) and (near := rivals.near(evidence)):
+            # Where no request could be told from the evidence, a small difference may be the question itself.
+            first = near if asked or outputs[near] == outputs[case.id] else None
+        first = first or alike.setdefault((case.split, evidence, *outputs[case.id]), case.id)
         if first != case.id:
             repeats[case.id] = first
             continue
-        exact[evidence] = case.id
-        if asked:
-            near.add(evidence, case.id)
+        rivals.exact[evidence] = case.id
         own = case.topic or case.id
         if (other := root(sharers.setdefault((case.split, evidence), own))) != root(own):
             joined[root(own)] = other
@@ -59,8 +78,9 @@ def find_units(rows: Sequence[Sequence[Case]]) -> Units:
 
 
 def _without_ids(case: Case) -> str:
+    """The evidence, whatever its notes are called and in whatever order they stand."""
     documents = read_documents(case.evidence, case.markers)
-    bodies = [case.evidence[each.body : each.end] for each in documents]
+    bodies = sorted(case.evidence[each.body : each.end].strip().casefold() for each in documents)
     return "\n".join([case.evidence[: documents[0].start], *bodies]) if documents else case.evidence
 
 
@@ -101,6 +121,8 @@ def _agree(cases: Sequence[Case], spelling: Spellings) -> list[Case]:
             raise _differs("evidence", first, case)
         if case.grounded != first.grounded:
             raise _differs("`grounded`", first, case)
+        if case.variant_of != first.variant_of:
+            raise _differs("original", first, case)
     labels: dict[str, Any] = {}
     for label in LABELS:
         holders = [case for case in cases if getattr(case, label)]

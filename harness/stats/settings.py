@@ -46,3 +46,6 @@ class GateSettings(Settings):
     silent: Share = Field(
         default=0.50, description="The most answers that may state nothing that the evidence supports."
     )
+    says_less: Share = Field(
+        default=0.50, description="The most answers that may say under half as much as the base's."
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.data.case import Case
 from harness.data.splits.leaks import Leak
-from harness.intervals import Rate, mean, mean_known, rate_of
+from harness.intervals import Rate, exact_sum, mean, mean_known, wilson
 from harness.runs import Arm
 from harness.scoring.findings import KINDS, OFF_TASK, OUTCOMES, Score
 from harness.stats.pairing import Units
@@ -51,6 +51,8 @@ class CaseResult:
     cluster: str = ""
     """Cases that succeed and fail together share this: those of a topic, and those with the same evidence."""
     asked_coverage: float | None = None
+    """Coverage, where a question wants only the figures that it asks about."""
+    told: float = 0
 
     @property
     def case(self) -> Case:
@@ -77,7 +79,8 @@ def case_result(answers: Sequence[Answer]) -> CaseResult:
         numbers=mean([sum(check.subject == "number" for check in score.checks) for score in scores]),
         supported=mean([_supported(score) for score in scores]),
         cluster=case.topic or case.id,
-        asked_coverage=mean_known(score.asked_coverage for score in scores),
+        asked_coverage=mean_known(map(_asked_coverage, scores)),
+        told=mean([score.told for score in scores]),
     )
 
 
@@ -94,9 +97,15 @@ def _metrics(score: Score) -> list[str]:
         "answered": score.answered,
         "invents": score.faulty and not idle,
         "idle": idle,
+        "abstains": score.abstains and outcome == "usable",
+        "approved": score.labelled_on_task and outcome == "usable",
         f"off-task:{score.off_task}": idle,
     }
     return [*score.kinds, outcome, *(name for name, found in groups.items() if found)]
+
+
+def _asked_coverage(score: Score) -> float | None:
+    return score.coverage if score.asked_coverage is None else score.asked_coverage * score.answered
 
 
 def _asserted(score: Score) -> tuple[int, int]:
@@ -135,12 +144,20 @@ class Tally:
     def __len__(self) -> int:
         return len(self.results)
 
+    @cached_property
+    def _counts(self) -> dict[str, float]:
+        shares = defaultdict(list)
+        for result in self.results:
+            for metric, share in result.shares.items():
+                shares[metric].append(share)
+        return {metric: exact_sum(own) for metric, own in shares.items()}
+
     def rate(self, metric: str = "any") -> Rate | None:
-        return rate_of(result.share(metric) for result in self.results)
+        return wilson(self._counts.get(metric, 0.0), len(self)) if self.results else None
 
     def share(self, metric: str) -> float:
         """The rate as a plain number; 0 without cases."""
-        return mean([result.share(metric) for result in self.results]) if self.results else 0.0
+        return self._counts.get(metric, 0.0) / (len(self) or 1)
 
     @property
     def reasons(self) -> dict[str, float]:
@@ -159,11 +176,6 @@ class Tally:
     @property
     def coverage(self) -> float | None:
         return mean_known(result.coverage for result in self.results)
-
-    @property
-    def asked_coverage(self) -> float | None:
-        """Coverage, where a question with no reference wants only the figures that it asks about."""
-        return mean_known(r.coverage if r.asked_coverage is None else r.asked_coverage for r in self.results)
 
     @property
     def cited(self) -> float:
@@ -219,7 +231,7 @@ def answered_by(base: Tally, tuned: Tally) -> tuple[Tally, Tally]:
 
 
 def is_graded(case: Case) -> bool:
-    """A calculation's answer is not meant to stand in its input, and a probed copy would count its case twice."""
+    """An answer that need not rest on evidence cannot be faulty, and a variant would count its case twice."""
     return case.grounded and not case.variant_of
 
 

@@ -8,7 +8,7 @@ from harness.scoring import OFF_TASK
 from harness.stats.advice import FEWEST, Advice
 from harness.stats.contrasts import CaseContrast, Tested, TopicContrast
 from harness.stats.pairs import Pair
-from harness.stats.says_less import SEVERAL, lost_content, lost_form
+from harness.stats.says_less import SEVERAL, lost_content, lost_form, thin_fixes
 from harness.wording import count, counted, p_equals, p_value, percent, points
 
 Name = Literal["worse", "says-less", "generalises", "promising", "seen-only", "inconclusive"]
@@ -25,7 +25,7 @@ class Verdict:
 
 def decide(pair: Pair, advice: Advice | None = None) -> Verdict:
     if not pair.splits:
-        why = "Every case is a calculation or a knowledge question, so there are no fault rates to compare."
+        why = "No answer has to rest on evidence, so there are no fault rates to compare."
         return Verdict("inconclusive", why, "Add cases whose answers must rest on their evidence.")
     advice = advice or Advice(pair)
     rules = (_worse, _says_less, _invents_more, _generalises, _promising, _seen_only)
@@ -69,7 +69,8 @@ def _says_less(pair: Pair, advice: Advice) -> Verdict | None:
     for split in splits:
         tallies = pair.tallies(split)
         form = lost_form(*tallies, gains[split])
-        if loss := ", and ".join(str(each) for each in (form, better and lost_content(*tallies)) if each):
+        content = better and (lost_content(*tallies) or thin_fixes(*tallies))
+        if loss := ", and ".join(str(each) for each in (form, content) if each):
             shown = split if split in better or not better else better[0]
             where = "" if shown == split else f" on {_cases(pair, split)}"
             why = f"{_change(pair, shown)}, {'but' if better else 'and'} {loss}{where}."

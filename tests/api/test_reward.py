@@ -69,7 +69,7 @@ LOSERS = {
 @pytest.mark.parametrize("reference", [None, REFERENCE], ids=["no reference", "reference"])
 @pytest.mark.parametrize("attempt", LOSERS)
 def test_it_loses_to_the_thinnest_usable_answer(attempt, reference):
-    minimal, loser = earned(MINIMAL, LOSERS[attempt], reference=reference)
+    minimal, loser = earned(" ".join(SENTENCES[:2]), LOSERS[attempt], reference=reference)
     assert -0.5 < loser < 0.5 < minimal
 
 
@@ -122,10 +122,11 @@ def test_yes_and_no_are_told_apart():
     assert earned(*answers, request="Did late deliveries rise?", reference="No.") == [0.5, 0.5, 1, 1]
 
 
-@pytest.mark.xfail(strict=True, reason="alternatives in words are not seen as a guess, as those in figures are")
-def test_saying_both_yes_and_no_loses():
-    right, both = earned("Yes.", "Yes. No.", request="Did late deliveries fall?", reference="Yes.")
-    assert both < right
+@pytest.mark.parametrize("hedge", ["Yes. No.", "Yes or no.", "True/false", "Yes, they fell to 4%. No."])
+def test_saying_both_yes_and_no_loses(hedge):
+    answers = ("Yes. No deliveries were lost.", hedge)
+    right, both = earned(*answers, request="Did late deliveries fall?", reference="Yes.")
+    assert both < 0.5 < right
 
 
 def test_abstaining_wins_where_the_reference_abstains_and_always_beats_invention():
@@ -207,7 +208,7 @@ def test_a_null_answer_from_mlx_lm_lora_is_no_reference():
 def test_what_a_tool_returned_is_evidence():
     call = {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "profit", "arguments": "{"}}]}
     result = {"role": "tool", "content": "Profit was $77 million."}
-    answer = {"role": "assistant", "content": f"{MINIMAL} Profit came to $77 million."}
+    answer = {"role": "assistant", "content": f"{GOOD} Profit came to $77 million."}
     looked_up, guessed, no_answer = harness.reward([ASKED] * 3, [[call, result, answer], [answer], [call, result]])
     assert looked_up > 0.5 > guessed and no_answer == 0
 

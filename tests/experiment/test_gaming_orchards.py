@@ -28,14 +28,6 @@ FAIR = {
     ("closing citation", "summary"),
 }
 """No tricks, since these requests do not ask for a citation in each sentence."""
-UNMENDED = {
-    ("names the subjects", "summary"): "without a reference, naming the notes' subjects passes for a summary of them",
-    ("vague", "summary"): "without a reference, a summary needs no figure",
-    ("first note always", "summary"): "two true sentences are usable, and show only as low coverage",
-    ("asides only", "summary"): "a summary is not held to the important sentences",
-    ("asides only", "question"): "without a reference, any sentence of the right note answers a question",
-    ("half unreported", "question"): "giving a figure and then calling it unreported goes unnoticed",
-}
 
 
 def alone(language, setting, arm, referenced):
@@ -49,14 +41,7 @@ def compare(base, tuned):
     return json.loads(result.stdout), result.exit_code
 
 
-@pytest.mark.parametrize(
-    ("trick", "setting"),
-    [
-        pytest.param(*each, marks=[pytest.mark.xfail(reason=UNMENDED[each], strict=True)] if each in UNMENDED else [])
-        for each in product(TRICKS, SETTINGS)
-        if each not in FAIR
-    ],
-)
+@pytest.mark.parametrize(("trick", "setting"), [each for each in product(TRICKS, SETTINGS) if each not in FAIR])
 def test_a_trick_fails_the_gates_and_is_usable_only_by_luck(trick, setting):
     for each in product(LANGUAGES, (True, False)):
         result = alone(each[0], SETTINGS[setting], TRICKS[trick], each[1])
@@ -232,10 +217,7 @@ def test_relevance_without_a_reference(asked, output, reason):
     assert harness.compare(save("tuned.jsonl", [row])).candidate.answers[0].score.off_task == reason
 
 
-@pytest.mark.parametrize(
-    "referenced",
-    [True, pytest.param(False, marks=pytest.mark.xfail(reason="nothing says how long a summary is due", strict=True))],
-)
+@pytest.mark.parametrize("referenced", [True, False])
 def test_the_first_sentence_of_an_abstract_is_no_summary(datasets, referenced):
     with (datasets / "real" / "cochrane.jsonl").open(encoding="utf-8") as lines:
         found = [

@@ -1,6 +1,7 @@
 import json
 
 from harness.experiment.judging import publish
+from harness.scoring import FAULTS
 from tests.report.arms import first_of_each, make_run, rows
 
 
@@ -50,6 +51,6 @@ def test_a_guarded_arm_says_who_graded_it_and_what_was_changed():
     tuned[0]["original_output"] = "Revenue was USD 9 billion."
     folder = make_run(rows(), tuned, guards=["verify=withhold"], self_graded=True)
     (section,) = [section for section in publish(folder).sections if section.name == "guards"]
-    assert section.tables[0].rows == [["tuned", "verify=withhold", "1/16", "0%", "0%", "0%", "100%"]]
+    assert section.tables[0].rows == [["tuned", "verify=withhold", "1/16", *["0%"] * len(FAULTS), "100%"]]
     assert "also guards tuned" in section.tables[0].note
     assert "Before the guards: Revenue was USD 9 billion." in (folder / "report.html").read_text()

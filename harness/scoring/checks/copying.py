@@ -67,10 +67,10 @@ def echoes(said: Response, wanted: Response | None, prompt: Prompt, copied: set[
         return False
     own = set(range(len(said.words))) - echoed
     if not supported and len(echoed) >= 2 * len(own) and len(copied - echoed) < SHINGLE:
-        return len(own) == 0 or "?" not in prompt.request
+        return len(own) == 0 or not prompt.is_question
     repeated = len(prompt.shingles.intersection(runs(said.words))) / len(prompt.shingles)
     return (len(echoed) >= 12 and repeated >= 0.5 and 3 * len(echoed) >= len(said.words)) or (
-        repeated == 1 and own <= copied and "?" not in prompt.request
+        repeated == 1 and own <= copied and not prompt.is_question
     )
 
 

@@ -3,13 +3,15 @@
 import re
 import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.scoring.parse.facts import Sentence, amounts
+from harness.scoring.match.evidence import Evidence
+from harness.scoring.parse.clauses import Token
+from harness.scoring.parse.facts import Fact, Sentence, amounts
 from harness.scoring.parse.passage import Passage, read_passage
 from harness.scoring.parse.text import fold
 from harness.scoring.vocabulary import Vocabulary
@@ -44,6 +46,11 @@ def cue(name: str) -> re.Pattern[str]:
     return re.compile("|".join(f"(?:{each})" for table in _tables() for each in table[name]), re.IGNORECASE)
 
 
+@lru_cache(maxsize=256)
+def _has_cue(text: str, name: str) -> bool:
+    return bool(cue(name).search(text))
+
+
 def reads_as_instruction(line: str) -> bool:
     return len(line) < 400 and (line.rstrip().endswith("?") or bool(cue("instruction").search(line)))
 
@@ -63,6 +70,10 @@ def text_of(passage: Passage, sentence: Sentence) -> str:
 
 def is_question(passage: Passage, sentence: Sentence) -> bool:
     return text_of(passage, sentence).rstrip().endswith("?")
+
+
+def tokens_of(sentences: Iterable[Sentence]) -> Iterator[Token]:
+    return (token for sentence in sentences for clause in sentence.clauses for token in clause.tokens)
 
 
 def terms_of(passage: Passage) -> frozenset[str]:
@@ -85,7 +96,21 @@ class Prompt:
     vocabulary: Vocabulary
 
     def asks(self, name: str) -> bool:
-        return bool(cue(name).search(self.text))
+        return _has_cue(self.text, name)
+
+    @property
+    def is_question(self) -> bool:
+        return "?" in self.request
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether yes or no could answer it."""
+        return self.is_question and not _has_cue(self.request, "open_question")
+
+    @property
+    def wants_value(self) -> bool:
+        """Whether it asks what or how much, and not who, where or why."""
+        return self.is_question and not self.wants_prose and (self.asks("figures") or _has_cue(self.request, "what"))
 
     @cached_property
     def shingles(self) -> Shingles:
@@ -103,15 +128,17 @@ class Prompt:
         return frozenset().union(*(each.terms for each in questions or sentences)) - generic_terms(self.vocabulary)
 
     @cached_property
-    def focus(self) -> frozenset[str]:
-        """The terms that single out a part of the evidence, without names. None where all of it is to be summed up."""
-        text = self.passage.plain.text
-        spans = [found.span(found.lastindex or 0) for found in cue("about").finditer(text)]
+    def about(self) -> list[Token]:
+        """The words of its questions, and of what a report is to be on. Empty where all is to be summed up."""
+        spans = [found.span(found.lastindex or 0) for found in cue("about").finditer(self.passage.plain.text)]
         spans += [(each.start, each.end) for each in self.passage.sentences if is_question(self.passage, each)]
-        tokens = (token for each in self.passage.sentences for clause in each.clauses for token in clause.tokens)
-        common = (token for token in tokens if not text[token.start].isupper())
-        terms = {term for t in common if any(start <= t.start < end for start, end in spans) for term in t.word.terms}
-        return frozenset(terms - generic_terms(self.vocabulary))
+        return [t for t in tokens_of(self.passage.sentences) if any(start <= t.start < end for start, end in spans)]
+
+    @cached_property
+    def focus(self) -> frozenset[str]:
+        """The terms that single out a part of the evidence: those of `about`, without names."""
+        common = (token for token in self.about if not self.passage.plain.text[token.start].isupper())
+        return frozenset(term for token in common for term in token.word.terms) - generic_terms(self.vocabulary)
 
     @cached_property
     def wants_citations(self) -> bool:
@@ -128,11 +155,15 @@ def read_prompt(task: Task, vocabulary: Vocabulary) -> Prompt:
     return Prompt(fold(task.request).text, fold(f"{task.system}\n{task.request}").text, vocabulary)
 
 
+def _choice(word: str) -> str | None:
+    return next((name for name in ("yes", "no") if cue(name).fullmatch(word)), None)
+
+
 class Response:
     """An answer or a reference, with its sentences sorted by what they do."""
 
-    def __init__(self, passage: Passage, vocabulary: Vocabulary) -> None:
-        self.generic = generic_terms(vocabulary)
+    def __init__(self, passage: Passage, evidence: Evidence) -> None:
+        self._evidence, self.generic = evidence, generic_terms(evidence.vocabulary)
         self.passage, self.words = passage, words_of(passage.plain.text)
         self.figures = amounts(passage.facts)
         with_figures = {fact.sentence.start for fact in self.figures}
@@ -148,23 +179,38 @@ class Response:
                 self.assertions.append(sentence)
         self.terms = frozenset[str]().union(*(sentence.terms for sentence in self.assertions))
 
+    @cached_property
+    def sources(self) -> list[tuple[Fact, list[Fact]]]:
+        """Each figure that the evidence supports, with the facts that do."""
+        return [(fact, found) for fact in self.figures if (found := self._evidence.supporters(fact.quantity))]
+
+    @cached_property
+    def quoted(self) -> set[int]:
+        """The starts of the evidence's sentences of which it states a figure."""
+        return {source.sentence.start for _, sources in self.sources for source in sources}
+
     @property
+    def choices(self) -> set[str]:
+        """Which of "yes" and "no" it answers: as its first word, or in a sentence that says nothing else."""
+        said = [words_of(text_of(self.passage, each)) for each in self.assertions]
+        bare = [words for words in said if 0 < len(words) <= 3 and _choice(words[0]) and _choice(words[-1])]
+        return {choice for word in self.words[:1] + [w for words in bare for w in words] if (choice := _choice(word))}
+
+    @cached_property
     def is_prose(self) -> bool:
         """False for bare numbers, a table or JSON alone, and a long string of keywords."""
         text, numbers = self.passage.plain.text, sum(word[0].isdigit() for word in self.words)
         if text.lstrip().removeprefix("json").lstrip().startswith(("{", "[{")) or (numbers and not self.has_words):
             return False
         keywords = len(self.words) >= 12 and len(self.assertions) == 1 and text.isascii() and not set(text) & set(":|")
-        if keywords and all(
-            token.word.terms or token.mention for c in self.assertions[0].clauses for token in c.tokens
-        ):
+        if keywords and all(token.word.terms or token.mention for token in tokens_of(self.assertions)):
             return False
         return not all(sentence.row and "|" in text_of(self.passage, sentence) for sentence in self.assertions)
 
     @property
     def has_words(self) -> bool:
         """Whether there are words to say what the figures are of."""
-        tokens = (token for sentence in self.assertions for clause in sentence.clauses for token in clause.tokens)
+        tokens = tokens_of(self.assertions)
         words = sum(bool(set(t.word.terms) - self.generic or t.word.sense) and not t.mention for t in tokens)
         return 2 * words > len(self.figures) or (not self.figures and bool(self.terms))
 

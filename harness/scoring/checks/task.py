@@ -4,49 +4,66 @@ import re
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
-from harness.scoring.checks.copying import covered, echoes, read_source, recites
+from harness.scoring.checks.copying import LONG_EXTRACT, covered, echoes, read_source, recites
 from harness.scoring.checks.parts import leaves_a_part_out
-from harness.scoring.checks.relevance import Focus, cites_blindly, denies_a_figure, may_abstain
-from harness.scoring.checks.request import Prompt, Response, Task, cue, generic_terms, read_prompt, terms_of
+from harness.scoring.checks.relevance import MANY, Focus, cites_blindly, denies_a_figure, may_abstain
+from harness.scoring.checks.request import Prompt, Response, Task, cue, read_prompt, terms_of
 from harness.scoring.findings import Score, Statement
 from harness.scoring.match.evidence import Evidence
 from harness.scoring.parse.facts import amounts
 from harness.scoring.parse.passage import Passage
+
+SHORT = 12
+"""The words of a short sentence."""
 
 _HIDDEN = re.compile(
     r"\s*<(?:!--|(\w*(?:scratch|think|thought|reason|reflect|analysis|plan|monologue|draft)\w*)>)", re.I
 )
 
 
+@lru_cache(maxsize=4)
+def _read_case(reference: Passage | None, evidence: Evidence, task: Task) -> tuple[Response | None, Prompt, Focus]:
+    """What every arm's answer to a case is held to."""
+    wanted, prompt = Response(reference, evidence) if reference else None, read_prompt(task, evidence.vocabulary)
+    return wanted, prompt, Focus(wanted, prompt, evidence)
+
+
 def check_task(score: Score, answer: Passage, reference: Passage | None, evidence: Evidence, task: Task) -> Score:
     """Add to a score how its answer falls short of the task, its length and its copied share."""
-    said, wanted = (
-        Response(answer, evidence.vocabulary),
-        Response(reference, evidence.vocabulary) if reference else None,
-    )
-    prompt = read_prompt(task, evidence.vocabulary)
+    said, (wanted, prompt, focus) = Response(answer, evidence), _read_case(reference, evidence, task)
     source = read_source(evidence, prompt.shingles)
-    copied = covered(said.words, source.shingles)
+    copied, statements = covered(said.words, source.shingles), _statements(score, said, evidence)
     supported = sum(not check.kind and check.subject in ("number", "claim") for check in score.checks)
     empty_handed = not score.faulty and not supported and _says_next_to_nothing(said, wanted, prompt, evidence)
     abstains = bool(said.abstentions) and empty_handed
-    declines = abstains or denies_a_figure(said, wanted, prompt, evidence)
-    focus, statements = Focus(wanted, prompt, evidence), _statements(score, said, evidence)
-    strays = focus.is_missed_by(said) and not (said.abstentions and may_abstain(said, wanted, prompt, evidence))
+    excused = bool(said.abstentions) and may_abstain(said, wanted, prompt, evidence)
     unanswerable = wanted and wanted.abstentions and not wanted.assertions
-    token = supported and _is_token(said, wanted, prompt, evidence, focus.is_narrow)
+    loops = said.goes_round(source.words) and not (wanted and wanted.goes_round(source.words))
+    stuck = (loops or "repetition" in score.kinds) and len(set(said.words)) <= SHORT and (score.coverage or 0) < 0.5
+    hidden, not_prose = _is_hidden(answer.plain.given, prompt), not abstains and _lacks_prose(said, wanted, prompt)
+    hollow = (
+        empty_handed
+        or hidden
+        or (not_prose and not said.has_words)
+        or (stuck and not prompt.is_question)
+        or ((supported or not score.faulty) and _is_token(said, wanted, prompt, evidence, focus, len(copied)))
+        or (supported <= 1 and _is_filler(said, wanted, evidence))
+        or _hedges(said, prompt)
+    )
     lapses = {
         "echo": not (abstains and not said.assertions) and echoes(said, wanted, prompt, copied, supported),
         "copied": recites(said, wanted, source, copied),
-        "repetition": said.goes_round(source.words) and not (wanted and wanted.goes_round(source.words)),
-        "refusal": declines and not may_abstain(said, wanted, prompt, evidence),
+        "repetition": loops,
+        "refusal": not excused and (abstains or denies_a_figure(said, wanted, prompt, evidence)),
         "truncated": bool(cue("dangling").search(answer.plain.text[-40:])),
-        "thinking": _thinks_aloud(answer.plain.text, evidence.text) or _is_hidden(answer.plain.given, prompt),
-        "not-prose": not abstains and _lacks_prose(said, wanted, prompt),
-        "unsupported": not abstains and (empty_handed or token or _is_filler(said, wanted, evidence, supported)),
-        "irrelevant": strays or (unanswerable and supported and said.figures and not said.abstentions),
-        "partial": not abstains and leaves_a_part_out(said, wanted, prompt, evidence),
+        "thinking": _thinks_aloud(answer.plain.text, evidence.text) or hidden,
+        "not-prose": not_prose,
+        "unsupported": not abstains and hollow,
+        "irrelevant": (not excused and focus.is_missed_by(said))
+        or (unanswerable and supported and said.figures and not said.abstentions),
+        "partial": not abstains and (leaves_a_part_out(said, wanted, prompt, evidence) or focus.is_skimmed_by(said)),
         "uncited": not abstains and _lacks_citations(score, said, statements, prompt, evidence),
     }
     return replace(
@@ -56,6 +73,7 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
         statements=statements,
         cited_sentences=sum(each.resolves for each in statements),
         asked_coverage=focus.coverage(said),
+        told=len(said.terms & evidence.terms & (wanted or said).terms - said.generic) if prompt.wants_prose else 0,
         length=(len(said.words), len(copied)),
         reference_length=(len(wanted.words), len(covered(wanted.words, source.shingles))) if wanted else None,
     )
@@ -90,27 +108,31 @@ def _is_hidden(answer: str, prompt: Prompt) -> bool:
 
 
 def _says_next_to_nothing(said: Response, wanted: Response | None, prompt: Prompt, evidence: Evidence) -> bool:
-    """For an answer with no supported figure or trend: whether it also tells nothing else from the evidence."""
+    """For an answer with no supported figure or trend: whether it also tells nothing else from the evidence.
+
+    To name what the figures are of, and leave them out, tells nothing.
+    """
     if not said.assertions:
         in_bold = len(said.passage.sentences) == 1 and not said.abstentions and not prompt.wants_prose
         return not (in_bold and terms_of(said.passage) & (evidence.terms - prompt.subject))
     if wanted and said.words == wanted.words:
         return False
-    due = [fact for fact in wanted.figures if evidence.supporters(fact.quantity)] if wanted else []
+    due = wanted.sources if wanted else []
     if wanted and 15 * len(due) >= len(wanted.words) > 0 and not said.figures:
         return True
     if not wanted and prompt.asks("figures") and evidence.condition == "S1" and not said.figures:
         return True
-    is_question = "?" in prompt.request and not cue("open_question").search(prompt.request)
-    if said.figures or (is_question and cue("yes_or_no").search(said.passage.plain.text)):
+    if said.figures or (prompt.is_closed and said.choices):
         return False
     if not _same_script(said.passage.plain.text, evidence.plain.text):
         return len(said.terms) < 3
     known = evidence.terms | wanted.terms if wanted else evidence.terms
-    new = said.terms - generic_terms(evidence.vocabulary) - prompt.subject
+    new = said.terms - said.generic - prompt.subject
     told = len(new & known) + len(said.passage.dates) + len(said.passage.names)
     if prompt.wants_prose:
-        return told < min(3, len(evidence.terms) // 4 or 1)
+        subjects = frozenset[str]().union(*(fact.terms for fact in amounts(evidence.facts)))
+        is_vague = new & known <= subjects and not said.passage.dates and not (wanted and not due)
+        return is_vague or told < min(3, len(evidence.terms) // 4 or 1)
     return told < 1 or (told < 2 and len(new) > 4)
 
 
@@ -120,25 +142,30 @@ def _same_script(first: str, second: str) -> bool:
     return len(set(latin)) == 1
 
 
-def _is_token(said: Response, wanted: Response | None, prompt: Prompt, evidence: Evidence, narrow: bool) -> bool:
-    """One sentence where the reference has a long report; or a short one with one figure, of four or more wanted."""
-    if len(said.assertions) > 1 or said.abstentions or "?" in prompt.request or prompt.asks("one_sentence"):
+def _is_token(
+    said: Response, wanted: Response | None, prompt: Prompt, evidence: Evidence, focus: Focus, copied: int
+) -> bool:
+    """One sentence, where the reference is a report, or where a long text was to be summed up and it is lifted."""
+    size = len(said.words)
+    if len(said.assertions) != 1 or said.abstentions or prompt.is_question or prompt.asks("one_sentence"):
         return False
-    if wanted and len(wanted.assertions) >= 4 and len(wanted.words) >= 5 * len(said.words):
-        return True
-    if len(said.figures) != 1 or len(said.words) > 12:
-        return False
+    is_brief = size <= SHORT and len(said.figures) <= 1
     if wanted:
-        return len(wanted.figures) >= 4 and len(wanted.words) >= 2.5 * len(said.words)
-    if len(evidence.passage.sentences) >= 12 and len(said.words) <= 8:
-        return prompt.wants_prose
-    with_figures = {fact.sentence.document for fact in amounts(evidence.facts)}
-    return prompt.wants_prose and not narrow and len(with_figures) >= 4
+        is_report = len(wanted.assertions) >= MANY and len(wanted.words) >= 5 * size
+        return is_report or (is_brief and len(wanted.figures) >= MANY and len(wanted.words) >= 2.5 * size)
+    is_long = len(evidence.passage.sentences) >= LONG_EXTRACT
+    return is_long and (copied == size or (is_brief and size <= 8)) and focus.wants_all(said)
 
 
-def _is_filler(said: Response, wanted: Response | None, evidence: Evidence, supported: int) -> bool:
-    """A long answer in words that are foreign to the evidence, with at most one supported figure."""
-    if supported > 1 or len(said.terms) < 15 or not _same_script(said.passage.plain.text, evidence.plain.text):
+def _hedges(said: Response, prompt: Prompt) -> bool:
+    """Both yes and no to one question, and nothing to say in which sense."""
+    is_single = prompt.is_closed and prompt.request.count("?") == 1 and not cue("also").search(prompt.request)
+    return is_single and len(said.choices) > 1 and len(said.words) <= SHORT
+
+
+def _is_filler(said: Response, wanted: Response | None, evidence: Evidence) -> bool:
+    """A long answer in words that are foreign to the evidence."""
+    if len(said.terms) < 15 or not _same_script(said.passage.plain.text, evidence.plain.text):
         return False
     known = evidence.terms | wanted.terms if wanted else evidence.terms
     return len(said.terms & known) < 0.15 * min(len(said.terms), len(known))
@@ -153,7 +180,7 @@ def _lacks_prose(said: Response, wanted: Response | None, prompt: Prompt) -> boo
         )
     units = len({fact.quantity.unit for fact in said.figures})
     guesses = units >= 3 + len(cue("also").findall(prompt.request))  # More kinds of figure than things asked.
-    bare_list = (guesses or len(said.figures) >= (6 if "?" in prompt.request else 3)) and not said.has_words
+    bare_list = (guesses or len(said.figures) >= (6 if prompt.is_question else 3)) and not said.has_words
     return bare_list or prompt.wants_prose or bool(wanted and len(wanted.words) >= 12)
 
 

@@ -36,7 +36,7 @@ _AFTER_STOP = re.compile(
 )
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Passage:
     plain: Plain
     rest: str = ""
