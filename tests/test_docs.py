@@ -66,5 +66,5 @@ def test_the_tutorial_runs_as_written(cli, tiny_model):
 
 
 def test_the_study_in_the_manual_loads():
-    Path("study.toml").write_text(BLOCK.search((ROOT / "docs/recipes.md").read_text("utf-8"))[2])
+    Path("study.toml").write_text(dict(BLOCK.findall((ROOT / "docs/recipes.md").read_text("utf-8")))["toml"])
     assert load_recipe(Path("study.toml")).arms["wider"].train.rank == 16
