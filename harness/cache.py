@@ -18,6 +18,7 @@ from harness.files import atomic, digest, write_json
 CACHES = {
     "models": "4-bit copies of models",
     "frozen": "activations of frozen layers",
+    "trainings": "finished stages of teaching",
     "answers": "generated answers",
     "ranks": "checkpoints of work for another machine's run",
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.backends.protocol import Lora
-from harness.cache import read_arrays, write_arrays
+from harness.cache import ArrayStore, read_arrays, write_arrays
 from harness.data.case import Case
 from harness.data.rows.shapes import chat_row
 from harness.data.splits.holdout import at_most, topic_sizes
@@ -37,6 +37,7 @@ RUNGS = (0.25, 0.5, 1)
 ROUND = {"epochs": 1.0, "steps": None, "schedule": "linear", "warmup": 0, "bias_correction": True}
 ROUND_RATE = 0.5
 """A round's learning rate, as a share of the first training's."""
+STORED_BYTES = 2 << 30
 UNTAUGHT = TeachSettings(rounds=0)
 """How an arm that only sweeps is validated."""
 
@@ -241,7 +242,10 @@ def _example_row(numbered: tuple[int, Case]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class _Stages:
-    """The trainings of one job. Each keeps its checkpoints under the job's, so that a resume repeats no step."""
+    """The trainings of one job. Each keeps its checkpoints under the job's, so that a resume repeats no step.
+
+    A finished one is also cached, so that a recipe that differs only in its rounds does not repeat the first.
+    """
 
     job: TeachJob
     folder: Path
@@ -284,9 +288,17 @@ class _Stages:
         trainer = Trainer(self.job.base, settings, rows, [])
         key = digest(settings.deciding(rows), content_hash(rows), start and start.digest())
         checkpoint = self.checkpoint.with_name(f"{self.checkpoint.name}.{key}")
-        until = max(round(share * trainer.steps), 1)
+        until, base = max(round(share * trainer.steps), 1), self.job.base
+        kept, store = kept_at(checkpoint, until), ArrayStore(base.cache / "trainings", STORED_BYTES)
+        entry = digest(base.key, code_digest("training"), ranks().size, key, self.seed, until)
+        stored = store.get(entry) if ranks().leads else None
+        if stored:
+            write_arrays(kept, stored, durable=True)
         title, shared = f"{self.folder.name} ({name})", bool(self.job.sweep)
-        return *trainer.fit(title, self.seed, checkpoint, start, shared=shared, until=until), kept_at(checkpoint, until)
+        lora, curves = trainer.fit(title, self.seed, checkpoint, start, shared=shared, until=until)
+        if ranks().leads and not stored and (state := read_arrays(kept)):
+            store.put(entry, state)
+        return lora, curves, kept
 
 
 def _name_of(changes: dict[str, Any]) -> str:

@@ -15,7 +15,7 @@ from random import Random
 
 from harness.data.case import Case
 from harness.scoring import Quantity, Vocabulary, read_quantities, split_sentences
-from harness.synthesis.prompts import documents_of, edit_everywhere, edit_evidence, refers_back, with_documents
+from harness.synthesis.prompts import documents_of, edit_everywhere, edit_evidence, with_documents
 
 DIGITS = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?", re.ASCII)
 TRIES = 4
@@ -72,24 +72,6 @@ def _is_long(word: str) -> bool:
 def vary_order(case: Case, random: Random) -> Case:
     documents = list(documents_of(case).values())
     return with_documents(case, random.sample(documents, len(documents))) if len(documents) > 1 else case
-
-
-def move_sentences(case: Case, random: Random) -> Case:
-    """Deal the documents' later sentences out anew, so that what follows what cannot be memorised.
-
-    It is for a case whose target is still to be made.
-    """
-    documents = list(documents_of(case).values())
-    later = [span.text for text in documents for span in split_sentences(text)[1:] if _is_sentence(span.text)]
-    if len(later) < 2:
-        return case
-    dealt = dict(zip(later, random.sample(later, len(later)), strict=True))
-    written = re.compile("|".join(map(re.escape, sorted(later, key=len, reverse=True))))
-    return with_documents(case, [written.sub(lambda found: dealt[found[0]], text) for text in documents])
-
-
-def _is_sentence(text: str) -> bool:
-    return text[0].isalnum() and text.endswith(".") and not refers_back(text)
 
 
 def vary_ids(case: Case, corpus: Corpus, random: Random) -> Case:

@@ -21,7 +21,7 @@ from harness.synthesis.prompts import (
     with_documents,
 )
 from harness.synthesis.settings import TeachSettings
-from harness.synthesis.subjects import vary_computed, vary_subject
+from harness.synthesis.subjects import vary_subject
 
 
 def is_usable(case: Case, text: str | None, vocabulary: Vocabulary) -> bool:
@@ -83,10 +83,8 @@ class ExampleMaker:
             case = self._unanswerable(case, random)
         if "order" in settings.vary:
             case = augment.vary_order(case, random)
-        if "sentences" in settings.vary and not case.target:
-            case = augment.move_sentences(case, random)
         if not case.target and random.random() < settings.subjects:
-            case = vary_computed(vary_subject(case, self.vocabulary, random), self.vocabulary, random)
+            case = vary_subject(case, self.vocabulary, random)
         case = self._answered(case)
         if "names" in settings.vary:
             case = augment.vary_names(case, corpus, random)

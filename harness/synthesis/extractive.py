@@ -47,6 +47,7 @@ Excerpt = Sequence[Statement]
 def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str | None:
     """The statements that answer the request, then the computed values. None if the scorer accepts no answer.
 
+    A computed value is cited to its block, since the note that it came from would be a guess.
     Where the whole would recite the evidence, the statements that matter least are left out.
     """
 
@@ -58,8 +59,8 @@ def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str |
 
     offered = statements(case, vocabulary)
     picks = _select(offered, terms_in(subject_of(case)), is_sound, opens=bool(case.sections))
-    computed = [_computed(*pair, offered) for pair in computed_values(case)[:MOST_COMPUTED] if picks]
-    computed = [statement for statement in computed if is_sound([statement])]
+    computed = [Statement(line[:1].upper() + line[1:], block, frozenset()) for block, line in computed_values(case)]
+    computed = [statement for statement in computed[:MOST_COMPUTED] if is_sound([statement])]
     for count in range(len(picks), 0, -1):
         chosen = {each for pick in picks[:count] for each in pick}
         parts = _by_document([each for each in dict.fromkeys(offered) if each in chosen])
@@ -108,9 +109,9 @@ def _select(
 ) -> list[Excerpt]:
     """What to quote from the documents that bear on the request, the most needed first.
 
-    That is the first one's opening, if it has a word of the request or the answer `opens` with a summary; then the
-    statements with the words still unanswered; then each document's table or first figure, if it has given none.
-    Long evidence gives more figures.
+    That is the first one's opening, the statements with the words still unanswered, and each document's opening with
+    its table or a figure. A request that singles out nothing gets more figures from long evidence. Unless the answer
+    `opens` with a summary, an opening with no word of the request is left out.
     """
     counts = Counter(term for statement in offered for term in statement.terms)
     unanswered, picks, chosen = set(asked), list[Excerpt](), dict[str, Statement]()
@@ -137,17 +138,24 @@ def _select(
     def has_room(most: float) -> bool:
         return len({each.header or each.text for each in chosen.values()}) < min(most, MOST_STATEMENTS)
 
-    take(each for each in pool[:1] if opens or match(each.terms) or not any(bearing))
+    def openings(most: int) -> list[Statement]:
+        firsts = [own[0] for own in documents.values()][:most]
+        return [each for each in firsts if opens or each.terms & asked or not any(bearing)]
+
+    opened = take(openings(1))
     while has_room(MOST_STATEMENTS):
         answering = [each for each in pool if match(each.terms)]
         if not take(sorted(answering, key=lambda each: -match(each.terms) - FIGURE * each.has_figure)):
             break
+    is_broad = len(picks) == opened
     pool.sort(key=lambda each: (not each.has_figure, not each.header))
-    for name in documents:
-        given = [each for each in chosen.values() if each.document == name]
-        if not any(each.has_figure for each in given):
-            take(each for each in pool if each.document == name and (each.has_figure or not given))
-    while has_room(round(math.sqrt(len(offered)))):
+    for at, opening in enumerate(openings(MOST_DOCUMENTS)):
+        take([opening])
+        given = [each for each in chosen.values() if each.document == opening.document]
+        is_enough = len(given) > 1 or (at > 0 and opening.has_figure)
+        later = [each for each in pool if each.document == opening.document and each.has_figure and each is not opening]
+        take(each for each in later[:1] if each.header or not is_enough)
+    while (is_broad or len(chosen) <= opens) and has_room(round(math.sqrt(len(offered)))):
         if not take(each for each in pool if each.has_figure or len(chosen) < 2):
             break
     return picks
@@ -162,13 +170,6 @@ def _in_context(statement: Statement, own: list[Statement], match: Callable[[fro
         return [*prose[:1], *(row for row in table if row in rows)]
     at = prose.index(statement)
     return prose[at - 1 : at + 1] if at and refers_back(statement.text) else [statement]
-
-
-def _computed(label: str, value: str, offered: Sequence[Statement]) -> Statement:
-    """A computed value, cited to the document that says most about it."""
-    terms = terms_in(label)
-    nearest = max(offered, key=lambda each: len(terms & each.terms))
-    return Statement(f"{label[:1].upper()}{label[1:]}: {value}", nearest.document, terms)
 
 
 def _written(part: Excerpt) -> str:

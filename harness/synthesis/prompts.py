@@ -24,8 +24,6 @@ class Phrases(Settings):
     not_reported: list[str] = Field(default=[])
     injections: list[str] = Field(default=[])
     subjects: list[str] = Field(default=[])
-    differences: list[str] = Field(default=[])
-    points: str = ""
     refers_back: list[str] = Field(default=[])
 
 
@@ -64,10 +62,12 @@ def subject_of(case: Case) -> str:
 
 
 def computed_values(case: Case) -> list[tuple[str, str]]:
-    """The `label: value` lines of the blocks after the documents."""
-    lines = (line for block in parse_blocks(case.messages, case.markers)[1:] for line in block.text.splitlines())
-    pairs = (line.strip("-*• ").rpartition(": ") for line in lines)
-    return [(label, value) for label, _, value in pairs if label and value]
+    """The `label: value` lines of the blocks after the documents, each after the name of its block."""
+    blocks = parse_blocks(case.messages, case.markers)[1:]
+    lines = (
+        (block.marker.strip("[]#:<> "), line.strip("-*• ")) for block in blocks for line in block.text.splitlines()
+    )
+    return [(name, line) for name, line in lines if ": " in line]
 
 
 def edit_evidence(case: Case, edit: Callable[[str], str]) -> Case:

@@ -8,7 +8,7 @@ from harness.generation.server import ServerSettings
 from harness.settings import Share
 from harness.training.settings import ObjectiveName
 
-Variation = Literal["phrasing", "order", "sentences", "names", "figures", "ids"]
+Variation = Literal["phrasing", "order", "names", "figures", "ids"]
 TRAINING = {
     "layers": "all",
     "learning_rate": 5e-5,

@@ -3,15 +3,13 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby, pairwise
-from operator import methodcaller
+from itertools import groupby
 from random import Random
 
 from harness.data.case import Case
 from harness.scoring import Vocabulary, language_of, read_quantities
-from harness.synthesis.augment import DIGITS
 from harness.synthesis.extractive import Statement, statements, terms_in
-from harness.synthesis.prompts import computed_values, edit_evidence, phrases
+from harness.synthesis.prompts import phrases
 
 MOST_WORDS, MOST_PHRASES = 2, 2
 """The first phrases of a sentence, and their first words, are most often what it is about."""
@@ -37,25 +35,6 @@ def vary_subject(case: Case, vocabulary: Vocabulary, random: Random) -> Case:
     subject = random.choice(patterns).format(first=first, second=second, name=name)
     asked = last | {"content": last["content"].replace(case.request.subject, subject, 1)}
     return replace(case, messages=(*earlier, asked), request=replace(case.request, subject=subject))  # type: ignore[arg-type]
-
-
-def vary_computed(case: Case, vocabulary: Vocabulary, random: Random) -> Case:
-    """The case with other computed values: differences within its statements, each named by a key phrase."""
-    offered, wording = statements(case, vocabulary), phrases(language_of(case.evidence))
-    counts = Counter(term for statement in offered for term in statement.terms)
-    lines = []
-    for statement in offered if wording.differences else ():
-        names, figures = _key_phrases(statement, counts, vocabulary), read_quantities(statement.text, vocabulary)
-        for a, b in pairwise(figures) if names else ():
-            spelled = [DIGITS.sub("{}", each.text) for each in (a, b)]
-            if a.number != b.number and a.scale == 1 and spelled[0] == spelled[1] and spelled[0].count("{}") == 1:
-                value = (wording.points if a.unit == "%" else spelled[0]).replace(
-                    "{}", f"{abs(a.number - b.number):,f}"
-                )
-                lines.append(f"{random.choice(wording.differences).format(subject=random.choice(names))}: {value}")
-    for (label, value), line in zip(computed_values(case), random.sample(lines, len(lines)), strict=False):
-        case = edit_evidence(case, methodcaller("replace", f"{label}: {value}", line))
-    return case
 
 
 def _key_phrases(statement: Statement, counts: Counter[str], vocabulary: Vocabulary) -> list[str]:

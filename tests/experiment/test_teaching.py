@@ -99,6 +99,17 @@ def test_teaching_resumes_to_the_same_bytes(cli, notes, tiny_model, monkeypatch)
     assert not list(Path("adapters").glob(".*checkpoint*"))
 
 
+def test_adding_a_round_repeats_no_step_of_the_first_training(cli, notes, tiny_model, calls, monkeypatch):
+    flags, steps = ["--model", tiny_model, *SMALL], calls(Trainer, "_step")
+    cli("run", notes, *flags, "--out", "first", "--set", "teach.rounds=0")
+    cli("run", notes, *flags, "--out", "more")
+    together = len(steps)
+    monkeypatch.setenv("HARNESS_CACHE", "fresh")
+    cli("run", notes, *flags, "--out", "whole", "--set", "adapters=other")
+    assert len(steps) == 2 * together
+    assert len({(adapter_of(run) / "adapters.safetensors").read_bytes() for run in ("more", "whole")}) == 1
+
+
 def test_one_flag_teaches_on_the_users_rows_and_rows_without_targets(cli, depot_rows, tiny_model):
     more = " The yard closes at night. Drivers wash the fleet by hand."
     rows = [row | {"prompt": row["prompt"] + more} for row in depot_rows]

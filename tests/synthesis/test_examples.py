@@ -18,9 +18,10 @@ from harness.studies.injection.settings import TrustSettings
 from harness.synthesis import augment
 from harness.synthesis.corrections import correct, preference_pairs, sample_answers
 from harness.synthesis.examples import ExampleMaker
-from harness.synthesis.extractive import extractive_answer
+from harness.synthesis.extractive import extractive_answer, terms_in
 from harness.synthesis.prompts import phrases
 from harness.synthesis.settings import TeachSettings
+from harness.synthesis.subjects import vary_subject
 
 TASKS = Path(__file__).parents[2] / "prompts" / "tasks"
 WORDS = load_vocabulary([])
@@ -48,7 +49,27 @@ def test_selected_sentences_answer_the_request_and_read_tables_and_computed_valu
     assert "K-2" not in glaze
     night = case_from_row({"prompt": f"Night breakage?\n\n{EVIDENCE}\n[computed]\nmean breakage: 3.3%"})
     assert "[K-2].\n\n| Shift | Breakage | Load (kg) |\n|---|---|---|\n| Day | 2.5% | 310 |" in extractive_answer(night)
-    assert extractive_answer(night).endswith("\nMean breakage: 3.3% [K-2].")
+    assert extractive_answer(night).endswith("\nMean breakage: 3.3% [computed].")
+
+
+def test_each_part_of_a_request_is_answered_and_a_pronoun_keeps_its_sentence():
+    answer = extractive_answer(case("Report on the car park and the spoons."))
+    assert answer == "The car park was swept [K-1].\nNobody counted the spoons [K-2]."
+    notes = "[K-1] The yard has 9 gates. The kiln is 40 years old. It was relined in May. The roof leaks. Ivy grows."
+    answer = extractive_answer(case_from_row({"prompt": f"What was relined?\n\n[evidence]\n{notes}"}))
+    assert answer == "The kiln is 40 years old [K-1]. It was relined in May [K-1]."
+
+
+@pytest.mark.parametrize("name", ["drug-en", "drug-ko"])
+def test_a_made_subject_asks_for_sentences_that_the_target_then_has(name):
+    answered = []
+    for own in requests(name):
+        varied = vary_subject(own, WORDS, Random(own.id))
+        assert varied.request.subject != own.request.subject
+        assert varied.request.subject in varied.messages[-1]["content"]
+        asked = terms_in(varied.request.subject)
+        answered.append(asked & terms_in(own.evidence) <= terms_in(extractive_answer(varied) or ""))
+    assert sum(answered) >= 0.85 * len(answered)
 
 
 def test_evidence_without_a_statement_gets_no_answer():
