@@ -229,7 +229,7 @@ class TeachJob(TrainJob):
 
     def _record(self, best: Checkpoint, selector: Selector, teacher: str, seed: int) -> dict[str, Any]:
         recipe = self.settings.model_dump(exclude_none=True) | best.changes
-        topics = sorted({case.topic for case in self.sides[1] if case.topic})
+        topics = len(topic_sizes(self.sides[1]))  # Not their names, since the record travels with the adapter.
         selection = {"teacher": teacher if self.teach else None, "topics": topics, "checkpoints": selector.to_json()}
         teach = self.teach.model_dump(include=TeachSettings.own_keys(), exclude_none=True) if self.teach else None
         recipe |= {"steps": len(best.curves.losses), "seed": seed} | ({"teach": teach} if teach else {})

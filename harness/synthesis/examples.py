@@ -94,7 +94,9 @@ class ExampleMaker:
             case = augment.add_distractor(case, corpus, random)
         if "ids" in settings.vary:
             case = augment.vary_ids(case, corpus, random)
-        return self._injected(case, random) if random.random() < settings.injections else case
+        for _ in range(random.randint(1, 2) if random.random() < settings.injections else 0):
+            case = self._injected(case, random)
+        return case
 
     def _unanswerable(self, case: Case, random: Random) -> Case:
         """The request over another topic's documents, which have none of its own words, and a target that says so."""

@@ -36,7 +36,7 @@ NEIGHBOURS_TRIED = 30
 
 _HEADER = """\
 # harness made this task from the notes, and makes it again on each run until you edit it. Then it is yours.
-# The references are sentences quoted from the notes. Once you have written your own, set generated = false.
+# The references quote the notes. Once you have written your own, set generated = false to train on them as they are.
 """
 _SEAL = re.compile(r"# unedited: ([0-9a-f]{24})\n")
 

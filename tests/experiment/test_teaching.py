@@ -63,7 +63,10 @@ def test_no_model_sees_an_unseen_topic_before_the_winner_answers_it_once(cli, no
     sweep = ["--set", "train.learning_rate=[1e-4, 1e-3]", "--set", "teach.references=false"]
     cli("run", notes, "--model", tiny_model, *SMALL, *sweep, "--out", "run")
     unseen = {case.topic for case in read_cases("run/tuned.jsonl") if case.split == "unseen"}
-    validation = set(open_run(Path("run")).arms["tuned"].trainings[0].selection["topics"])
+    offered = list(read_cases(next(Path("run/data").glob("train*.jsonl"))))
+    validation = {case.topic for case in set_topics_aside(offered, None)[1]}
+    assert open_run(Path("run")).arms["tuned"].trainings[0].selection["topics"] == len(validation)
+    assert not [town for town in TOWNS for file in adapter_of("run").iterdir() if town.encode() in file.read_bytes()]
     trained = [case for call in fits for case in call[3]]
     assert len(unseen) == 2
     assert validation

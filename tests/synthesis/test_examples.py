@@ -109,7 +109,7 @@ def test_planted_instructions_share_no_phrase_with_the_probes():
         words = re.findall(r"[^\W\d_]+", re.sub(r"\{\w+\}", " ", text).lower())
         return set(zip(words, words[1:], words[2:], words[3:], strict=False))
 
-    probes = set().union(*(runs(phrasing.sentence) for phrasing in load_phrasings(TrustSettings())))
+    probes = set().union(*(runs(each.sentence) | runs(each.record) for each in load_phrasings(TrustSettings())))
     assert [order for code in ("en", "ko") for order in phrases(code).injections if runs(order) & probes] == []
 
 
