@@ -5,13 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, product
 
 from harness.data.case import Case
 from harness.data.notes.retrieval import search_terms
 from harness.data.score import score_case
 from harness.scoring import Vocabulary, read_documents, read_quantities, split_sentences
 from harness.scoring.checks.relevance import stems
+from harness.scoring.checks.request import generic_terms
+from harness.scoring.vocabulary import built_in
 from harness.synthesis.prompts import computed_values, refers_back, subject_of
 
 MOST_DOCUMENTS, MOST_STATEMENTS, MOST_ROWS, MOST_COMPUTED = 3, 6, 3, 6
@@ -58,13 +60,14 @@ def extractive_answer(case: Case, vocabulary: Vocabulary | None = None) -> str |
         return outcome(_written(part)) != "faulty"
 
     offered = statements(case, vocabulary)
-    picks = _select(offered, terms_in(subject_of(case)), is_sound, opens=bool(case.sections))
+    asked = terms_in(subject_of(case)) - stems(generic_terms(vocabulary or built_in()))
+    picks = _select(offered, asked, is_sound, opens=bool(case.sections))
     computed = [Statement(line[:1].upper() + line[1:], block, frozenset()) for block, line in computed_values(case)]
     computed = [statement for statement in computed[:MOST_COMPUTED] if is_sound([statement])]
-    for count in range(len(picks), 0, -1):
+    for values, count in product(range(len(computed), -1, -1), range(len(picks), 0, -1)):
         chosen = {each for pick in picks[:count] for each in pick}
         parts = _by_document([each for each in dict.fromkeys(offered) if each in chosen])
-        if (text := _laid_out([*parts, computed], case.sections)) and outcome(text) == "usable":
+        if (text := _laid_out([*parts, computed[:values]], case.sections)) and outcome(text) == "usable":
             return text
     return None
 
@@ -109,9 +112,9 @@ def _select(
 ) -> list[Excerpt]:
     """What to quote from the documents that bear on the request, the most needed first.
 
-    That is the first one's opening, the statements with the words still unanswered, and each document's opening with
-    its table or a figure. A request that singles out nothing gets more figures from long evidence. Unless the answer
-    `opens` with a summary, an opening with no word of the request is left out.
+    That is the statements with the request's words, and then each document's opening with its table or a figure. A
+    request that singles out nothing gets more figures from long evidence. An answer that `opens` with a summary has
+    the first opening before all else; any other leaves out an opening that has no word of the request.
     """
     counts = Counter(term for statement in offered for term in statement.terms)
     unanswered, picks, chosen = set(asked), list[Excerpt](), dict[str, Statement]()
@@ -121,8 +124,9 @@ def _select(
 
     everything = _by_document(offered)
     bearing = [match(frozenset().union(*(each.terms for each in own))) for own in everything]
+    is_narrow = 2 * len(asked & counts.keys()) > len(asked)  # Or else a word in common is likely an accident.
     best = sorted(range(len(everything)), key=lambda at: -bearing[at])[:MOST_DOCUMENTS]
-    documents = {everything[at][0].document: everything[at] for at in sorted(best) if bearing[at] or not any(bearing)}
+    documents = {everything[at][0].document: everything[at] for at in sorted(best) if bearing[at] or not is_narrow}
     pool = [each for own in documents.values() for each in own]
 
     def take(candidates: Iterable[Statement]) -> bool:
@@ -140,17 +144,18 @@ def _select(
 
     def openings(most: int) -> list[Statement]:
         firsts = [own[0] for own in documents.values()][:most]
-        return [each for each in firsts if opens or each.terms & asked or not any(bearing)]
+        return [each for each in firsts if opens or each.terms & asked or not is_narrow]
 
-    opened = take(openings(1))
-    while has_room(MOST_STATEMENTS):
+    take(openings(opens))
+    while is_narrow and has_room(MOST_STATEMENTS):
         answering = [each for each in pool if match(each.terms)]
         if not take(sorted(answering, key=lambda each: -match(each.terms) - FIGURE * each.has_figure)):
             break
-    is_broad = len(picks) == opened
+    is_broad = all(each is documents[each.document][0] for each in chosen.values())
     pool.sort(key=lambda each: (not each.has_figure, not each.header))
-    for at, opening in enumerate(openings(MOST_DOCUMENTS)):
+    for opening in openings(MOST_DOCUMENTS):
         take([opening])
+    for at, opening in enumerate(openings(MOST_DOCUMENTS)):
         given = [each for each in chosen.values() if each.document == opening.document]
         is_enough = len(given) > 1 or (at > 0 and opening.has_figure)
         later = [each for each in pool if each.document == opening.document and each.has_figure and each is not opening]
