@@ -17,8 +17,8 @@ from harness.scoring.parse.numerals import ONE
 from harness.scoring.parse.passage import Passage
 from harness.scoring.parse.quantity import Quantity
 
-_REPORTS_ON = re.compile(r"(?i)(?:\b(?:in|for|during)(?: the)?(?: fiscal)?(?: year)? |'s |^)$")
-_AGAINST = re.compile(r"(?i)\b(?:from|over|since|than|same|as|above|below|last|prior|previous|levels?)\b")
+_REPORTS_ON = re.compile(f"(?i)(?:{any_of('reports_on')}|^)$")
+_AGAINST = re.compile(any_of("compares_with"), re.IGNORECASE)
 _BEFORE, _AFTER = (re.compile(f"(?i){any_of(key)}$") for key in ("before_year", "after_year"))
 _THEN_BEFORE, _THEN_AFTER = (re.compile(any_of(key)) for key in ("year_before", "year_after"))
 _EARLIER = re.compile(rf"(?i){any_of('year_earlier')}[ ,(]{{1,3}}(?:of )?$")
@@ -58,7 +58,7 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
 
 def _within(date: Date, passage: Passage, evidence: Evidence) -> Date | None:
     """A year that makes 'before 1990' true, of the clauses most like its own. Without one, only a round year."""
-    text, lead = passage.plain.text, max(0, date.start - 10)
+    text, lead = passage.plain.text, max(0, date.start - 16)
     later = bool(_AFTER.search(text, lead, date.start) or _THEN_AFTER.match(text, date.end))
     if (
         not date.year
@@ -84,7 +84,7 @@ def _baselines_as_periods(passage: Passage, evidence: Evidence) -> Iterator[int]
             if not baseline or compared or date.year == latest or sentence.heading or sentence.row:
                 continue
             lead = passage.plain.text[max(sentence.start, date.start - 48) : date.start]
-            if lead.isascii() and (_AGAINST.search(lead) or not _REPORTS_ON.search(lead)):
+            if _AGAINST.search(lead) or not _REPORTS_ON.search(lead):
                 continue
             stated = [quantity for clause in sentence.clauses for quantity in clause.quantities][:12]
             sources = [fact for quantity in stated for fact in evidence.supporters(quantity)[:8]]

@@ -60,6 +60,8 @@ def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
     if found and (alignment.holds or quantity.role == "hint"):
         if stated.denied != found.denied and all(f.denied == found.denied for f in aligner.supporters(stated)):
             return "L3", f"the evidence {'denies' if found.denied else 'gives'} this figure", found
+        if stated.negated and all(_is_affirmed(stated, each) for each in aligner.supporters(stated)):
+            return "L3", "the evidence gives this figure", found
         return None, _why_supported(found.quantity, quantity), found
     if alignment.holds or is_excused(stated, aligner):
         return None
@@ -85,6 +87,12 @@ def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
         )
     nearest = evidence.same_digits(quantity, stated.terms) or rival or evidence.nearest(quantity)
     return kind, _why_not(nearest.quantity, quantity) if nearest else "the evidence has no number", nearest
+
+
+def _is_affirmed(stated: Fact, source: Fact) -> bool:
+    """Whether the evidence plainly says what the answer denies."""
+    plain = all(clause.cues.isdisjoint(("negation", "hedge")) for clause in source.sentence.clauses)
+    return plain and bool(stated.terms) and stated.terms <= source.terms and source.sentence.clauses[0] is source.clause
 
 
 def _sole_rival(alignment: Alignment) -> Fact | None:

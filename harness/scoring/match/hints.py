@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import groupby
 
-from harness.scoring.languages import LANGUAGES, LETTERS
+from harness.scoring.languages import LANGUAGES, LETTERS, any_of, patterns
 from harness.scoring.parse.numerals import ONE, ORDINALS, ROMAN
 from harness.scoring.parse.quantities import scan
 from harness.scoring.parse.quantity import Quantity
@@ -23,9 +23,9 @@ _HINT = re.compile(
 _HINT_WORDS = word_set(_HINTS)
 _ATTACHED_HINT = re.compile("|".join(word for word in _HINTS if not word.isascii()))
 _ROMAN, _LAST_WORD = re.compile(" (?:I{1,3}|IV|V)(?![c-z])"), re.compile("[A-Za-z]++$")
-_SPACED = re.compile(
-    r"[0-9](?<![A-Za-z0-9.,/-].)(?<!Day .)(?<!Week .)[0-9]{0,2}(?: [0-9]{3}){1,4}(?![0-9,-]| [A-Z]{3})"
-)
+_UNNAMED = "".join(f"(?<!{word} .)" for word in patterns("numbered_times"))
+_SPACED = re.compile(rf"[0-9](?<![A-Za-z0-9.,/-].){_UNNAMED}[0-9]{{0,2}}(?: [0-9]{{3}}){{1,4}}(?![0-9,-]| [A-Z]{{3}})")
+_AND = re.compile(rf"(?<!\w){any_of('conjunctions')} ")
 _ITEM = r"[^,.;:\n]{1,48}+"
 _LIST = re.compile(rf"(?:, {_ITEM}){{1,11}}")
 
@@ -35,7 +35,7 @@ def list_lengths(text: str) -> set[int]:
     lengths: set[int] = set()
     for match in _LIST.finditer(text):
         items = match[0].split(", ")
-        lengths |= {at + 1 + (not item.startswith("and ")) for at, item in enumerate(items) if "and " in item}
+        lengths |= {at + 1 + (not _AND.match(item)) for at, item in enumerate(items) if _AND.search(item)}
     return lengths
 
 

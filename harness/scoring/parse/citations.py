@@ -52,6 +52,8 @@ _RANGE = re.compile(r"([0-9]{1,2}) ?[-~] ?([0-9]{1,2})")
 _ASIDE = re.compile(rf"(?i){any_of('asides')}|.|\W+")
 _MEASURE = re.compile(r"[%=<>±$€£₩]|[0-9][.,][0-9]|^[-+]?[0-9]{1,3}(?![0-9])|^(?:[A-Z]{1,4}|[a-z]+)[ ,:]+-?[0-9]")
 _INTERVAL = re.compile(r"(?i)(?:\bCI|IQR|range|interval|구간|범위)[ :=,]{0,3}$")
+_BASE = re.compile(r"(?:(?<![0-9,.])(?:10|[0-9])|\b[a-zA-Z]{1,2})$")
+"""What a raised number is the exponent of."""
 _CLOSES = re.compile(r" ?(?:[.;!?\[\n]|$)")
 _QUOTATION = re.compile(r'"([^"\n]{8,600})"|「([^」\n]{4,600})」')
 _ALWAYS = ("wiki", "tag", "attribute", "tex", "hashes")
@@ -199,7 +201,7 @@ def _cites_numbers(kind: str, names: list[str], before: str, closes: bool, known
         interval = len(names) > 1 and bool(known.by_id) and not known.numbered
         return not (interval or _INTERVAL.search(before))
     if kind in ("tag", "raised"):
-        return not re.search(r"(?:[0-9]|\b[a-zA-Z]{1,2})$", before) and (known.numbered or bool(before[-1:] in ".,"))
+        return not _BASE.search(before) and (known.numbered or bool(before[-1:] in ".,"))
     if kind in _ALWAYS:
         return True
     return (

@@ -119,13 +119,10 @@ def _sense(word: Word, before: list[Token], after: list[Token], clause: Clause) 
 
 
 def _is_other_use(word: Word, before: list[Token], after: list[Token]) -> bool:
-    """'made up', 'up to', 'lower than 5%', '매출을 올렸다' (earned) and '적자에서' (out of the red) claim nothing."""
+    """'made up', 'up to', 'lower than 5%' and '적자에서' (out of the red) claim nothing."""
     previous, following = before[-1].word if before else None, after[0] if after else None
     if agglutinates(word.text):
-        amount = len(before) > 2 and isinstance(before[-2].mention, Quantity) and before[-2].mention.money
-        named = before[-3].word if amount else previous
-        earned = "earned" in word.cues and named and named.terms[-1:] in (("revenu",), ("profit",))
-        return bool(earned) or "source" in word.cues or is_bound(before[-2:])
+        return "source" in word.cues or is_bound(before[-2:])
     if "particle" not in word.cues:
         return "comparative" in word.cues and is_bound(after[:1])
     if following and "to" in following.word.cues:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.scoring.languages import LETTERS
 from harness.scoring.parse.dates import Date
-from harness.scoring.parse.quantity import Quantity, digits
+from harness.scoring.parse.quantity import RELATIVE, Quantity, digits
 from harness.scoring.parse.roles import LEVEL, PLACE
 from harness.scoring.vocabulary import WORD, Vocabulary, Word, agglutinates
 
@@ -185,7 +185,9 @@ def _label(clauses: list[Clause]) -> None:
             word = token.word
             if word.cues:
                 cues |= word.cues
-            if word.sense:
+            if word.sense and "earned" in word.cues and "takings" in cues and not _has_percentage(clause):
+                token.word = Word(word.text, word.key, cues=word.cues)
+            elif word.sense:
                 clause.directed = True
             elif token.mention is None:
                 continue
@@ -213,6 +215,10 @@ def _label(clauses: list[Clause]) -> None:
             lead, period = lead[-12:] + tokens[: -1 if "standard" in tokens[-1].word.cues else None], own or period
         clause.terms = frozenset([term for token in tokens for term in token.word.terms])
         clause.metrics = tuple([token.word for token in tokens if token.word.metric])
+
+
+def _has_percentage(clause: Clause) -> bool:
+    return any(quantity.unit in RELATIVE for quantity in clause.quantities)
 
 
 def _subject(clause: Clause) -> list[Token]:

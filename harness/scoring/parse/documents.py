@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from harness.scoring.findings import Span
@@ -14,8 +15,9 @@ from harness.scoring.languages import any_of
 from harness.scoring.parse.text import Plain, fold
 
 LABEL = any_of("document_words")
+_HEADER = f"(?:{LABEL}|{any_of('header_words')})"
 NUMBERED = re.compile(
-    rf"(?i)(?:(?:{LABEL}|{any_of('citing_words')})[ _.:#=-]{{0,3}}){{0,2}}#?([0-9]{{1,6}})(?:번?(?: ?{LABEL})?)"
+    rf"(?i)(?:(?:{_HEADER}|{any_of('citing_words')})[ _.:#=-]{{0,3}}){{0,2}}#?([0-9]{{1,6}})번?(?: ?{LABEL}| begin)?"
 )
 """An id that is only a number, whatever it is called: 3, doc_3, ID: 3."""
 AUTHOR_YEAR = re.compile(
@@ -28,18 +30,25 @@ _BRACKETED = re.compile(
     r"^[ \t]{0,8}(?P<mark>[-*#]{1,4} )?(?P<wiki>\[)?\[(?P<id>[^\[\]\n]{1,200})\](?(wiki)\])(?!\(|: ?http)", re.MULTILINE
 )
 _LABELLED = re.compile(
-    rf"(?i)[ \t#=\[-]{{0,12}}(?:{LABEL}[ _]?(?:id|no\.?|번호)?|id)(?:"
+    rf"(?i)[ \t#=\[-]{{0,12}}(?:(?:{LABEL}|{_HEADER}(?= [0-9]+:))[ _]?(?:id|no\.?|번호)?|id)(?:"
     r"[ :=#_-]{0,3}[\[(]?(?P<number>[0-9]{1,6})[\])]?(?:(?= ?\()|[ =-]{0,12}$| ?[:)>]|\. | [-—|] |(?<=\]))"
     r"|(?: ?: ?| \[| (?=[\w-]*[0-9][\w-]*:))(?P<name>(?:[^\s\]:,|]|:/| (?=[^\n:.]{1,60}$"
     r"|[^\n:.]{1,60}\.\w{2,4}$)){1,200}+)(?:[\]:,|]|$))",
     re.MULTILINE,
 )
-_LABEL_LINE = re.compile(rf"(?i)\n[ \t#=\[-]{{0,12}}(?:{LABEL}|id)")
+_LABEL_LINE = re.compile(rf"(?i)\n[ \t#=\[-]{{0,12}}(?:{_HEADER}|id)")
+_NAMED = re.compile(
+    rf"^[ #]{{0,6}}(?:(?i:{any_of('title_keys')}) ?: ?([^\n]{{1,200}}+)"
+    rf"|([\w/#=. -]{{1,80}}\.[a-z]{{2,4}}(?:#[\w=]+)?|{AUTHOR_YEAR.pattern}): )",
+    re.MULTILINE,
+)
+_CONSTRUCTOR = re.compile(r"\bDocument\((?=[a-z_]+=)")
+_ARGUMENT = re.compile(r"""(\w++)'?(?:=|: )(?:'([^'\n]{1,200}+)'|([0-9]++))""")
 _RUN_IN = re.compile(rf"(?i)(?<=[.!?:] )(?:\[([0-9]{{1,3}})\](?= \w)|{LABEL} ([0-9]{{1,3}}):)")
 _TITLE = re.compile(rf"(?i)[ \n(]{{0,4}}{any_of('title_keys')} ?: ?([^\n)]{{1,200}})|\s?\(([^\n()]{{1,200}})\)")
 _ELEMENT = re.compile(
     r"(?i)<((?:doc|document|source|passage|chunk|note|result|search_result|article|context|item|reference|file|snippet"
-    r"|excerpt|evidence))[_-]?([0-9]{1,4})?((?: [^<>]{0,600})?)>"
+    r"|excerpt|evidence|entry|page|record|paper|hit))[_-]?([0-9]{1,4})?((?: [^<>]{0,600})?)>"
 )
 _TAG = re.compile(r"</?[A-Za-z][\w:-]{0,40}(?: [^<>]{0,600})?>")
 _XML_FIELD = re.compile(
@@ -91,7 +100,7 @@ class Documents:
         taken = {block.body for block in blocks}
         styles = [[each for each in style(text) if each.body not in taken] for style in _STYLES]
         styles = sorted(filter(None, styles), key=lambda style: style[0].start)
-        found = styles[0] if styles else _listed(text)
+        found = styles[0] if styles else _listed(text) or _named(text)
         if len(found) == 1 and len(styles) > 1 and len(styles[1]) > 1 and not re.search("[0-9]", found[0].id or ""):
             found = found + styles[1]
         found = sorted([*blocks, *_with_run_in(text, found)], key=lambda each: each.start)
@@ -205,6 +214,7 @@ def _bracketed(text: str) -> list[Document]:
     """Lines that open with [ID] or [[Title]]. In a note, a link to another note opens no document."""
     matches = _BRACKETED.finditer(text) if "[" in text else ()
     found = [match for match in matches if match["id"].strip() not in ("", "x", "X") and match["id"][0] not in "\"'{"]
+    found = [match for match in found if not _CONSTRUCTOR.match(match["id"])]
     first = next((match for match in found if match[0].lower() not in _BLOCKS), None)
     return [
         Document(match["id"].strip().removeprefix("^"), *match.span(), names=_title(text, match.end(), keyed=True))
@@ -302,7 +312,25 @@ def _listed(text: str) -> list[Document]:
     return [Document(item[1], *item.span()) for item in items] if counted and bare else []
 
 
-_STYLES = (_bracketed, _labelled, _elements, _objects)
+def _named(text: str) -> list[Document]:
+    """Evidence that opens with 'Title: Leave', 'leave.md:' or 'Okafor (2018):', and goes on in the same way."""
+    if not (first := _NAMED.match(text, len(text) - len(text.lstrip("\n")))):
+        return []
+    key = first[0].partition(":")[0] if first[1] else ""
+    found = [match for match in _NAMED.finditer(text) if (match[0].startswith(key) if key else match[2])]
+    return [Document((m[1] or m[2]).strip(), *m.span(), names=_title(text, m.end())) for m in found] if found[1:] else []
+
+
+def _constructors(text: str) -> list[Document]:
+    """LangChain's documents as Python prints them."""
+    starts = [match.start() for match in _CONSTRUCTOR.finditer(text)] if "Document(" in text else []
+    return [
+        _record([(m[1], m[2] or m[3]) for m in _ARGUMENT.finditer(text, start, end)], position, start, start)
+        for position, (start, end) in enumerate(pairwise([*starts, len(text)]), 1)
+    ]
+
+
+_STYLES = (_bracketed, _labelled, _elements, _objects, _constructors)
 
 
 @lru_cache(maxsize=16)

@@ -46,6 +46,8 @@ class Fact:
     trail: tuple[Word, ...] = ()
     """The words that follow a count and say what it counts."""
     denied: bool = False
+    negated: bool = False
+    """Whether it stands in a statement that is denied as a whole: 'does not employ 640 people'."""
 
     @property
     def metrics(self) -> tuple[Word, ...]:
@@ -154,6 +156,12 @@ def _negate(fact: Fact, at: int) -> None:
         quantity.bound = _NEGATED[quantity.bound]
     elif not quantity.bound:
         fact.denied = any(denials[-1:]) or any("denial_after" in token.word.cues for token in tokens[at + 1 : at + 3])
+        before = [token.word.cues for token in tokens[max(0, at - 10) : at]]
+        fact.negated = (
+            len(fact.clause.quantities) == 1
+            and any("denial" in cues for cues in before) + any("negation" in cues for cues in before[-1:]) > 0
+            and not any("only" in cues for cues in before)
+        )
 
 
 def _position(clause: Clause, at: int) -> str:

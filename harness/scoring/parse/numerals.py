@@ -29,6 +29,7 @@ _NUMBER = re.compile(
     rf"(?:(?=10[\^⁻⁰¹²³⁴-⁹])|({_WITH_COMMA})|({_WITH_POINT}))(?:[eE]([-+]?[0-9]{{1,2}})(?![A-Za-z0-9])"
     rf"|(?: ?[x×*·] ?|(?<![0-9])){_POWER}| ?([{''.join(_VULGAR)}])|[ -]([1357])/([248])(?![0-9/]))?"
 )
+_SHARE = re.compile(r"(?:(?=1/[2-5])|(?=2/[35])|(?=[34]/5|3/4))(.)/(.)(?= of (?!an? ))")
 _PART = re.compile(
     rf"[{''.join(_VULGAR)}]|([1-7])/([2348])(?=\"|″|[ -]?(?:cup|tsp|tbsp|teaspoon|tablespoon|inch|pound|lb|oz"
     r"|ounce|mile|hour|tablet|of ))"
@@ -37,6 +38,8 @@ _PART = re.compile(
 
 def read_digits(text: str, start: int, *, money: bool) -> Numeral | None:
     """The number whose digits begin at `start`, with its scale. None where it is too long to be an amount."""
+    if share := _SHARE.match(text, start):
+        return Numeral(share.end(), round(100 * Decimal(share[1]) / Decimal(share[2]), 1), Decimal(5), unit="%")
     if part := _PART.match(text, start):
         share = Decimal(_VULGAR[part[0]]) if part[0] in _VULGAR else round(Decimal(part[1]) / Decimal(part[2]), 3)
         return Numeral(part.end(), share, Decimal("0.01"))

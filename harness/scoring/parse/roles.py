@@ -47,7 +47,7 @@ def classify(text: str, backwards: str, quantity: Quantity, vocabulary: Vocabula
             quantity.role = "hint"
         elif quantity.written == "s" and quantity.number >= 20 and text[quantity.end - 2].isdigit():
             quantity.role, quantity.noun, quantity.unit = "name", "s", ""
-        elif quantity.written == "m" and text[quantity.end - 2].isdigit():
+        elif quantity.written == "m":
             _million_or_metres(text, quantity, vocabulary)
     elif quantity.scale > 1:
         _count(text, quantity, vocabulary)
@@ -77,6 +77,8 @@ def classify_spelled(text: str, quantity: Quantity, vocabulary: Vocabulary) -> N
 def _million_or_metres(text: str, quantity: Quantity, vocabulary: Vocabulary) -> None:
     """'5m people' is five million."""
     _count(text, quantity, vocabulary)
+    if not (text[quantity.end - 2].isdigit() or quantity.noun in vocabulary.terms["counted"]):
+        quantity.noun = quantity.counter = ""
     if quantity.noun:
         quantity.unit, quantity.written, quantity.scale = "", "", Decimal(10**6)
         quantity.number, quantity.step = quantity.number * quantity.scale, quantity.step * quantity.scale

@@ -18,6 +18,7 @@ _CSV_HEAD = re.compile(rf"^{_FIELD}(?:,(?! ){_FIELD}){{1,200}}+ ?\n", re.MULTILI
 _BRACKETED = re.compile(rf"[(\[]([^()\[\]\n]{{1,80}})[)\]]|{any_of('unit_label')} ?: ?([^|()\n]{{1,30}})")
 _TRAILING = re.compile(rf"(?:, ?|{any_of('in_unit')})([^,()_]{{1,32}})$")
 _PER_SHARE, _NOT_SCALED = (re.compile(any_of(key), re.IGNORECASE) for key in ("per_share", "not_scaled"))
+_HUMP = re.compile("(?<=[a-z]{2})(?=[A-Z][A-Za-z])")
 _ONLY_NUMBER = re.compile(r" *[-+]?[0-9][0-9.,]* *")
 _RULE = re.compile(r"[-=:|+ ]{3,}")
 _VALUE_START = re.compile(r" {0,8}[-+($€£₩¥△]{0,3} ?[0-9]")
@@ -78,6 +79,7 @@ def heading_in(text: str, vocabulary: Vocabulary, *, cell: bool) -> Heading | No
     options = [match[1] or match[2] for match in _BRACKETED.finditer(text)]
     if len(text) < 120:
         bare = text.strip(" :.")
+        bare = _HUMP.sub("_", bare).lower() if bare.isalpha() and bare[0].islower() and _HUMP.search(bare) else bare
         options += [trailing[1]] if (trailing := _TRAILING.search(bare)) else []
         options += [bare] if cell or bare == "%" else []
         parts = [part.upper() if len(part) == 3 and part != "pct" else part for part in bare.split("_")[1:]]

@@ -36,6 +36,7 @@ class English(Language):
         rf"(?P<y>{YEAR})[ -]?{_PART}(?![0-9])",
         rf"(?P<q>[1-4])Q(?:{_OF_YEAR}|(?![0-9A-Za-z]))",
         rf"(?P<s>[12])H{_OF_YEAR}",
+        rf"[369]M ?{_FY}{_FISCAL}",
         rf"(?P<y>{YEAR}) (?P<q>{_ORDINAL})[ -][Qq]uarter",
         rf"(?P<q>{_ORDINAL})[ -][Qq]uarter{_OF_YEAR}?",
         rf"(?P<h>{HOUR})(?:[:.](?P<n>[0-5][0-9]))?(?::[0-5][0-9])? ?(?P<half>[AaPp])\.?[Mm](?![A-Za-z/])",

@@ -17,7 +17,10 @@ _ONES = {word: n for n, word in enumerate(["한", "두", "세", "네", "다섯",
 _TENS, _ONES = _TENS | {"스무": 20}, _ONES | {"석": 3, "넉": 4}
 _DAYS = {"이틀": 2, "사흘": 3, "나흘": 4, "닷새": 5, "엿새": 6, "여드레": 8, "아흐레": 9, "열흘": 10}
 
-_FIRST = "".join(sorted({word[0] for word in (*_TENS, *_ONES, *_SINO, *_DAYS, *"십백천만")}))
+_HANJA = str.maketrans("壹貳參肆伍陸柒捌玖拾佰百仟千阡萬億", "일이삼사오육칠팔구십백백천천천만억")
+"""The numerals that contracts use, since a stroke cannot alter them."""
+
+_FIRST = "".join(sorted({word[0] for word in (*_TENS, *_ONES, *_SINO, *_DAYS, *"십백천만壹貳參肆伍陸柒捌玖拾")}))
 START = re.compile(rf"[{_FIRST}](?:(?<![가-힣0-9].)|(?<=금.)(?=[일이삼사오육칠팔구십백천만억조 ]{{1,30}}원))")
 _NATIVE = re.compile(f"({'|'.join(_TENS)})? ?({'|'.join(_ONES)})?")
 _DAY = re.compile("|".join(_DAYS))
@@ -45,7 +48,7 @@ def read_words(text: str, start: int) -> Numeral | None:
         end = native.end(2 if native[2] else 1)
         numeral = Numeral(end, Decimal(_TENS.get(native[1], 0) + _ONES.get(native[2], 0)), role="unsure")
         return numeral if end - start > 1 or text[end : end + 1] == " " else None
-    match = _SINO_WORD.match(text, start)
+    match = _SINO_WORD.match(text[start : start + 64].translate(_HANJA))
     if match is None or match[0][1:3].rstrip() == "조" or (len(match[0]) < 2 and text[start + 1] not in " 퍼"):
         return None
     total, group, digit, step, scale = Decimal(0), Decimal(0), 0, _ONE, _ONE
@@ -59,10 +62,10 @@ def read_words(text: str, start: int) -> Numeral | None:
             total, group, digit = total + (group + digit or 1) * step, Decimal(0), 0
     number = total + group + digit
     if match["part"]:
-        return _share(match.end(), _SINO[match["part"]], number)
+        return _share(start + match.end(), _SINO[match["part"]], number)
     if decimals := "".join(str(_SINO[character]) for character in match["decimals"] or ""):
         number, step = number + Decimal(f"0.{decimals}"), _ONE.scaleb(-len(decimals))
-    return Numeral(match.end() - match[0].endswith("여"), number, step, scale, role="unsure")
+    return Numeral(start + match.end() - match[0].endswith("여"), number, step, scale, role="unsure")
 
 
 def _share(end: int, part: int, whole: Decimal) -> Numeral | None:
