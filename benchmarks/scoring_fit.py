@@ -1,7 +1,7 @@
 """Fit the weights of the scorer's alignment: python benchmarks/scoring_fit.py LABELLED... [--clean FILE]... [--write]
 
 A LABELLED file has rows of `source`, `output` and `labels`. The cases in tests/scoring/cases and the references of the
-sample vaults are always used. Faithful answers are also used with two numbers swapped, or a direction reversed.
+sample vaults are always used. Faithful answers are also used with a fault planted in them.
 
 A --clean file has rows whose targets are taken to be faithful. Such targets do hold numbers from elsewhere, so a
 match that may be a coincidence is left out.
@@ -24,24 +24,27 @@ from scipy import optimize, sparse, special
 from harness.audit import edits
 from harness.data.notes.tasks import open_task
 from harness.data.rows.reader import read_cases
-from harness.scoring import FAULTS, read_evidence, read_quantities, score_text
+from harness.scoring import FAULTS, Quantity, read_evidence, read_quantities, score_text
 from harness.scoring.checks.numbers import alignments, derived, is_excused
 from harness.scoring.match.alignment import WEIGHTS_FILE, Aligner, Alignment
+from harness.scoring.match.equality import equals
 from harness.scoring.parse.facts import Fact
 from harness.scoring.scorer import read_answer
 
 FOLDS, SOFTNESS, PENALTY = 5, (0.3, 0.05), 0.25
 CASES = Path(__file__).parents[1] / "tests/scoring/cases"
 TASKS = Path(__file__).parents[1] / "prompts/tasks"
-TRUST = {"cases": (4, 0, 0), "labelled": (1.5, 0.003, 0.15), "clean": (4, 0.004, 0), "planted": (0.07, 0, 0.2)}
+TRUST = {"cases": (8, 0, 0), "labelled": (1.5, 0.003, 0.15), "clean": (4, 0.004, 0), "planted": (0.07, 0, 0.2)}
 """How much a row of each sort weighs, and the chance that no weights reach its label: if faithful, and if faulty."""
 PRIOR = {
     "number": {
         "subject": 2, "other metric": -8, "other group": -9, "other period": -4, "role": 1, "other role": -10,
-        "unit": 1, "other unit": -2, "row": 4, "column": 5, "crowd": -6,
+        "other unit": -2, "row": 4, "column": 5, "crowd": -6,
         "value": 4, "repeated": 1, "coincidence": -6, "bound": 4, "slack": -5, "apart": -7, "doubt": 5, "counts": -5,
         "chance": -3, "rival": -4, "rival cell": 0, "named cell": 2, "far": -1, "same words": 3, "spoken for": -6,
-        "its words": 1, "side by side": 3, "swapped words": 4, "plain": 2, "small count": -2,
+        "its words": 1, "side by side": 3, "swapped words": 4, "plain": 2, "small count": -4,
+        "neighbours": 2, "same bound": 4, "unrelated": -3, "spelled": -6,
+        "paired": 3, "average": -3, "other column": -8,
     },
     "claim": {
         "subject": 4, "head": 3, "stray": -2, "other metric": -4, "other group": -4, "period": 1, "other period": -3,
@@ -97,18 +100,27 @@ def rows_of(name: str, sort: str, items: list[tuple[str, str, bool]]) -> Iterato
 
 
 def planted(output: str, source: str) -> Iterator[str]:
-    """The answer with two numbers swapped, and with a direction reversed."""
+    """The answer with two numbers swapped, with a direction reversed, and with a number from elsewhere in its source."""
     checks = [check for check in score_text(output, source).checks if not check.kind]
     clean, rng = edits.Clean(output, read_quantities(output), checks, []), random.Random(output)
     for editor in (edits.swapped_values, edits.reversed_direction):
         if options := list(editor(clean, rng)):
             yield edits.apply(output, rng.choice(options))
+    given = read_evidence(source).quantities
+    pairs = [(q, other) for q in clean.quantities for other in given if _may_replace(other, q)]
+    for stated, other in rng.sample(pairs, min(1, len(pairs))):
+        yield output[: stated.start] + other.text + output[stated.end :]
+
+
+def _may_replace(other: Quantity, stated: Quantity) -> bool:
+    alike = other.role == "amount" and other.unit == stated.unit and not (other.implied or stated.bound)
+    return alike and stated.number / 5 < other.number < stated.number * 5 and not equals(other, stated)
 
 
 def short_cases() -> list[tuple[str, str, bool]]:
-    """The answer and the evidence of each case in the tests, and whether it has a fault other than a name."""
+    """The answer and the evidence of each passing case in the tests, and whether it has a fault other than a name."""
     lines = [line for path in sorted(CASES.glob("*.txt")) for line in path.read_text("utf-8").splitlines()]
-    cases = [line.replace("\\n", "\n").split(" ¦ ") for line in lines if line[0] != "#"]
+    cases = [line.replace("\\n", "\n").split(" ¦ ") for line in lines if line[0] not in "#?"]
     return [(output, source, bool({*kinds.split()} & {*FAULTS} - {"name"})) for kinds, source, output in cases]
 
 

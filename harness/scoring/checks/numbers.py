@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.scoring.checks.claims import check_claims, claim_span
+from harness.scoring.checks.ranks import check_ranks
 from harness.scoring.findings import Check, Kind, Span
 from harness.scoring.languages import any_of
 from harness.scoring.match.alignment import CONFLICTS, Aligner, Alignment, Mention
-from harness.scoring.match.arithmetic import derive, time_between
+from harness.scoring.match.arithmetic import derive, share_of_pair, time_between
 from harness.scoring.match.equality import comparable, converted, equals, same_sign
 from harness.scoring.match.hints import list_lengths
 from harness.scoring.match.trends import align_claim
@@ -19,6 +20,7 @@ from harness.scoring.parse.quantity import RELATIVE, Quantity
 Ruling = tuple[Kind | None, str, Fact | Span | None]
 """A kind of finding or None, the reason, and the evidence to show."""
 _DAY_OF_MONTH = re.compile(f"{any_of('day_suffix')}(?!{any_of('lasting')})")
+_ITEMISES = re.compile(f"{any_of('itemises')}$")
 _GIVEN_AS = {
     "other role": "in another role: as a level and not a change, or the other way round",
     "other metric": "for another metric",
@@ -38,6 +40,7 @@ def check_sentence(sentence: Sentence, aligner: Aligner) -> Iterator[Check]:
                 source = aligner.evidence.span(source.quantity)
             span = aligner.passage.plain.span(stated.quantity.start, stated.quantity.end)
             yield Check("number", kind, span.start, span.end, span.text, stated.quantity.reading, reason, source)
+    yield from check_ranks(sentence, aligner)
     if not sentence.heading and any(clause.directed for clause in sentence.clauses):
         yield from check_claims(sentence, settled, aligner)
 
@@ -65,6 +68,8 @@ def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
         return None, _why_supported(found.quantity, quantity), found
     if alignment.holds or is_excused(stated, aligner):
         return None
+    if not found and (share := share_of_pair(stated, aligner.passage.plain.text, evidence)):
+        return None if share.sentence is stated.sentence else (None, "the evidence has this as a percentage", share)
     rival = _sole_rival(alignment)
     if stated.denied and (other := next((c.source for c in alignment.against if isinstance(c.source, Fact)), None)):
         return None, f"the evidence bears the denial out: it gives {other.quantity.text}", other
@@ -75,8 +80,11 @@ def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
         features = next(each.features for each in alignment.support if each.source is found)
         given_as = next((_GIVEN_AS[name] for name in CONFLICTS if name in features), "")
         reason = f"the evidence gives this value {given_as or 'for something else'}"
+        reason = "the evidence does not have these two numbers together" if "apart" in features else reason
         reason += f"; for these words it gives {rival.quantity.text}" if rival else ""
         mixed_up = given_as or (alignment.against[0].source and "apart" not in features)
+        if evidence.is_crowded(quantity) and not found.sentence.row:
+            mixed_up = rival and alignment.against[0].features.get("side by side")
         return "misbound" if mixed_up else kind, reason, rival or found
     counts = evidence.supporters(replace(quantity, counter="")) if quantity.counter and not found else []
     if rival and any(fact.sentence is rival.sentence for fact in counts):
@@ -136,10 +144,14 @@ def is_excused(stated: Fact, aligner: Aligner) -> bool:
     terms, rest = evidence.vocabulary.terms, text[quantity.end : stated.sentence.end]
     if any("itemised" in word.cues for word in stated.trail) and quantity.number < 10:
         return True
+    if quantity.text.isalpha() and not quantity.unit and _ITEMISES.search(text, stated.sentence.start, quantity.start):
+        return True
     if quantity.role != "soft":
         return quantity.role == "hint"
-    listed = list_lengths(rest) | evidence.list_lengths(stated.sentence.terms)
-    return ":" in rest or quantity.noun in terms["discourse"] | terms["self"] or quantity.number in listed
+    if ":" in rest or quantity.noun in terms["self"] or quantity.number in list_lengths(rest):
+        return True
+    counted = quantity.noun in evidence.names
+    return not counted and (quantity.noun in terms["discourse"] or quantity.number in evidence.list_lengths(stated.terms))
 
 
 def _other_sign(source: Quantity, stated: Quantity) -> bool:

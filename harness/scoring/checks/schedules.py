@@ -58,7 +58,7 @@ def _days(run: list[re.Match[str]]) -> list[int]:
 
 
 def misplaced_times(answer: Passage, evidence: Passage) -> dict[int, tuple[str, Date | None]]:
-    """By where it starts, each time that the answer gives a day with other hours, with that day and one of them."""
+    """By where it starts, each time that the answer gives a day with other hours or none, and the right one."""
     stated = list(read_schedule(answer))
     given = [each for each in read_schedule(evidence) if len(each.times) in (2, 4)] if stated else []
     given = [each for each in given if each.tabled] or given
@@ -67,6 +67,10 @@ def misplaced_times(answer: Passage, evidence: Passage) -> dict[int, tuple[str, 
         for day in each.days:
             hours[day] += each.times
     found: dict[int, tuple[str, Date | None]] = {}
+    for day in set(range(len(DAYS))) - hours.keys() if len(hours) > 3 and given[0].tabled else ():
+        said = [each.times for each in stated if day in each.days]
+        if said and all(said):
+            found[said[0][0].start] = DAYS[day], None
     for day, times in sorted(hours.items()):
         said = [each.times for each in stated if day in each.days]
         if said and all(_unmatched(each, times) for each in said) and len({time.minute for time in times}) > 1:

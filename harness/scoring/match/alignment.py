@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.scoring.match.cells import shares_named
-from harness.scoring.match.equality import comparable, equals, last_digit, within_bound
+from harness.scoring.match.equality import comparable, equals, last_digit, same_side, within_bound
 from harness.scoring.match.evidence import Evidence
+from harness.scoring.match.values import MOST
 from harness.scoring.parse.claims import Claim
 from harness.scoring.parse.facts import Fact, Sentence
 from harness.scoring.parse.passage import Passage
@@ -28,7 +29,7 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 WEIGHTS: dict[str, Features] = json.loads(WEIGHTS_FILE.read_text("utf-8"))
 """For 'number' and for 'claim', the weight of each feature. docs/scorer.md says what they mean."""
 CONFLICTS = ("other role", "other metric", "other group", "other period")
-_DOUBTS = (*CONFLICTS, "bound", "apart")
+_DOUBTS = (*CONFLICTS, "bound", "apart", "other column")
 _YEARS = frozenset(("last", "this"))
 _OPPOSITE_ENDS = ({"from", "to"}, {"part", "whole"})
 _PAIR_REACH = 40
@@ -156,15 +157,16 @@ class Aligner:
         supporters = {id(fact): fact for fact in self.supporters(stated)}
         supporters |= {id(fact): fact for fact in related if fact.sentence.row and equals(fact.quantity, quantity)}
         in_row, in_column = shares_named(related, rows, columns)
-        before = self._before.get(id(stated.sentence)) if not rows else None
+        before, near = self._before.get(id(stated.sentence)) if not rows else None, stated.neighbours()
 
         def features(other: Fact, supports: bool) -> Features:
-            found = likeness(stated, other, evidence.vocabulary) | _roles(stated, other) | _units(stated, other)
+            found = likeness(stated, other, evidence.vocabulary) | _roles(stated, other)
+            found["other unit"] = _other_unit(quantity, other.quantity)
             if not other.sentence.row:
-                return found
+                return found | {"neighbours": len(near & other.neighbours()) / max(len(near), 2)}
             carried_over = supports and before and other.clause.row & before.terms
             row, column = 1 if carried_over else in_row(other), in_column(other)
-            return found | {"row": row, "column": column} | _cell(other, row, column, supports)
+            return found | {"row": row, "column": column} | _cell(stated, other, row, column, supports)
 
         offered: list[tuple[Features, Fact | None]] = [
             (_value(stated, fact, features(fact, True)) | self._parted(stated, fact), fact)
@@ -173,7 +175,9 @@ class Aligner:
         if (repeated := sum(bool(each["subject"]) for each, _ in offered) - 1) > 0:
             offered = [(each | {"repeated": min(repeated / 2, 1)}, fact) for each, fact in offered]
         if _is_slight(quantity, self.passage.plain.text) and not evidence.has_namesake(quantity):
-            offered.append(({"doubt": 1, "counts": bool(quantity.noun or quantity.unit)}, None))
+            counts = bool(quantity.noun or quantity.unit)
+            labelled = not counts and quantity.role == "soft" and quantity.text.isalpha() and quantity.number > 1
+            offered.append(({"doubt": 1, "counts": counts, "spelled": labelled}, None))
         support = ranked("number", offered)
         best, source = next(((each, each.source) for each in support if isinstance(each.source, Fact)), (None, None))
         conflict = not (best and best.features.keys().isdisjoint(_DOUBTS))
@@ -197,14 +201,16 @@ class Aligner:
     def _parted(self, stated: Fact, source: Fact) -> Features:
         """Whether the other half of a score or a range, such as 3-1, stands somewhere else in the evidence.
 
-        A range may sum up several measurements of its subject.
+        A range may sum up several measurements of its subject. In a table the halves share a row or a column.
         """
         text, ours = self.passage.plain.text, stated.quantity
         if ours.unit and stated.terms & source.terms:
             return {}
-        for other in stated.sentence.facts[:_NEIGHBOURS] if not source.sentence.row else ():
+        for other in stated.sentence.facts[:_NEIGHBOURS]:
             gap = text[min(ours.end, other.quantity.end) : max(ours.start, other.quantity.start)]
             if gap.strip() == "-" and (found := self.supporters(other)):
+                if source.sentence.row:
+                    return _paired(source, other, found) if _is_bare(source) else {}
                 gaps = (abs(each.quantity.start - source.quantity.start) for each in found if each is not source)
                 return {"apart": 1} if min(gaps, default=_PAIR_REACH) >= _PAIR_REACH else {}
         return {}
@@ -224,6 +230,7 @@ class Aligner:
             features = rivalry(stated, rival, source) if source else {}
             nested = (bool(rival.terms) and rival.terms <= stated.terms) + (stated.terms <= rival.terms)
             features |= {"rival": 1, "far": _distance(stated.quantity, rival.quantity), "same words": nested / 2}
+            features["same bound"] = same_side(stated.quantity, rival.quantity)
             features["small count"] = bool(source) and not stated.quantity.unit and stated.quantity.number <= 10
         shared = len(stated.terms & rival.terms)
         for other in self._restated.get(id(rival), [])[:_NEIGHBOURS]:
@@ -239,14 +246,27 @@ def _is_bare(fact: Fact) -> bool:
     return fact.sentence.row and len(fact.clause.tokens) == 1
 
 
-def _cell(cell: Fact, row: float, column: float, supports: bool) -> Features:
+def _paired(cell: Fact, other_half: Fact, its_places: list[Fact]) -> Features:
+    column = cell.clause.column
+    if column and any(each.clause.column == column and each.sentence is not cell.sentence for each in its_places):
+        return {"paired": 1}
+    beside = (each.quantity for each in cell.sentence.facts[:MOST] if each is not cell)
+    return {} if any(q.unit == cell.quantity.unit and equals(q, other_half.quantity) for q in beside) else {"apart": 1}
+
+
+def _cell(stated: Fact, cell: Fact, row: float, column: float, supports: bool) -> Features:
     """A wide row is likely to hold a small number somewhere, so a cell that is not picked out counts for little."""
     if not _is_bare(cell):
         return {}
     small = cell.quantity.number < 20 and cell.quantity.step >= 1
     crowd = min(1, len(cell.sentence.facts) / _NEIGHBOURS) * (1 + small) / 2
     if supports:
-        return {"subject": 0, "crowd": crowd * (row < 0.5)}
+        crowd *= row < 0.5
+        found = {"subject": 0, "crowd": crowd, "average": crowd * ("mean" in stated.terms - cell.terms)}
+        unit = stated.quantity.unit
+        if unit and not cell.quantity.unit and any(each.quantity.unit == unit for each in cell.sentence.facts[:MOST]):
+            found["other column"] = 1
+        return found
     alone = sum(comparable(other.quantity, cell.quantity) for other in cell.sentence.facts[:_NEIGHBOURS]) == 1
     return {"subject": 0, "crowd": crowd * (not column), "named cell": row == 1 and (column == 1 or alone)}
 
@@ -266,16 +286,13 @@ def _roles(stated: Fact, other: Fact) -> Features:
     return {}
 
 
-def _units(stated: Fact, other: Fact) -> Features:
-    """Whether the two are in the same unit, or count the same thing."""
-    ours, theirs = stated.quantity, other.quantity
-    if ours.unit and theirs.unit:
-        return {"unit": ours.size == theirs.size and bool(ours.per) == bool(theirs.per)}
+def _other_unit(ours: Quantity, theirs: Quantity) -> float:
+    """Whether the two count different things, or only one has a unit."""
     if ours.unit or theirs.unit:
-        return {"other unit": 0.5}
-    if ours.noun and (ours.noun == theirs.noun or ours.counter == theirs.counter != ""):
-        return {"unit": 1}
-    return {"other unit": bool(ours.noun and theirs.noun) and agglutinates(ours.noun) == agglutinates(theirs.noun)}
+        return 0 if ours.unit and theirs.unit else 0.5
+    if not (ours.noun and theirs.noun) or ours.noun == theirs.noun or ours.counter == theirs.counter != "":
+        return 0
+    return agglutinates(ours.noun) == agglutinates(theirs.noun)
 
 
 def _value(stated: Fact, source: Fact, found: Features) -> Features:
@@ -283,7 +300,8 @@ def _value(stated: Fact, source: Fact, found: Features) -> Features:
     ours, theirs = stated.quantity, source.quantity
     if within_bound(theirs, ours) and not equals(theirs, ours):
         rounds = abs(theirs.value - ours.value) <= last_digit(ours) * ours.size
-        return found | {"bound": 1, "slack": 0 if rounds else 0.5 + _distance(ours, theirs) / 2}
+        slack = 0 if rounds else 0.5 + _distance(ours, theirs) / 2
+        return found | {"bound": 1, "slack": slack, "unrelated": slack * (1 - found["subject"])}
     marked = any(each.money or each.unit == "%" for each in (ours, theirs))
     unlike = "other metric" in found or (marked and not (ours.unit and theirs.unit) and ours.number == theirs.number)
     if not unlike or len(ours.number.normalize().as_tuple().digits) > 2 or len(stated.terms) < 2:
@@ -308,7 +326,7 @@ def _is_slight(quantity: Quantity, text: str) -> bool:
 
 def _may_rival(rival: Quantity, stated: Quantity, source: Fact | None) -> bool:
     """Whether it could stand in the stated number's place: in its unit, counting its thing, and of its sort."""
-    if rival.role == "hint" or not comparable(rival, stated):
+    if rival.role == "hint" or not comparable(rival, stated) or (stated.role == "soft" and rival.step < 1):
         return False
     if rival.unit or (source and _is_bare(source)):
         return bool(stated.bound) or not rival.bound.startswith("at_")

@@ -17,6 +17,7 @@ from harness.scoring.parse.quantity import RELATIVE, Quantity
 from harness.scoring.vocabulary import agglutinates
 
 THROUGH = re.compile(f" ?(?:-|~|{any_of('range_words')}|{any_of('until')}) ?")
+_IN = re.compile(any_of("ratio_words"))
 _MOST_OPERANDS = 10
 _CUES = frozenset(("sum", "difference", "remainder"))
 
@@ -34,7 +35,7 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence, *, narrowly
     if defined := _by_definition(stated, evidence):
         return defined
     cues = stated.clause.cues | stated.sentence.clauses[0].cues
-    if not (stated.clause.directed or cues & _CUES or quantity.unit in ("%", "x") or quantity.noun):
+    if not (stated.clause.directed or cues & _CUES or "mean" in stated.terms or quantity.unit in ("%", "x") or quantity.noun):
         return None
     terms = stated.sentence.terms
     related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))
@@ -90,6 +91,18 @@ def time_between(stated: Fact, evidence: Evidence) -> tuple[Date, Date] | None:
     return None
 
 
+def share_of_pair(stated: Fact, text: str, evidence: Evidence) -> Fact | None:
+    """The percentage, in the evidence or beside it, that 'one in four' restates. `stated` is either half."""
+    for part, whole in pairwise(stated.clause.quantities[:_MOST_OPERANDS]):
+        joined = _IN.fullmatch(text, part.end, whole.start) and 0 < part.number < whole.number <= 100
+        if joined and stated.quantity in (part, whole):
+            share = 100 * part.number / whole.number
+            near = (*evidence.related(stated.sentence.terms), *stated.sentence.facts[:_MOST_OPERANDS])
+            near = tuple(fact for fact in near if fact.quantity.unit == "%")
+            return next((f for f in near if abs(f.quantity.number - share) <= min(Decimal(5), share / 8)), None)
+    return None
+
+
 def derive_from(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Derivation | None:
     quantity = stated.quantity
     allowed = tolerance(replace(quantity, bound="about") if quantity.bound else quantity) * quantity.size
@@ -103,8 +116,8 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
     quantity, cues = stated.quantity, stated.clause.cues
     cues |= {"sum"} & stated.sentence.clauses[0].cues
     senses = {token.word.sense for token in stated.clause.tokens}
-    change = not senses.isdisjoint(("up", "down", "better", "worse", "change")) or "difference" in cues
-    change = change and stated.position not in ("from", "to")
+    change = not senses.isdisjoint(("up", "down", "better", "worse", "change"))
+    change = (change or ("difference" in cues and not quantity.bound)) and stated.position not in ("from", "to")
     share = "proportion" in cues or not change
     topic = {term for token in stated.clause.tokens if "topic" in token.word.cues for term in token.word.terms}
     for a, b in permutations(operands[:6], 2) if quantity.unit not in RELATIVE else ():
@@ -162,13 +175,12 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
                 f"ratio: {whole.quantity.text} / {part.quantity.text}",
             )
     alike = [fact for fact in operands if comparable(fact.quantity, quantity)]
-    if "sum" in cues and len(alike) > 2:
-        for group in (alike, [fact for fact in alike if fact.sentence is alike[0].sentence]):
-            yield (
-                sum((f.quantity.value for f in group), Decimal(0)),
-                alike[0],
-                "sum: " + " + ".join(f.quantity.text for f in group),
-            )
+    for group in (alike, [fact for fact in alike if fact.sentence is alike[0].sentence]):
+        total, added = sum((f.quantity.value for f in group), Decimal(0)), " + ".join(f.quantity.text for f in group)
+        if "sum" in cues and len(group) > 2:
+            yield total, group[0], f"sum: {added}"
+        if "mean" in stated.terms and len(group) > 1 and not any("mean" in fact.terms for fact in group):
+            yield total / len(group), group[0], f"mean: ({added}) / {len(group)}"
     for fact in operands[:2]:
         x = fact.quantity
         if quantity.unit == "%" and "down" in senses and not x.unit and x.number < 1 and "ratio" in fact.terms:

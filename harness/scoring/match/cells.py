@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from harness.scoring.parse.facts import Fact
 from harness.scoring.vocabulary import Word
@@ -18,6 +18,7 @@ class Cells:
     """The names of all rows and columns. A term that many of them share says little about which one is meant."""
 
     def __init__(self, facts: Sequence[Fact]) -> None:
+        self._facts = facts
         rows = {(fact.clause.row, fact.clause.row_start) for fact in facts}
         self._rows = Counter(term for name, _ in rows for term in name)
         self._columns = Counter(term for name in {fact.clause.column for fact in facts} for term in name)
@@ -50,6 +51,29 @@ class Cells:
         initials = "".join(word.text[:1] for word in words)
         loose |= {term for letter in initials for term in self._short.get(letter, ()) if term[2:] and term in initials}
         return dict.fromkeys(loose | (stated.terms & self._columns.keys()), 1)
+
+    def has_rank(self, cell: Fact, rank: int) -> bool:
+        """Whether a cell may take this place in its column, or its row has the place in a column of ranks."""
+        for own in cell.sentence.facts:
+            column = self._by_column[own.clause.column] if own.quantity.number == rank else []
+            if sum(each.quantity.number == rank for each in column) == 1 and column[0].quantity.number == 1:
+                return True
+        table, value = cell.sentence.clauses[0].column, cell.quantity.value
+        column = [each for each in self._by_column[cell.clause.column] if each.sentence.clauses[0].column == table]
+        column = [each for each in column if "sum" not in each.sentence.clauses[0].cues]
+        groups = [[each for each in column if term in each.clause.row] for term in cell.clause.row if len(term) > 1]
+        for group in (column, *(group for group in groups if len(group) > 2)):
+            above, below = (sum(sign * each.quantity.value > sign * value for each in group) for sign in (1, -1))
+            if above < rank <= len(group) - below or below < rank <= len(group) - above:
+                return True
+        return False
+
+    @cached_property
+    def _by_column(self) -> dict[frozenset[str], list[Fact]]:
+        found = defaultdict(list)
+        for fact in self._facts:
+            found[fact.clause.column].append(fact)
+        return found
 
     def headings(self, word: Word) -> list[str]:
         """The terms of column headings that a word is, or is spelled out from: 'rebounds' for REB, 'FG' for FGM."""

@@ -78,7 +78,7 @@ def same_sign(source: Quantity, stated: Quantity) -> bool:
 def equals(source: Quantity, stated: Quantity) -> bool:
     """Whether `stated` is `source`, converted and rounded to the digits that it shows."""
     if source.number == stated.number and source.unit == stated.unit and source.size == stated.size:
-        return comparable(source, stated) and same_sign(source, stated) and _same_side(source, stated, source.number)
+        return comparable(source, stated) and same_sign(source, stated) and _keeps_bound(source, stated, source.number)
     size = converted(source, stated)
     if size is None:
         return False
@@ -95,16 +95,16 @@ def equals(source: Quantity, stated: Quantity) -> bool:
         allowed = Decimal(0)
     if {source.unit, stated.unit} == {"°C", "°F"} and stated.number >= 100 and stated.number % 5 == 0:
         allowed = max(allowed, stated.number * _CLOSE)
-    if stated.noun and stated.step == 1 and not stated.bound and abs(size - stated.number) == allowed > 0:
+    if (stated.noun or not stated.unit) and stated.step == 1 and not stated.bound and abs(size - stated.number) == allowed > 0:
         return False
     if abs(size - stated.number) > allowed:
         as_shown = not stated.unit and stated.scale == 1 and source.implied
         if not (as_shown and abs(source.number / source.scale - stated.number) <= allowed):
             return False
-    return same_sign(source, stated) and _same_side(source, stated, size)
+    return same_sign(source, stated) and _keeps_bound(source, stated, size)
 
 
-def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
+def _keeps_bound(source: Quantity, stated: Quantity, size: Decimal) -> bool:
     """Whether a bound, if there is one, is neither turned round nor made false by the very value that it rounds."""
     if stated.bound == "odd":
         return stated.number * (1 - _CLOSE) <= size < stated.number + last_digit(stated)
@@ -118,6 +118,11 @@ def _same_side(source: Quantity, stated: Quantity, size: Decimal) -> bool:
         exact = stated.bound == "below" or (stated.bound == "above" and not stated.text.isascii())
         return bool(source.bound) or not exact
     return (size > stated.number) == (lower != (stated.sign == "-"))
+
+
+def same_side(one: Quantity, other: Quantity) -> bool:
+    """Whether both are lower bounds, or both upper bounds."""
+    return any(one.bound in side and other.bound in side for side in (_LOWER, _UPPER))
 
 
 def within_bound(source: Quantity, stated: Quantity) -> bool:

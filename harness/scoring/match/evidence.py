@@ -71,7 +71,7 @@ class Evidence:
     def supporters(self, stated: Quantity, terms: frozenset[str] = frozenset()) -> list[Fact]:
         """The facts that support a quantity. `terms`, the words around it, choose what a bound is a bound on."""
         found = self._values.equal_to(stated, terms)
-        hints = self._hints.equal_to(stated)
+        hints = self._hints.equal_to(stated) if stated.unit or stated.step >= 1 else []
         loose = not terms or stated.unit
         found += [f for f in hints if loose or f.terms & terms or not (f.quantity.unit or f.quantity.noun == ORDINAL)]
         if self.has_namesake(stated):
@@ -118,9 +118,11 @@ class Evidence:
 
     def records(self, noun: str) -> int:
         """How many rows or records go by this name."""
-        return len(
-            {fact.clause.row for fact in self.facts[: 10 * MOST] if noun in fact.clause.column | fact.clause.row}
-        )
+        return len({fact.clause.row_start for fact in self.facts[: 10 * MOST] if noun in fact.clause.row})
+
+    def is_crowded(self, stated: Quantity) -> bool:
+        """Whether it has so many values in this unit that one of them may match by chance."""
+        return len({fact.quantity.number for fact in self.facts[: 10 * MOST] if comparable(fact.quantity, stated)}) > 12
 
     def list_lengths(self, terms: frozenset[str]) -> set[int]:
         """How many items there may be in the sentences with one of these words, in marked lists, and as documents."""

@@ -124,6 +124,8 @@ def _bare(name: str, known: Documents) -> str:
 def _in_marker(match: re.Match[str], known: Documents, anything: bool) -> Iterator[Citation]:
     kind = next(kind for kind, content in match.groupdict().items() if content)
     content, span = match[kind].lstrip("["), match.span()
+    if known.is_block(match[0]):
+        return
     if kind in ("round", "other") and not (known.by_id or ":" in content or "et al" in content):
         return
     start = match.end(kind) - len(content)

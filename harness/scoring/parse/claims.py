@@ -119,10 +119,11 @@ def _sense(word: Word, before: list[Token], after: list[Token], clause: Clause) 
 
 
 def _is_other_use(word: Word, before: list[Token], after: list[Token]) -> bool:
-    """'made up', 'up to', 'lower than 5%' and '적자에서' (out of the red) claim nothing."""
+    """'made up', 'up to', 'lower than 5%', '많이 낮췄다' (much) and '적자에서' (out of the red) claim nothing."""
     previous, following = before[-1].word if before else None, after[0] if after else None
     if agglutinates(word.text):
-        return "source" in word.cues or is_bound(before[-2:])
+        degree = "degree" in word.cues and bool(following and following.word.sense)
+        return degree or "source" in word.cues or is_bound(before[-2:])
     if "particle" not in word.cues:
         return "comparative" in word.cues and is_bound(after[:1])
     if following and "to" in following.word.cues:

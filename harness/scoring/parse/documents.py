@@ -110,6 +110,10 @@ class Documents:
         self.by_id = dict(sorted(self.by_id.items(), key=lambda item: item[1].start))
         self.markup = [span for each in self.found for span in _markup(text, each)]
 
+    def is_block(self, marker: str) -> bool:
+        """Whether this is the marker of a block, such as '[computed]', which is no document."""
+        return any(marker.casefold() == each.casefold() for each in (*self.markers, *_BLOCKS))
+
     def resolve(self, name: str) -> str | None:
         """The id that a name stands for. Only a number's label, a title's case and an author's punctuation may vary."""
         return name if name in self.by_id else next(iter(self.all_named(name)), None)

@@ -48,6 +48,15 @@ class Fact:
     denied: bool = False
     negated: bool = False
     """Whether it stands in a statement that is denied as a whole: 'does not employ 640 people'."""
+    _neighbours: frozenset[str] | None = None
+
+    def neighbours(self) -> frozenset[str]:
+        """The terms of the two nearest words on either side, up to the next number."""
+        if self._neighbours is None:
+            tokens = self.clause.tokens
+            at = bisect_left(tokens, self.quantity.start, key=_START)
+            self._neighbours = frozenset(_nearest(tokens[max(0, at - 5) : at][::-1]) + _nearest(tokens[at + 1 : at + 6]))
+        return self._neighbours
 
     @property
     def metrics(self) -> tuple[Word, ...]:
@@ -66,6 +75,16 @@ class Fact:
             return self.position == "to" and "noun" not in self.clause.cues and alike == 1
         opens = self.clause is self.sentence.clauses[0] and not (self.sentence.context or self.position)
         return opens and self.quantity.money and bool(self.metrics) and not self.sentence.row
+
+
+def _nearest(tokens: list[Token]) -> list[str]:
+    found = []
+    for token in tokens:
+        if token.word.terms:
+            found.append(token.word.terms[-1])
+        elif type(token.mention) is Quantity:
+            break
+    return found[:2]
 
 
 def amounts(facts: list[Fact]) -> list[Fact]:
@@ -105,7 +124,8 @@ def read_facts(sentence: Sentence) -> list[Fact]:
                 others = [other for other in clause.quantities[:_MOST_ALIKE] if other.unit not in ("", quantity.unit)]
                 terms = terms if quantity.unit and not sentence.row and quantity.unit != "s" else terms - counted
                 terms = terms.union(*(word.terms for word in trail), [other.reading for other in others])
-            if facts and not index and not (quantity.unit or quantity.noun or (trail[:1] and len(places) > 1)):
+            bare = not (quantity.unit or quantity.noun or (trail[:1] and len(places) > 1))
+            if facts and bare and (not index or "sum" in clause.cues):
                 terms = terms.union(*(word.terms for word in facts[-1].trail if facts[-1].quantity.noun in word.terms))
             period = dates[index] if dated_apart else clause.period
             facts.append(fact := Fact(quantity, clause, sentence, terms, period, _position(clause, at), trail))
