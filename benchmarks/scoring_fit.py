@@ -100,7 +100,7 @@ def rows_of(name: str, sort: str, items: list[tuple[str, str, bool]]) -> Iterato
 
 
 def planted(output: str, source: str) -> Iterator[str]:
-    """The answer with two numbers swapped, with a direction reversed, and with a number from elsewhere in its source."""
+    """The answer with two numbers swapped, a direction reversed, and a number from elsewhere in its source."""
     checks = [check for check in score_text(output, source).checks if not check.kind]
     clean, rng = edits.Clean(output, read_quantities(output), checks, []), random.Random(output)
     for editor in (edits.swapped_values, edits.reversed_direction):

@@ -82,9 +82,9 @@ def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
         reason = f"the evidence gives this value {given_as or 'for something else'}"
         reason = "the evidence does not have these two numbers together" if "apart" in features else reason
         reason += f"; for these words it gives {rival.quantity.text}" if rival else ""
-        mixed_up = given_as or (alignment.against[0].source and "apart" not in features)
+        mixed_up = bool(given_as or (alignment.against[0].source and "apart" not in features))
         if evidence.is_crowded(quantity) and not found.sentence.row:
-            mixed_up = rival and alignment.against[0].features.get("side by side")
+            mixed_up = bool(rival and alignment.against[0].features.get("side by side"))
         return "misbound" if mixed_up else kind, reason, rival or found
     counts = evidence.supporters(replace(quantity, counter="")) if quantity.counter and not found else []
     if rival and any(fact.sentence is rival.sentence for fact in counts):
@@ -151,7 +151,9 @@ def is_excused(stated: Fact, aligner: Aligner) -> bool:
     if ":" in rest or quantity.noun in terms["self"] or quantity.number in list_lengths(rest):
         return True
     counted = quantity.noun in evidence.names
-    return not counted and (quantity.noun in terms["discourse"] or quantity.number in evidence.list_lengths(stated.terms))
+    return not counted and (
+        quantity.noun in terms["discourse"] or quantity.number in evidence.list_lengths(stated.terms)
+    )
 
 
 def _other_sign(source: Quantity, stated: Quantity) -> bool:

@@ -21,7 +21,9 @@ def check_ranks(sentence: Sentence, aligner: Aligner) -> Iterator[Check]:
             continue
         span = aligner.passage.plain.span(*match.span(1))
         reason = f"in its column, {cell.quantity.text} does not have this rank"
-        yield Check("number", "L2", span.start, span.end, span.text, f"rank {rank}", reason, evidence.span(cell.quantity))
+        yield Check(
+            "number", "L2", span.start, span.end, span.text, f"rank {rank}", reason, evidence.span(cell.quantity)
+        )
 
 
 def _ranked_cell(sentence: Sentence, at: int, aligner: Aligner) -> Fact | None:

@@ -35,7 +35,9 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence, *, narrowly
     if defined := _by_definition(stated, evidence):
         return defined
     cues = stated.clause.cues | stated.sentence.clauses[0].cues
-    if not (stated.clause.directed or cues & _CUES or "mean" in stated.terms or quantity.unit in ("%", "x") or quantity.noun):
+    if not (
+        stated.clause.directed or cues & _CUES or "mean" in stated.terms or quantity.unit in ("%", "x") or quantity.noun
+    ):
         return None
     terms = stated.sentence.terms
     related = sorted(evidence.related(terms), key=lambda fact: -len(fact.terms & terms))

@@ -95,7 +95,12 @@ def equals(source: Quantity, stated: Quantity) -> bool:
         allowed = Decimal(0)
     if {source.unit, stated.unit} == {"°C", "°F"} and stated.number >= 100 and stated.number % 5 == 0:
         allowed = max(allowed, stated.number * _CLOSE)
-    if (stated.noun or not stated.unit) and stated.step == 1 and not stated.bound and abs(size - stated.number) == allowed > 0:
+    if (
+        (stated.noun or not stated.unit)
+        and stated.step == 1
+        and not stated.bound
+        and abs(size - stated.number) == allowed > 0
+    ):
         return False
     if abs(size - stated.number) > allowed:
         as_shown = not stated.unit and stated.scale == 1 and source.implied

@@ -209,7 +209,9 @@ def _label(clauses: list[Clause]) -> None:
                 tokens = tokens + predicate
             subject, lead, predicate = named or subject, [], clause.tokens
             if "among" in cues:  # '확진자 중 서울은 12명, 경기는 7명': the whole holds for each part.
-                setting = named[: max([at for at, t in enumerate(named) if "among" in t.word.cues], default=0)] or setting
+                setting = (
+                    named[: max([at for at, t in enumerate(named) if "among" in t.word.cues], default=0)] or setting
+                )
             period = period or (None if compared else own)
         elif "preposition" in tokens[0].word.cues and not lead and (not subject or "comma" not in clause.opener.cues):
             setting, period = tokens, own or period

@@ -322,7 +322,9 @@ def _named(text: str) -> list[Document]:
         return []
     key = first[0].partition(":")[0] if first[1] else ""
     found = [match for match in _NAMED.finditer(text) if (match[0].startswith(key) if key else match[2])]
-    return [Document((m[1] or m[2]).strip(), *m.span(), names=_title(text, m.end())) for m in found] if found[1:] else []
+    return (
+        [Document((m[1] or m[2]).strip(), *m.span(), names=_title(text, m.end())) for m in found] if found[1:] else []
+    )
 
 
 def _constructors(text: str) -> list[Document]:

@@ -55,7 +55,9 @@ class Fact:
         if self._neighbours is None:
             tokens = self.clause.tokens
             at = bisect_left(tokens, self.quantity.start, key=_START)
-            self._neighbours = frozenset(_nearest(tokens[max(0, at - 5) : at][::-1]) + _nearest(tokens[at + 1 : at + 6]))
+            self._neighbours = frozenset(
+                _nearest(tokens[max(0, at - 5) : at][::-1]) + _nearest(tokens[at + 1 : at + 6])
+            )
         return self._neighbours
 
     @property

@@ -38,8 +38,8 @@ _PART = re.compile(
 
 def read_digits(text: str, start: int, *, money: bool) -> Numeral | None:
     """The number whose digits begin at `start`, with its scale. None where it is too long to be an amount."""
-    if share := _SHARE.match(text, start):
-        return Numeral(share.end(), round(100 * Decimal(share[1]) / Decimal(share[2]), 1), Decimal(5), unit="%")
+    if part := _SHARE.match(text, start):
+        return Numeral(part.end(), round(100 * Decimal(part[1]) / Decimal(part[2]), 1), Decimal(5), unit="%")
     if part := _PART.match(text, start):
         share = Decimal(_VULGAR[part[0]]) if part[0] in _VULGAR else round(Decimal(part[1]) / Decimal(part[2]), 3)
         return Numeral(part.end(), share, Decimal("0.01"))

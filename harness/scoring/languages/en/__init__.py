@@ -69,6 +69,8 @@ class English(Language):
 
     def term(self, word: str, stem: str) -> str:
         """A stem without its verb ending, so that 'enrolled' meets 'enrolment'."""
+        if len(stem) > 5 and stem.endswith("ied"):
+            return stem[:-3] + "y"
         root = (_VERB_ENDING.sub("", stem) if stem.endswith(("t", "g", "d", "n", "e")) else stem).replace("iz", "is")
         return root[:-1] if len(root) > 4 and root[-1] == root[-2] else root
 
