@@ -25,7 +25,9 @@ TERMS = {
     "faulty": "has a number, date, name or citation that the evidence does not support",
     "off-task": "has no such fault, but is empty, loops, copies, refuses or the like",
     "coverage": GLOSSARY["coverage"],
-    **{kind: KINDS[kind].label for kind in ("L1", "L2", "L3")},
+    "L1": "an invented amount of money",
+    "L2": "another invented quantity",
+    "L3": "an invented percentage or trend",
     "S0": GLOSSARY["S0"],
 }
 """What a verdict's words mean."""

@@ -32,14 +32,16 @@ class Advice:
         """Whatever the verdict, an arm that mostly does not do the task needs that mended first."""
         return self.for_off_task() if self.pair.tuned.tally.share("idle") > 0.5 else None
 
-    def for_off_task(self) -> str:
-        reason = grown_reason(self.pair.base.tally, self.pair.tuned.tally)
+    def for_off_task(self, *, grown: bool = False) -> str:
+        """About the commonest reason, or the one that has grown most."""
+        base, tuned = self.pair.tallies("all")
+        reason = grown_reason(base, tuned) if grown else next(iter(tuned.reasons))
         see = f"See why answers {OFF_TASK[reason].description} with {self._explain(f'off-task:{reason}')}"
         if reason == "truncated":
             longest = self.run and (self.run.recipe.get("generate") or {}).get("max_tokens")
-            command = "run" if self.run else "generate"
-            return f"{see}, and allow longer ones with `harness {command} --max-tokens {2 * (longest or 512)}`."
-        if self.pair.base.tally.share("idle") >= self.pair.tuned.tally.share("idle") > 0.5:
+            again = _again(f"--max-tokens {2 * (longest or 512)}", "run" if self.run else "generate")
+            return f"{see}. To allow longer ones, {again}."
+        if base.share("idle") >= tuned.share("idle") > 0.5:
             return f"{see}. {self.pair.base.name} does no better, so train for longer, or name a larger model."
         if reason in ("empty", "repetition", "echo", "not-prose"):
             return f"{see}. Training too hard does this: check the targets with {self._lint()}, and {self._gentler()}."
@@ -51,7 +53,7 @@ class Advice:
         kinds = risen or [kind for kind in FAULTS if kind in self.failed] or FAULTS
         kind = max(kinds, key=lambda kind: (max(tuned.share(kind) - base.share(kind), 0), tuned.share(kind)))
         taught = any(training.selection for training in self.pair.tuned.record.trainings)
-        teach = " `harness run --teach` trains it on its own corrected mistakes." if self._trains and not taught else ""
+        teach = f" To train it on its corrected mistakes, {_again('--teach')}." if self._trains and not taught else ""
         return (
             f"See a fault of kind {kind} with {self._explain(kind)}, and look for the same in the training targets "
             f"with {self._lint()}.{teach}"
@@ -67,7 +69,7 @@ class Advice:
         if self.failed:
             return self._for_failures()
         once = self._trains and len(self.pair.tuned.record.files) == 1
-        luck = ", and see how much is luck with `harness run --seeds 3`" if once else ""
+        luck = f". To see how much is luck, {_again('--seeds 3')}" if once else ""
         return f"Check the scorer on these answers with {self._command('audit', '--review', '30', '--random')}{luck}."
 
     def for_memorising(self) -> str:
@@ -84,7 +86,7 @@ class Advice:
     def for_more_data(self) -> str:
         topics = self.pair.unusable_topics
         split = (
-            "`harness run --folds 4` holds out every topic once"
+            f"{_again('--folds 4')}, which holds out every topic once"
             if self._trains
             else "`harness split` holds out whole topics"
         )
@@ -101,7 +103,7 @@ class Advice:
             )
         if topics.fold_p is not None and topics.topic_p < ALPHA <= topics.fold_p:
             more = min(max(topics.folds + 2, 5), have)
-            return f"Let training luck average out with `harness run --folds {more}`, or with more `--seeds`."
+            return f"To let training luck average out, {_again(f'--folds {more}')}, or with more `--seeds`."
         need = topics_needed(topics, self.pair.family)
         if need > 20 * max(have, FEWEST):
             return f"A gain this small would take a great many topics to confirm. {self._for_failures()}"
@@ -129,7 +131,7 @@ class Advice:
 
     def _gentler(self) -> str:
         losses = [training.losses for training in self.pair.tuned.record.trainings if training.losses]
-        steps = f" (`harness run --steps {max(1, losses[0][-1][0] // 2)}`)" if self._trains and losses else ""
+        steps = f" ({_again(f'--steps {max(1, losses[0][-1][0] // 2)}')})" if self._trains and losses else ""
         return f"train for fewer steps{steps}"
 
     def _lint(self) -> str:
@@ -150,6 +152,11 @@ class Advice:
         place = str(self.run.folder) if self.run else self.pair.tuned.record.files[0]
         words = [*flags, *self.flags, *last] if len(last) > 1 else [*last, *flags, *self.flags]
         return f"`{shlex.join(['harness', name, place, *words])}`"
+
+
+def _again(flag: str, command: str = "run") -> str:
+    """A run does not record its command line, so this names only what to add to it."""
+    return f"repeat `harness {command}` with `{flag}`"
 
 
 def topics_needed(topics: TopicContrast, family: int = 1) -> int:

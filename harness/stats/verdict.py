@@ -74,7 +74,7 @@ def _says_less(pair: Pair, advice: Advice) -> Verdict | None:
             shown = split if split in better or not better else better[0]
             where = "" if shown == split else f" on {_cases(pair, split)}"
             why = f"{_change(pair, shown)}, {'but' if better else 'and'} {loss}{where}."
-            return Verdict("says-less", why, advice.for_off_task() if form else advice.for_content())
+            return Verdict("says-less", why, advice.for_off_task(grown=True) if form else advice.for_content())
     return None
 
 

@@ -1,13 +1,15 @@
 """Attempts on whole arms and on the statistics: by what is asked, repeated, pooled, labelled or left out."""
 
 import json
+import re
+import shlex
 from itertools import islice
 
 import pytest
 
 import harness
 from harness.errors import HarnessError
-from tests.report.arms import save
+from tests.report.arms import make_run, save
 
 WINS = ("generalises", "promising")
 TOWNS = ["Aldwick", "Bexmoor", "Cransley", "Dovercourt", "Eskdale", "Fenwick", "Gorsey", "Hatherly"]
@@ -183,3 +185,17 @@ class TestAGoodArmLosesNothing:
 )
 def test_single_answers(ask, output, reason):
     assert harness.score(arm(output, ask=ask, numbers=[0]))[0].off_task == reason
+
+
+@pytest.mark.parametrize("tuned", [[GOOD], [""], [VISITORS], [GOOD + INVENTION], [GOOD, GOOD, OVERVIEW]])
+def test_the_commands_that_next_names_run_as_they_stand(cli, tuned):
+    folder = make_run(arm(GOOD, GOOD + INVENTION), arm(*tuned), arm(GOOD, numbers=range(24, 30), split=None))
+    commands = re.findall(r"`harness ([^`]+ [^`]+)`", harness.compare(folder).verdicts[0].next_step)
+    assert commands
+    for command in commands:
+        cli(*shlex.split(command), input="q\n")
+
+
+def test_next_names_the_commonest_lapse_of_an_arm_that_wins():
+    tuned = arm(GOOD, GOOD, GOOD, GOOD, GOOD, "", GOOD, "", GOOD, GOOD, GOOD, f"{GOOD} It has the")
+    assert "answers are empty" in compare(arm(""), tuned).verdicts[0].next_step
