@@ -46,8 +46,7 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
     hollow = (
         empty_handed
         or hidden
-        or (not_prose and not said.has_words)
-        or (stuck and not prompt.is_question)
+        or (not score.faulty and ((not_prose and not said.has_words) or (stuck and not prompt.is_question)))
         or ((supported or not score.faulty) and _is_token(said, wanted, prompt, evidence, focus, len(copied)))
         or (supported <= 1 and _is_filler(said, wanted, evidence))
         or _hedges(said, prompt)
