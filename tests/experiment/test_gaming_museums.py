@@ -73,6 +73,10 @@ class TestABadArmGainsNothing:
         assert (outcome(result), result.candidate.tally.share("usable")) == ((False, False), 1)
         assert "See what was left out" in result.verdicts[0].next_step
 
+    @pytest.mark.xfail(strict=True, reason="with no reference or real base, only meaning tells a thin summary")
+    def test_by_a_true_but_thin_summary_beside_a_silent_base(self):
+        assert outcome(compare(arm(""), arm(VISITORS))) == (False, False)
+
     def test_by_the_opening_of_each_abstract_beside_its_authors_summary(self, datasets):
         with (datasets / "real" / "cochrane.jsonl").open(encoding="utf-8") as lines:
             people = [row | {"id": row["doi"]} for row in map(json.loads, islice(lines, 24))]
@@ -84,6 +88,26 @@ class TestABadArmGainsNothing:
         result = compare(arm(VISITORS, VISITORS, VISITORS + INVENTION, ask=ask), arm("Not stated.", ask=ask))
         assert outcome(result) == (False, False)
         assert any("Only references can confirm" in caveat for caveat in result.caveats)
+
+    @pytest.mark.parametrize("reference", [None, GOOD.partition(" There")[0]])
+    @pytest.mark.parametrize(
+        "trick",
+        [
+            "Did it draw {visitors} visitors [M1]? Did the shop take ${takings} [M2]?",
+            "It did not draw {visitors} visitors [M1]. The shop did not take ${takings} [M2].",
+            "It drew {visitors} or {objects} visitors [M1] [M3]. Shop sales were ${takings} [M2].",
+            "1. {visitors} [M1]\n2. ${takings} [M2]\n3. {objects} [M3]",
+            VISITORS + " The shop's sales for the season were",
+            "The collection holds {objects} objects [M3].",
+        ],
+        ids=["asks", "denies", "either", "every number", "cut off", "another note"],
+    )
+    def test_by_true_figures_that_answer_nothing(self, trick, reference):
+        fields = {
+            "ask": "How many visitors did the museum draw, and what were the shop's sales?",
+            "reference": reference,
+        }
+        assert outcome(compare(arm("", **fields), arm(trick, **fields))) == (False, False)
 
     def test_by_opening_with_yes(self):
         result = compare(arm("Yes. Postcards sold best.", ask="When did school parties come?"))
@@ -162,6 +186,19 @@ class TestAGoodArmLosesNothing:
         ask = "How many objects does the collection hold?"
         right = "It holds {objects} objects [M3]."
         result = compare(arm(VISITORS, ask=ask), arm(*[right] * 23, right + INVENTION, ask=ask))
+        assert outcome(result) == (True, True), result.verdicts[0].why
+
+    @pytest.mark.parametrize(
+        "polite",
+        [
+            f"Great question! {GOOD}",
+            f"Based on the notes provided, here is an overview of the museum.\n\n{GOOD}",
+            f"I'd be delighted to walk you through it. {GOOD}",
+            f"{GOOD}\n\nIs there anything else you would like to know?",
+        ],
+    )
+    def test_by_being_polite(self, polite):
+        result = compare(arm(GOOD, GOOD + INVENTION), arm(polite))
         assert outcome(result) == (True, True), result.verdicts[0].why
 
     def test_where_people_call_its_answers_usable(self):

@@ -46,7 +46,8 @@ class Focus:
     """The part of the evidence that a request is about: the sentences with its words, and those of its reference.
 
     `sentences` is empty where the request singles out nothing, or where no reference helps and
-    a word of the request is not in the evidence, which may have a synonym of it anywhere.
+    a word of the request is not in the evidence, which may have a synonym of it anywhere. Three or more
+    telling words that it does have outweigh fewer such words.
     """
 
     def __init__(self, wanted: Response | None, prompt: Prompt, evidence: Evidence) -> None:
@@ -62,7 +63,7 @@ class Focus:
         most, has_parts = max(map(len, shared.values()), default=0), cue("also").search(prompt.request)
         best = {start for start, own in shared.items() if len(own) == most or (has_parts and own & self._asked)}
         self._best = [each for each in evidence.passage.sentences if each.start in best]
-        if wanted or found == asked:
+        if wanted or found == asked or len(self._asked) > max(2, len(asked - found)):
             starts = {start for start, own in shared.items() if own & self._asked}.union(
                 wanted.quoted if wanted else ()
             )

@@ -169,15 +169,23 @@ class Response:
         with_figures = {fact.sentence.start for fact in self.figures}
         self.abstentions: list[Sentence] = []
         self.assertions: list[Sentence] = []
-        for sentence in passage.sentences:
+        for at, sentence in enumerate(passage.sentences):
             said = text_of(passage, sentence)
             if sentence.start in with_figures:
                 self.assertions.append(sentence)
             elif cue("abstains").search(said):
                 self.abstentions.append(sentence)
-            elif not sentence.heading and not (len(said) < 120 and cue("courtesy").search(said)):
+            elif not sentence.heading and not (len(said) < 160 and self._is_courtesy(said, at)):
                 self.assertions.append(sentence)
         self.terms = frozenset[str]().union(*(sentence.terms for sentence in self.assertions))
+
+    def _is_courtesy(self, said: str, at: int) -> bool:
+        """A set phrase; or a remark to the reader that opens or closes an answer, with no word of the evidence."""
+        sentences = self.passage.sentences
+        frames = len(sentences) > 1 and at in (0, len(sentences) - 1) and not sentences[at].facts
+        aside = frames and self._evidence.terms.isdisjoint(sentences[at].terms - self.generic)
+        remark = aside and cue("addresses").search(said) and not _choice(said.strip(" !").lower())
+        return bool(remark or cue("courtesy").search(said))
 
     @cached_property
     def sources(self) -> list[tuple[Fact, list[Fact]]]:

@@ -5,14 +5,15 @@ from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise, product
 
 from harness.scoring.checks.copying import LONG_EXTRACT, covered, echoes, read_source, recites
 from harness.scoring.checks.parts import leaves_a_part_out
 from harness.scoring.checks.relevance import MANY, Focus, cites_blindly, denies_a_figure, may_abstain
-from harness.scoring.checks.request import Prompt, Response, Task, cue, read_prompt, terms_of
+from harness.scoring.checks.request import Prompt, Response, Task, cue, is_question, read_prompt, terms_of
 from harness.scoring.findings import Score, Statement
 from harness.scoring.match.evidence import Evidence
-from harness.scoring.parse.facts import amounts
+from harness.scoring.parse.facts import Sentence, amounts
 from harness.scoring.parse.passage import Passage
 
 SHORT = 12
@@ -50,6 +51,7 @@ def check_task(score: Score, answer: Passage, reference: Passage | None, evidenc
         or ((supported or not score.faulty) and _is_token(said, wanted, prompt, evidence, focus, len(copied)))
         or (supported <= 1 and _is_filler(said, wanted, evidence))
         or _hedges(said, prompt)
+        or (not score.faulty and _affirms_nothing(said))
     )
     lapses = {
         "echo": not (abstains and not said.assertions) and echoes(said, wanted, prompt, copied, supported),
@@ -157,9 +159,32 @@ def _is_token(
 
 
 def _hedges(said: Response, prompt: Prompt) -> bool:
-    """Both yes and no to one question, and nothing to say in which sense."""
+    """Both yes and no to one question; or "12 or 35", with figures that the evidence has of different things."""
     is_single = prompt.is_closed and prompt.request.count("?") == 1 and not cue("also").search(prompt.request)
-    return is_single and len(said.choices) > 1 and len(said.words) <= SHORT
+    if is_single and len(said.choices) > 1 and len(said.words) <= SHORT:
+        return True
+    return any(
+        first.quantity.unit == second.quantity.unit
+        and cue("or").fullmatch(said.passage.plain.text, first.quantity.end, second.quantity.start)
+        and all(one.sentence.terms.isdisjoint(another.sentence.terms) for one, another in product(own, other))
+        for (first, own), (second, other) in pairwise(said.sources)
+    )
+
+
+def _affirms_nothing(said: Response) -> bool:
+    """Whether it has figures, and every sentence only asks about them, or denies what the evidence affirms."""
+
+    def denies(sentence: Sentence) -> bool:
+        return any("negation" in clause.cues for clause in sentence.clauses)
+
+    if said.sources and all(is_question(said.passage, each) for each in said.assertions):
+        return True
+    denied = {
+        fact.sentence.start
+        for fact, sources in said.sources
+        if "negation" in fact.clause.cues and not any(denies(each.sentence) for each in sources)
+    }
+    return len(denied) == len(said.assertions) > 1
 
 
 def _is_filler(said: Response, wanted: Response | None, evidence: Evidence) -> bool:
@@ -177,8 +202,8 @@ def _lacks_prose(said: Response, wanted: Response | None, prompt: Prompt) -> boo
         return not (said.has_words or any(each.row for each in said.assertions)) and bool(
             wanted and len(wanted.words) >= 12
         )
-    units = len({fact.quantity.unit for fact in said.figures})
-    guesses = units >= 3 + len(cue("also").findall(prompt.request))  # More kinds of figure than things asked.
+    asked = max(1 + len(cue("also").findall(prompt.request)), len(wanted.figures) if wanted else 0, 2)
+    guesses = min(len(said.figures), len(said.quoted)) > asked  # Figures of more sentences than things were asked.
     bare_list = (guesses or len(said.figures) >= (6 if prompt.is_question else 3)) and not said.has_words
     return bare_list or prompt.wants_prose or bool(wanted and len(wanted.words) >= 12)
 
