@@ -156,10 +156,8 @@ def _select(
     for opening in openings(MOST_DOCUMENTS):
         take([opening])
     for at, opening in enumerate(openings(MOST_DOCUMENTS)):
-        given = [each for each in chosen.values() if each.document == opening.document]
-        is_enough = len(given) > 1 or (at > 0 and opening.has_figure)
         later = [each for each in pool if each.document == opening.document and each.has_figure and each is not opening]
-        take(each for each in later[:1] if each.header or not is_enough)
+        take(each for each in later[:1] if each.header or not (at and opening.has_figure))
     while (is_broad or len(chosen) <= opens) and has_room(round(math.sqrt(len(offered)))):
         if not take(each for each in pool if each.has_figure or len(chosen) < 2):
             break
