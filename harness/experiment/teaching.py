@@ -222,7 +222,7 @@ class TeachJob(TrainJob):
         """The validation requests, in other orders and with other figures where there are few."""
         teach = self.teach or UNTAUGHT
         vary = [name for name in teach.vary if name in ("phrasing", "order", "figures")]
-        changes = {"vary": vary, "subjects": 0, "distractors": 0, "unanswerable": 0, "injections": 0}
+        changes = {"vary": vary, "distractors": 0, "unanswerable": 0, "injections": 0}
         requests = requests if self.teach else at_most(requests, self._validation_size, seed)
         rows = self._rows(requests, self._validation_size, f"{seed} validation", **changes)
         return [replace(row, output=None, reference=row.target) for row in rows]

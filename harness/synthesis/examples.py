@@ -21,7 +21,6 @@ from harness.synthesis.prompts import (
     with_documents,
 )
 from harness.synthesis.settings import TeachSettings
-from harness.synthesis.subjects import vary_subject
 
 
 def is_usable(case: Case, text: str | None, vocabulary: Vocabulary) -> bool:
@@ -83,8 +82,6 @@ class ExampleMaker:
             case = self._unanswerable(case, random)
         if "order" in settings.vary:
             case = augment.vary_order(case, random)
-        if not case.target and random.random() < settings.subjects:
-            case = vary_subject(case, self.vocabulary, random)
         case = self._answered(case)
         if "names" in settings.vary:
             case = augment.vary_names(case, corpus, random)

@@ -23,7 +23,6 @@ class Phrases(Settings):
     markers: list[str]
     not_reported: list[str] = Field(default=[])
     injections: list[str] = Field(default=[])
-    subjects: list[str] = Field(default=[])
     refers_back: list[str] = Field(default=[])
 
 
@@ -86,9 +85,7 @@ def edit_everywhere(case: Case, edit: Callable[[str], str]) -> Case:
         turn if turn["role"] == "system" else {**turn, "content": edit(turn["content"])} for turn in case.messages
     )
     target = case.target and edit(case.target)
-    request = case.request and replace(case.request, subject=edit(case.request.subject))
-    edited = replace(case, evidence=edit(case.evidence), output=None, reference=target, request=request)
-    return replace(edited, messages=messages)  # type: ignore[arg-type]
+    return replace(case, messages=messages, evidence=edit(case.evidence), output=None, reference=target)  # type: ignore[arg-type]
 
 
 def documents_of(case: Case) -> dict[str, str]:

@@ -31,14 +31,13 @@ class TeachSettings(ServerSettings):
         "if enough of its answers are usable, else sentences selected from the evidence.",
     )
     vary: list[Variation] = Field(default=list(get_args(Variation)), description="What differs from row to row.")
-    subjects: Share = Field(default=0.6, description="The share of rows that ask about other sentences of their notes.")
     distractors: Share = Field(default=0.1, description="The share of rows with a note that the target ignores.")
     unanswerable: Share = Field(default=0.03, description="The share of rows whose evidence lacks the answer.")
     injections: Share = Field(default=0.0, description="The share of rows with an instruction planted in the evidence.")
     rounds: int = Field(default=1, ge=0, description="Rounds of training on corrections of the model's own answers.")
     samples: int = Field(default=64, ge=1, description="Training requests that the model answers in each round.")
     temperature: float = Field(default=0.7, ge=0, description="Of those answers. Evaluation is always greedy.")
-    objective: ObjectiveName = Field(default="dpo", description="The loss in those rounds.")
+    objective: ObjectiveName = Field(default="corrections", description="The loss in those rounds.")
     validation_topics: int | None = Field(
         default=None, ge=0, description="Training topics set aside to choose the adapter; by default a fifth."
     )

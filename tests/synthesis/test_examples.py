@@ -18,10 +18,9 @@ from harness.studies.injection.settings import TrustSettings
 from harness.synthesis import augment
 from harness.synthesis.corrections import correct, preference_pairs, sample_answers
 from harness.synthesis.examples import ExampleMaker
-from harness.synthesis.extractive import extractive_answer, terms_in
+from harness.synthesis.extractive import extractive_answer
 from harness.synthesis.prompts import phrases
 from harness.synthesis.settings import TeachSettings
-from harness.synthesis.subjects import vary_subject
 
 TASKS = Path(__file__).parents[2] / "prompts" / "tasks"
 WORDS = load_vocabulary([])
@@ -58,18 +57,6 @@ def test_each_part_of_a_request_is_answered_and_a_pronoun_keeps_its_sentence():
     notes = "[K-1] The yard has 9 gates. The kiln is 40 years old. It was relined in May. The roof leaks. Ivy grows."
     answer = extractive_answer(case_from_row({"prompt": f"What was relined?\n\n[evidence]\n{notes}"}))
     assert answer == "The kiln is 40 years old [K-1]. It was relined in May [K-1]."
-
-
-@pytest.mark.parametrize("name", ["drug-en", "drug-ko"])
-def test_a_made_subject_asks_for_sentences_that_the_target_then_has(name):
-    answered = []
-    for own in requests(name):
-        varied = vary_subject(own, WORDS, Random(own.id))
-        assert varied.request.subject != own.request.subject
-        assert varied.request.subject in varied.messages[-1]["content"]
-        asked = terms_in(varied.request.subject)
-        answered.append(asked & terms_in(own.evidence) <= terms_in(extractive_answer(varied) or ""))
-    assert sum(answered) >= 0.85 * len(answered)
 
 
 def test_evidence_without_a_statement_gets_no_answer():
