@@ -2,7 +2,7 @@
 
 FILE is anything that `harness score` reads. The peer comes from `pip install groundlens==6.0.5`. Each round of each
 side runs in a new process, so every cache starts cold; imports and loading the lexicons are outside the timing.
-The figure is the median round's processor time.
+Both collect garbage seldom, as `harness score` does. The figure is the median round's processor time.
 """
 
 import json
@@ -17,6 +17,7 @@ from pathlib import Path
 import click
 
 from harness.data.rows.reader import read_cases
+from harness.data.score import rare_collections
 from harness.scoring import score_text
 
 
@@ -32,8 +33,9 @@ def milliseconds(side: str, pairs: list[tuple[str, str]]) -> float:
     check = checker(side)
     check("Sales rose to $5 million.", "Sales rose to $4 million in 2020.")
     began = time.process_time()
-    for output, evidence in pairs:
-        check(output, evidence)
+    with rare_collections():
+        for output, evidence in pairs:
+            check(output, evidence)
     return (time.process_time() - began) * 1000 / len(pairs)
 
 

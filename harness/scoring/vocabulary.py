@@ -29,7 +29,7 @@ WORD = re.compile(
 Tables = dict[str, dict[str, list[str]]]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Word:
     """What one word or set phrase means."""
 
@@ -66,7 +66,7 @@ def stem(word: str) -> str:
 
 def agglutinates(word: str) -> bool:
     """Whether a word is of a language that writes particles, units and compounds against a word."""
-    return language_of_word(word).agglutinates
+    return not word.isascii() and language_of_word(word).agglutinates
 
 
 class Vocabulary:
@@ -98,6 +98,7 @@ class Vocabulary:
         self.contrasts = [
             frozenset(term for name in names for term in self._named(name)) for names in tables["contrasts"].values()
         ]
+        self.contrasted = frozenset[str]().union(*self.contrasts)
         self.differences = {name: parts[-2:] for name, parts in tables["differences"].items()}
         self.currencies = frozenset(tables["currencies"])
         self.units = {name: Unit(code) for code, names in tables["currencies"].items() for name in names}
@@ -141,8 +142,10 @@ class Vocabulary:
         keys = [text, "=" + key, "=" + text]
         if language.agglutinates:
             keys += [key, *[text[:length] + "*" for length in range(min(len(text), 6), 0, -1)]]
-        elif self._entries.keys().isdisjoint(keys) and not language.cues(text, key):
-            return Word(text, key, (language.term(text, key),))
+        elif self._entries.keys().isdisjoint(keys):
+            own, term = language.cues(text, key), language.term(text, key)
+            if term and own.isdisjoint(_FUNCTION_CUES) and "metric" not in own:
+                return Word(text, key, (term,), False, None, frozenset(own))
         entries, own = [self._entries[each] for each in keys if each in self._entries], language.cues(text, key)
         cues = frozenset(own.difference(["metric"]).union(*[entry.cues for entry in entries]))
         sense = next((entry.sense for entry in entries if entry.sense), None)

@@ -31,7 +31,8 @@ def check_dates(passage: Passage, evidence: Evidence) -> Iterator[Check]:
     bare = {year.start: year for year in passage.years}
     years = {date.year for date in passage.dates}
     misplaced = set(_baselines_as_periods(passage, evidence)) if evidence.baselines else ()
-    off_schedule = misplaced_times(passage, evidence.passage)
+    timetabled = any(date.minute is not None for date in passage.dates)
+    off_schedule = misplaced_times(passage, evidence.passage) if timetabled else {}
     for date in passage.dates:
         timed = bool(_WHEN.search(passage.plain.text, max(0, date.start - 8), date.start))
         earlier = _EARLIER.search(passage.plain.text, max(0, date.start - 32), date.start)

@@ -40,7 +40,8 @@ def check_sentence(sentence: Sentence, aligner: Aligner) -> Iterator[Check]:
                 source = aligner.evidence.span(source.quantity)
             span = aligner.passage.plain.span(stated.quantity.start, stated.quantity.end)
             yield Check("number", kind, span.start, span.end, span.text, stated.quantity.reading, reason, source)
-    yield from check_ranks(sentence, aligner)
+    if aligner.evidence.cells:
+        yield from check_ranks(sentence, aligner)
     if not sentence.heading and any(clause.directed for clause in sentence.clauses):
         yield from check_claims(sentence, settled, aligner)
 

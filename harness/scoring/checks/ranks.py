@@ -15,7 +15,7 @@ _RANK = re.compile(f"{any_of('rank_before')}({'|'.join(ORDINALS)})(?={any_of('ra
 def check_ranks(sentence: Sentence, aligner: Aligner) -> Iterator[Check]:
     """A rank holds in its whole column or among rows of the same group, counted from either end."""
     evidence, cells = aligner.evidence, aligner.evidence.cells
-    for match in _RANK.finditer(aligner.passage.rest, sentence.start, sentence.end) if cells else ():
+    for match in _RANK.finditer(aligner.passage.rest, sentence.start, sentence.end):
         rank, cell = ORDINALS[match[1]], _ranked_cell(sentence, match.start(1), aligner)
         if cell is None or str(rank) in evidence.ordinals or cells.has_rank(cell, rank):
             continue

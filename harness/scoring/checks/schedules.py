@@ -16,7 +16,7 @@ from harness.scoring.parse.passage import Passage
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _GROUPS = {day.lower(): [at] for at, day in enumerate(DAYS)}
 _GROUPS |= {"some_days": [], "weekdays": [0, 1, 2, 3, 4], "weekend": [5, 6], "every_day": [0, 1, 2, 3, 4, 5, 6]}
-_DAY = re.compile("|".join(f"(?P<{key}>{any_of(key)})" for key in _GROUPS), re.IGNORECASE)
+_DAY = re.compile("(?<![a-z])(?:" + "|".join(f"(?P<{key}>{any_of(key)})" for key in _GROUPS) + ")", re.IGNORECASE)
 
 
 class Hours(NamedTuple):

@@ -16,6 +16,7 @@ LETTERS = "".join(language.letters for language in LANGUAGES)
 """The inside of a character class for a letter of any of them."""
 ENGLISH = next(language for language in LANGUAGES if language.code == "en")
 
+_LATIN = [language for language in LANGUAGES if language.run.match("a")]
 _SAMPLE = 4000
 _UNREAD_LETTERS = re.compile(rf"[^\W\d_{LETTERS}]{{2,}}")
 _SCRIPTS = {"CJK": "Chinese or Japanese", "HIRAGANA": "Japanese", "KATAKANA": "Japanese", "LATIN": "Vietnamese"}
@@ -46,8 +47,7 @@ def any_of(key: str) -> str:
 
 def languages_in(text: str) -> list[Language]:
     """The languages whose letters a text has. Every text counts as having English ones."""
-    plain = text.isascii()
-    return [each for each in LANGUAGES if each.run.match("a") or (not plain and each.run.search(text))]
+    return _LATIN if text.isascii() else [each for each in LANGUAGES if each in _LATIN or each.run.search(text)]
 
 
 @lru_cache(maxsize=4096)
@@ -84,10 +84,10 @@ def unread_language(text: str) -> str | None:
         script = "HIRAGANA" if "HIRAGANA" in scripts else scripts.most_common(1)[0][0]
         return _SCRIPTS.get(script, f"the {script.title()} script")
     words = sample[:600].lower().split()
-    name = (
-        max(_UNREAD, key=lambda name: len(_UNREAD[name].intersection(words))) if _ANY_UNREAD.intersection(words) else ""
-    )
-    found = _UNREAD[name].intersection(words) if name else ()
+    if len(foreign := _ANY_UNREAD.intersection(words)) <= 2:
+        return None
+    name = max(_UNREAD, key=lambda name: len(_UNREAD[name] & foreign))
+    found = _UNREAD[name] & foreign
     if len(found) <= max(2, *(len(language.common.intersection(words)) for language in LANGUAGES)):
         return None
     frequent = 8 * sum(word in found for word in words) >= len(words)

@@ -9,7 +9,9 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import takewhile
+from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +28,9 @@ from harness.scoring.vocabulary import Vocabulary, Word, agglutinates
 Mention = Fact | Claim
 Features = dict[str, float]
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
-WEIGHTS: dict[str, Features] = json.loads(WEIGHTS_FILE.read_text("utf-8"))
+WEIGHTS: dict[str, Features] = {
+    kind: defaultdict(float, weights) for kind, weights in json.loads(WEIGHTS_FILE.read_text("utf-8")).items()
+}
 """For 'number' and for 'claim', the weight of each feature. docs/scorer.md says what they mean."""
 CONFLICTS = ("other role", "other metric", "other group", "other period")
 _DOUBTS = (*CONFLICTS, "bound", "apart", "other column")
@@ -57,9 +61,9 @@ class Alignment(NamedTuple):
 
 def ranked(kind: str, candidates: Iterable[tuple[Features, Mention | None]]) -> list[Candidate]:
     """Candidates with their scores, the best first. Ties go by wording, so that the order of documents is no matter."""
-    weights = WEIGHTS[kind]
+    weight = WEIGHTS[kind].__getitem__
     scored = [
-        Candidate(round(sum([weights.get(name, 0) * value for name, value in features.items()]), 6), features, source)
+        Candidate(round(sum(map(mul, features.values(), map(weight, features))), 6), features, source)
         for features, source in candidates
     ]
     return sorted(scored, key=_rank) if len(scored) > 1 else scored
@@ -73,18 +77,18 @@ def likeness(stated: Mention, other: Mention, vocabulary: Vocabulary) -> Feature
     """How far two numbers, or two claims, are about the same subject, metric, group and period."""
     ours, theirs = stated.terms, other.terms
     features = {"subject": len(ours & theirs) / (len(ours) or 1)}
-    if not nested_metrics(stated.metrics, other.metrics) and _is_measured(stated):
+    if stated.metrics and not nested_metrics(stated.metrics, other.metrics) and _is_measured(stated):
         shares = (len(each.terms & {*each.metrics[0].terms}) / (len(each.terms) or 1) for each in (stated, other))
         features["other metric"] = math.prod(shares)
-    for names in vocabulary.contrasts:
+    for names in () if vocabulary.contrasted.isdisjoint(ours) else vocabulary.contrasts:
         if not (names.isdisjoint(ours) or names.isdisjoint(theirs)) and names.isdisjoint(ours & theirs):
             mentioned = names & ((ours & other.sentence.terms) | (theirs & stated.sentence.terms))
             features["other group"] = 0.5 if mentioned else 1
-    said, given = stated.clause.cues & _YEARS, other.clause.cues & _YEARS
-    if stated.period and other.period and stated.period.reading and other.period.reading:
-        features["other period" if stated.period.differs(other.period) else "period"] = 1
-    elif len(said) == len(given) == 1 and not (stated.clause.directed or other.clause.directed):
-        features["period" if said == given else "other period"] = 1
+    if (when := stated.period) and (then := other.period) and when.is_known and then.is_known:
+        features["other period" if when.differs(then) else "period"] = 1
+    elif len(said := stated.clause.cues & _YEARS) == 1 and not (stated.clause.directed or other.clause.directed):
+        if len(given := other.clause.cues & _YEARS) == 1:
+            features["period" if said == given else "other period"] = 1
     return features
 
 
@@ -114,8 +118,13 @@ def rivalry(stated: Mention, rival: Mention, source: Mention) -> Features:
 
 def nested_metrics(ours: tuple[Word, ...], theirs: tuple[Word, ...]) -> bool:
     """Whether the two may be one metric: 'margin' may be the operating margin, but 'gross margin' may not."""
+    return not (ours and theirs) or _nested(ours, theirs)
+
+
+@lru_cache(maxsize=4096)
+def _nested(ours: tuple[Word, ...], theirs: tuple[Word, ...]) -> bool:
     pairs = ((set(a.terms), set(b.terms)) for a in ours for b in theirs)
-    return not (ours and theirs) or any(a <= b or b <= a for a, b in pairs)
+    return any(a <= b or b <= a for a, b in pairs)
 
 
 def same_script(one: frozenset[str], other: frozenset[str]) -> bool:
@@ -142,7 +151,7 @@ class Aligner:
 
     def is_quoted(self, sentence: Sentence) -> bool:
         """Whether a sentence stands in the evidence word for word."""
-        return not sentence.row and self.passage.wording(sentence) in self.evidence.wordings
+        return not sentence.row and self.evidence.has_sentence(sentence.terms, self.passage.wording(sentence))
 
     def align(self, stated: Fact) -> Alignment:
         """The places that have a number's value, against the other values that its words might belong to.
@@ -153,7 +162,7 @@ class Aligner:
         evidence, quantity = self.evidence, stated.quantity
         rows, columns = self._cell_names(stated)
         said = stated.terms.union(rows, columns)
-        related = evidence.related(said)
+        related = evidence.related(said) if evidence.cells else []
         supporters = {id(fact): fact for fact in self.supporters(stated)}
         supporters |= {id(fact): fact for fact in related if fact.sentence.row and equals(fact.quantity, quantity)}
         in_row, in_column = shares_named(related, rows, columns)
@@ -186,6 +195,7 @@ class Aligner:
         settled = any(fact and said <= fact.terms and each.keys().isdisjoint(_DOUBTS) for each, fact in offered)
         if settled or (source and (negated or self.is_quoted(stated.sentence))):
             return Alignment(support, [])
+        related = related or evidence.related(said)
         rivals = {id(fact): fact for fact in (*related, *(source.sentence.facts[:_NEIGHBOURS] if source else ()))}
         against: list[tuple[Features, Fact | None]] = [
             (features(fact, False) | self._rivalry(stated, fact, source), fact)

@@ -100,6 +100,6 @@ def shares_named(facts: list[Fact], rows: dict[str, float], columns: dict[str, f
         named = len(fact.clause.column & columns.keys())
         return named and named - min(len(fact.clause.column) - named, 5) / 10
 
-    best_row = max([_SURE_ENOUGH, *map(row, facts if rows else ())])
-    best_column = max([0.5, *map(column, facts if columns else ())])
+    best_row = max([_SURE_ENOUGH, *map(row, facts)]) if rows else _SURE_ENOUGH
+    best_column = max([0.5, *map(column, facts)]) if columns else 0.5
     return lambda fact: (row(fact) / best_row) ** 2, lambda fact: column(fact) / best_column

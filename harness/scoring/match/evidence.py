@@ -35,9 +35,8 @@ STEM = 5
 
 def _gather(index: Mapping[Any, list[T]], terms: frozenset[str]) -> list[T]:
     found: dict[int, T] = {}
-    for items in sorted([index[term] for term in sorted(terms) if term in index], key=len):
-        for item in items[:MOST]:
-            found[id(item)] = item
+    for items in sorted(filter(None, map(index.get, sorted(terms))), key=len):
+        found.update(zip(map(id, items), items[:MOST], strict=False))
         if len(found) >= MOST:
             break
     return list(found.values())
@@ -55,6 +54,7 @@ class Evidence:
         self.facts, self.dates = self.passage.facts, self.passage.dates
         self.years = frozenset(date.year for date in self.dates if date.year)
         self._claims: dict[int, list[Claim]] = {}
+        self._saying: dict[str, list[tuple[Clause, Sentence]]] = {}
         self._values = Values(self.facts)
 
     @property
@@ -71,9 +71,9 @@ class Evidence:
     def supporters(self, stated: Quantity, terms: frozenset[str] = frozenset()) -> list[Fact]:
         """The facts that support a quantity. `terms`, the words around it, choose what a bound is a bound on."""
         found = self._values.equal_to(stated, terms)
-        hints = self._hints.equal_to(stated) if stated.unit or stated.step >= 1 else []
-        loose = not terms or stated.unit
-        found += [f for f in hints if loose or f.terms & terms or not (f.quantity.unit or f.quantity.noun == ORDINAL)]
+        if (stated.unit or stated.step >= 1) and (hints := self._hints.equal_to(stated)):
+            loose = not terms or stated.unit
+            found += [f for f in hints if loose or f.terms & terms or not (f.quantity.unit or f.quantity.noun == ORDINAL)]
         if self.has_namesake(stated):
             return [fact for fact in found if fact.quantity.noun in (stated.noun, "") and not fact.quantity.unit]
         if stated.bound and not any(fact.terms & terms for fact in found):
@@ -114,7 +114,17 @@ class Evidence:
 
     def clauses_saying(self, sense: str) -> list[tuple[Clause, Sentence]]:
         """Clauses with a word of this direction, or of either side of this state."""
-        return self._senses.get(sense.partition(":")[0], [])[:MOST]
+        name = sense.partition(":")[0]
+        if name not in self._saying:
+            senses = {name, f"{name}:yes", f"{name}:no"}
+            directed = ((clause, each) for each in self.passage.sentences for clause in each.clauses if clause.directed)
+            found = (place for place in directed if any(token.word.sense in senses for token in place[0].tokens))
+            self._saying[name] = list(islice(found, MOST))
+        return self._saying[name]
+
+    def has_sentence(self, terms: frozenset[str], wording: str) -> bool:
+        """Whether it has a sentence of these terms, word for word."""
+        return any(self.passage.wording(each) == wording for each in self._by_terms.get(terms, ())[:MOST])
 
     def records(self, noun: str) -> int:
         """How many rows or records go by this name."""
@@ -182,8 +192,11 @@ class Evidence:
         return frozenset().union(*[sentence.terms for sentence in self.passage.sentences])
 
     @cached_property
-    def wordings(self) -> frozenset[str]:
-        return frozenset(map(self.passage.wording, self.passage.sentences))
+    def _by_terms(self) -> dict[frozenset[str], list[Sentence]]:
+        found = defaultdict(list)
+        for sentence in self.passage.sentences:
+            found[sentence.terms].append(sentence)
+        return found
 
     @cached_property
     def looks_back(self) -> bool:
@@ -252,15 +265,6 @@ class Evidence:
     def periods(self) -> list[Date]:
         """The dates that it reports on, as against those that it compares with."""
         return [date for sentence in self.passage.dated for date, compared in dated(sentence) if not compared]
-
-    @cached_property
-    def _senses(self) -> dict[str, list[tuple[Clause, Sentence]]]:
-        found = defaultdict(list)
-        for sentence in self.passage.sentences:
-            for clause in sentence.clauses:
-                for sense in {token.word.sense for token in clause.tokens} if clause.directed else ():
-                    found[(sense or "").partition(":")[0]].append((clause, sentence))
-        return dict(found)
 
     @cached_property
     def _sentences(self) -> dict[str, list[Sentence]]:

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 
 from harness.scoring.languages import LETTERS
 from harness.scoring.parse.dates import Date
@@ -20,6 +22,7 @@ _OPENS = frozenset(("comma", "break", "and", "versus", "than"))
 _LISTS = frozenset(("comma", "and", "joins"))
 _CLOSES = frozenset(("closes", "joins", "standard"))
 _PARTS = _OPENS | _CLOSES
+_TERMS, _METRIC = attrgetter("terms"), attrgetter("metric")
 
 
 @dataclass(slots=True)
@@ -115,7 +118,7 @@ def split_clauses(tokens: list[Token]) -> list[Clause]:
         if after_number and _moves_on(tokens, at):
             clauses.append(clause := Clause([], []))
         cues, after_number = token.word.cues, token.mention is not None
-        if cues.isdisjoint(_PARTS):
+        if not cues or cues.isdisjoint(_PARTS):
             clause.tokens.append(token)
         elif (not cues.isdisjoint(_LISTS) and _within_list(tokens, at)) or (
             "than" in cues and is_bound(tokens[at + 1 : at + 2])
@@ -217,8 +220,8 @@ def _label(clauses: list[Clause]) -> None:
             setting, period = tokens, own or period
         else:
             lead, period = lead[-12:] + tokens[: -1 if "standard" in tokens[-1].word.cues else None], own or period
-        clause.terms = frozenset([term for token in tokens for term in token.word.terms])
-        clause.metrics = tuple([token.word for token in tokens if token.word.metric])
+        words = [token.word for token in tokens]
+        clause.terms, clause.metrics = frozenset(chain.from_iterable(map(_TERMS, words))), tuple(filter(_METRIC, words))
 
 
 def _has_percentage(clause: Clause) -> bool:
@@ -231,7 +234,7 @@ def _subject(clause: Clause) -> list[Token]:
     for at, token in enumerate(tokens) if "topic" in clause.cues else ():
         if "topic" in token.word.cues and token.word.terms:
             return tokens[: at + 1]
-    if any(agglutinates(token.word.text) for token in (*tokens[:3], tokens[-1])):
+    if any(map(agglutinates, [token.word.text for token in (*tokens[:3], tokens[-1])])):
         return [token for token in tokens if token.word.metric]
     named: list[Token] = []
     for token in tokens:

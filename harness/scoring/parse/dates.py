@@ -76,6 +76,11 @@ class Date:
         return " ".join(str(part) for part in parts if part)
 
     @property
+    def is_known(self) -> bool:
+        """False for the period of a clause that speaks of several."""
+        return bool(self.year or self.quarter or self.month or self.half or self.day) or self.minute is not None
+
+    @property
     def order(self) -> tuple[int, int, int]:
         return self.year or 0, self.month or 3 * (self.quarter or 0) or 6 * (self.half or 0), self.day or 0
 

@@ -115,7 +115,7 @@ def read_facts(sentence: Sentence) -> list[Fact]:
             facts += _one_more(clause, sentence, facts[-1]) if facts and facts[-1].trail else []
             continue
         dates = [token.mention for token in clause.tokens if type(token.mention) is Date] if clause.period else []
-        dated_apart = len(dates) == len(clause.quantities) > 1 and not (clause.period and clause.period.reading)
+        dated_apart = len(dates) == len(clause.quantities) > 1 and not (clause.period and clause.period.is_known)
         places = [bisect_left(clause.tokens, quantity.start, key=_START) for quantity in clause.quantities]
         trails = [_trail(clause.tokens, at) for at in places]
         shared = clause.terms | setting if setting else clause.terms

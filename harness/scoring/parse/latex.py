@@ -11,8 +11,9 @@ _MATH = re.compile(
     r"|\$(?! )(?P<inline>(?:[^$\n\\]|\\.){1,200}+)(?<! )\$(?![0-9]))"
     r"|\\\((?P<round>(?:[^\\\n]|\\[^()]){1,400}+)\\\)|\\\[(?P<square>(?=[^\]]{0,400}?(?:=|\\[a-z%]))(?:[^\\]|\\[^\[\]]){1,400}+)\\\]"
     r"|(?P<bare>\\(?:boxed|text\w{0,2}|math\w{2}|[dt]?frac|num|SI)(?:\{(?:[^{}\n]|\{[^{}\n]{0,80}+\}){0,200}+\}){1,2})"
-    r"|(?<=[0-9])(?P<loose>\{,\}|\\[,;](?![0-9])| ?\\(?:times|cdot) ?10\^\{?-?[0-9]{1,2}\}?)"
+    r"|(?:(?<=[0-9])|(?<=[0-9] )(?=\\[tc]))(?P<loose>\{,\}|\\[,;](?![0-9])|\\(?:times|cdot) ?10\^\{?-?[0-9]{1,2}\}?)"
 )
+_OPENS = re.compile(r"[$\\{]")
 _PROSE = re.compile(r"(?<![\\{a-zA-Z])[a-zA-Z]{2,}[ ,.]|[ ,.][a-zA-Z]{2,}$|[-/,(]$")
 _TOKEN = re.compile(
     r"\^\{?\\circ\}? ?|\\mu ?|\\[a-zA-Z]+|(?P<group>(?<=[0-9])\\[,;](?=[0-9]{3}(?![0-9])))|\\[,;:! %$]|\}\{|[{}~]"
@@ -27,10 +28,11 @@ _SHOWN = {
 def plain_math(text: str) -> Iterator[Edit]:
     """The edits that make `$9{,}500\\,\\text{mg}$` read '9,500 mg'. Dollar signs around prose stay dollars."""
     at = 0
-    while math := _MATH.search(text, at):
+    for opening in _OPENS.finditer(text):
+        if opening.start() < at or not (math := _MATH.match(text, opening.start())):
+            continue
         start, end = math.span(math.lastgroup or 0)
         if math[0][0] == "$" and "\\" not in math[0] and _PROSE.search(text, start, end):
-            at = math.start() + 1
             continue
         yield math.start(), start, ""
         for token in _TOKEN.finditer(text, start, end):

@@ -139,7 +139,7 @@ def _furniture(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]
         spans += [match.span() for match in _ADDRESS.finditer(text)]
     if "000" in text or not text.isascii():
         spans += [match.span() for match in _CAPTION.finditer(text)]
-    if len(text) > 20_000:
+    if len(text) > 20_000 and any(text[at : at + 40] in text[at + 1 : at + 57] for at in range(0, len(text), 100)):
         spans += [(match.start() + 100 * len(match[1]), match.end()) for match in _ENDLESS.finditer(text)]
     spans += [match.span(1) for match in _AFTER_STOP.finditer(text)]
     if "1. " in text or "1) " in text:

@@ -50,7 +50,8 @@ class Quantity:
     @property
     def value(self) -> Decimal:
         """The signed value in base units."""
-        return self.number * self.size * (-1 if self.sign == "-" else 1)
+        size = self.number if self.size is ONE else self.number * self.size
+        return -size if self.sign == "-" else size
 
     @property
     def absolute(self) -> bool:

@@ -76,7 +76,8 @@ def cells(text: str, start: int, end: int) -> list[Cell]:
 
 def heading_in(text: str, vocabulary: Vocabulary, *, cell: bool) -> Heading | None:
     """The unit that a caption, a heading cell or a label such as revenue_usd_m declares."""
-    options = [match[1] or match[2] for match in _BRACKETED.finditer(text)]
+    marked = "(" in text or "[" in text or ":" in text
+    options = [match[1] or match[2] for match in _BRACKETED.finditer(text)] if marked else []
     if len(text) < 120:
         bare = text.strip(" :.")
         bare = _HUMP.sub("_", bare).lower() if bare.isalpha() and bare[0].islower() and _HUMP.search(bare) else bare

@@ -124,6 +124,8 @@ def _edited(given: str, edits: list[Edit]) -> tuple[str, list[int] | None, list[
 
 def blank(text: str, spans: list[tuple[int, int]]) -> str:
     """The text with these spans blanked out, at the same length."""
+    if not spans:
+        return text
     pieces, at = [], 0
     for start, end in sorted(spans):
         if end > at:

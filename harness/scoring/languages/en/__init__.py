@@ -9,6 +9,7 @@ from harness.scoring.parse.words import starts_of, word_set, word_starts
 
 MONTHS = "January February March April May June July August September October November December"
 _COMMON = "the of and to in is was were are for with that on at by from it has had have this as be an not or a its"
+_ENDINGS = {"'s": "possessive", "ed": "participle", "ly": "adverb", "er": "comparative"}
 _VERB_ENDING = re.compile(r"(?<=[a-z]{4})(?:ment|ing|ed|ean|e|(?<=ia)n)$")
 
 _MONTH = (
@@ -55,8 +56,7 @@ class English(Language):
 
     def cues(self, word: str, stem: str) -> set[str]:
         """'participle' is a regular past form, which may also be an adjective."""
-        endings = {"'s": "possessive", "ed": "participle", "ly": "adverb", "er": "comparative"}
-        return {endings[word[-2:]]} if word[-2:] in endings and word != "supply" else set()
+        return {_ENDINGS[word[-2:]]} if word[-2:] in _ENDINGS and word != "supply" else set()
 
     def stem(self, word: str) -> str:
         """A noun in the singular."""

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations, islice
 from pathlib import Path
 
@@ -12,7 +12,6 @@ _PLAIN, _TERMS, _BODIES, _VERBS, _ACTORS, _NOT_DRUGS, _ROLES = (
     frozenset(_LISTS[key].split()) for key in ("plain", "terms", "bodies", "verbs", "actors", "not_drugs", "roles")
 )
 _DRUGS = tuple(_LISTS["drugs"].split())
-_DRUG_ENDS = frozenset(ending[-3:] for ending in _DRUGS)
 _SAME = {name: [each.replace("+", " ") for each in line.split()] for line in _LISTS["same"] for name in line.split()}
 
 _CAPITALISED = re.compile(
@@ -42,15 +41,18 @@ _SMALL = frozenset(("of", "and", "for", "the", "on", "in", "s", "de"))
 
 def find(text: str, start: int, end: int, capitals: bool) -> list[tuple[int, int]]:
     """The words of a sentence that are, or are part of, a name."""
-    drugs = {word for word in _LONG.findall(text, start, end) if word[-3:] in _DRUG_ENDS and word.endswith(_DRUGS)}
-    found = (
-        {word.span() for word in _LONG.finditer(text, start, end) if word[0] in drugs - _NOT_DRUGS} if drugs else set()
-    )
+    drugs = set(filter(_is_drug, _LONG.findall(text, start, end)))
+    found = {word.span() for word in _LONG.finditer(text, start, end) if word[0] in drugs} if drugs else set()
     if capitals:
         found.update(word.span() for word in _CAPITALISED.finditer(text, start, end) if _is_name(word, start))
         for body in _BODY.finditer(text, start, end) if _HAS_HEAD.search(text, start, end) else ():
             found = {span for span in found if not body.start() <= span[0] < body.end()} | {body.span()}
     return sorted(found)
+
+
+@lru_cache(maxsize=8192)
+def _is_drug(word: str) -> bool:
+    return word.endswith(_DRUGS) and word not in _NOT_DRUGS
 
 
 def _is_name(word: re.Match[str], start: int) -> bool:
