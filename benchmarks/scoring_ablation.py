@@ -15,6 +15,7 @@ import click
 from scoring_fit import short_cases
 
 from harness.data.rows.reader import read_cases
+from harness.data.score import rare_collections
 from harness.scoring import FAULTS, score_text
 from harness.scoring.match import alignment, evidence
 from harness.scoring.scorer import read_answer
@@ -38,6 +39,10 @@ GROUPS: dict[str, tuple[str, Any]] = {
     "numbered names": ("scorer.check_identifiers", ()),
     "codes": ("checks.identifiers._check_codes", ()),
     "ordinals": ("checks.identifiers._check_ordinals", ()),
+    "ranks in tables": ("checks.numbers.check_ranks", ()),
+    "pairs in tables": ("match.alignment._paired", {}),
+    "shares in words": ("checks.numbers.share_of_pair", None),
+    "denied statements": ("checks.numbers._is_affirmed", False),
     "timetables": ("checks.dates.misplaced_times", {}),
     "years as bounds": ("checks.dates._within", None),
     "baseline years": ("checks.dates._baselines_as_periods", ()),
@@ -56,6 +61,7 @@ def switches(features: bool) -> Iterator[tuple[str, AbstractContextManager[Any]]
         yield name, patch(f"harness.scoring.{target}", lambda *_, nothing=nothing, **__: nothing)
 
 
+@rare_collections()
 def right(rows: list[tuple[str, str, bool]]) -> list[bool]:
     evidence._cached.cache_clear()
     evidence._cached_large.cache_clear()

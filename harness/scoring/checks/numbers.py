@@ -20,7 +20,7 @@ from harness.scoring.parse.quantity import RELATIVE, Quantity
 Ruling = tuple[Kind | None, str, Fact | Span | None]
 """A kind of finding or None, the reason, and the evidence to show."""
 _DAY_OF_MONTH = re.compile(f"{any_of('day_suffix')}(?!{any_of('lasting')})")
-_ITEMISES = re.compile(f"{any_of('itemises')}$")
+_ITEMISES, _DEFINITE = (re.compile(f"{any_of(key)}$") for key in ("itemises", "definite"))
 _GIVEN_AS = {
     "other role": "in another role: as a level and not a change, or the other way round",
     "other metric": "for another metric",
@@ -138,10 +138,11 @@ def is_excused(stated: Fact, aligner: Aligner) -> bool:
     quantity, evidence, text = stated.quantity, aligner.evidence, aligner.passage.plain.text
     if _DAY_OF_MONTH.match(text, quantity.end - len(quantity.written)) and quantity.written:
         return any(date.day == quantity.number for date in evidence.dates[:500])
-    if quantity.unit == "s" and quantity.size == evidence.vocabulary.units["year"].size and quantity.number > 1:
-        facts = evidence.related(stated.sentence.terms)
-        if quantity.number == len({fact.period.year for fact in facts if fact.period and fact.period.year}):
-            return text.endswith("the ", 0, quantity.start)
+    if quantity.unit == "s" and quantity.number > 1 and _DEFINITE.search(text, stated.sentence.start, quantity.start):
+        periods = [fact.period for fact in evidence.related(stated.sentence.terms) if fact.period]
+        parts = {"year": 1, "month": 2, "day": 3}.get(quantity.written.removesuffix("s"), 0)
+        if quantity.number == len({each.order[:parts] for each in periods if parts and each.order[parts - 1]}):
+            return True
     terms, rest = evidence.vocabulary.terms, text[quantity.end : stated.sentence.end]
     if any("itemised" in word.cues for word in stated.trail) and quantity.number < 10:
         return True

@@ -84,11 +84,12 @@ def unread_language(text: str) -> str | None:
         script = "HIRAGANA" if "HIRAGANA" in scripts else scripts.most_common(1)[0][0]
         return _SCRIPTS.get(script, f"the {script.title()} script")
     words = sample[:600].lower().split()
-    if len(foreign := _ANY_UNREAD.intersection(words)) <= 2:
+    few = 1 if words and words[0] in _ANY_UNREAD and len(words) < 12 else 2
+    if len(foreign := _ANY_UNREAD.intersection(words)) <= few:
         return None
     name = max(_UNREAD, key=lambda name: len(_UNREAD[name] & foreign))
     found = _UNREAD[name] & foreign
-    if len(found) <= max(2, *(len(language.common.intersection(words)) for language in LANGUAGES)):
+    if len(found) <= max(few, *(len(language.common.intersection(words)) for language in LANGUAGES)):
         return None
     frequent = 8 * sum(word in found for word in words) >= len(words)
     return name if frequent and all(language.name != name for language in LANGUAGES) else None

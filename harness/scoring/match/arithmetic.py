@@ -46,7 +46,7 @@ def derive(stated: Fact, companions: list[Fact], evidence: Evidence, *, narrowly
         id(f): f for f in evidence.facts[:_MOST_OPERANDS] if quantity.counter and f.quantity.counter == quantity.counter
     }
     if not operands:
-        operands = {id(f): f for f in evidence.facts[:_MOST_OPERANDS] if f.position == "whole"}
+        operands = {id(f): f for f in evidence.facts[:_MOST_OPERANDS] if f.position == "whole" or not terms}
     for fact in list(operands.values())[:3]:
         operands |= {id(other): other for other in evidence.beside(fact) if id(other) not in operands}
     return derive_from(stated, list(operands.values())[:_MOST_OPERANDS], companions)

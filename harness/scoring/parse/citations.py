@@ -17,7 +17,7 @@ _RAISED = "[⁰¹²³⁴-⁹]{1,3}"
 _WRAPPERS = (
     r"(?:\[\[(?P<wiki>[^\[\]\n]{1,200}+)\]\]|\[(?P<square>[^\[\]\n]{1,200}+)\])"
     r'(?P<link>\((?![A-Z][a-z]+ )[^()\s]{1,300}+(?: "[^"\n]{0,80}")?\))?',
-    r"<(?:sup|cite|ref|citation|source|doc)\w{0,5}>\[?(?P<tag>[^<>\n\]]{1,200}+)\]?</\w{3,12}>",
+    r"<(?:sup|cite|ref|citation|source|doc)\w{0,5}>[\[(]?(?P<tag>[^<>\n\])]{1,200}+)[\])]?</\w{3,12}>",
     r"""<(?:cite|ref|citation|source|doc)\w{0,5} \w{1,12}=["']?(?P<attribute>[^<>"'\n]{1,200}?)["']? ?/?>""",
     r"\\cite[pt]?\{(?P<tex>[^{}\n]{1,200}+)\}",
     r"##(?P<hashes>[0-9]{1,4})\$\$",
@@ -44,7 +44,7 @@ _RUNNING = re.compile(
 _MAY_RUN = re.compile(rf"[0-9](?:(?<=[^\W\d].)|(?<=[-_#].))|{LABEL}(?: ?:|[ #]{{0,2}}[0-9])")
 _AUTHOR_BEFORE = re.compile(r"[^\W\d_][\w'-]*(?: (?:et al\.?|(?:and|&) [^\W\d]+|외|등))?(?:'s)? ?$")
 _SAID = re.compile(rf"(?i) *(?:[\^@]|{_CITING}\.? ?[:=] ?|(?P<weak>{_CITING}\.? ))")
-_SEPARATOR = re.compile(rf" ?(?:[,;·˒]|\] ?\[| {any_of('conjunctions')} )(?: ?{any_of('conjunctions')} )? ?")
+_SEPARATOR = re.compile(rf" ?(?:[,;·˒]|(?<=[0-9])/(?=[A-Z])|\] ?\[| {any_of('conjunctions')} )(?: ?{any_of('conjunctions')} )? ?")
 _LOCATOR = re.compile(rf"(?i)(?:^|[ ,:]+){any_of('locators')}$")
 _ID = re.compile(rf"{_CODE}|(?=.*[0-9])[^\W\d][\w./#:-]*|[A-Z]{{2,}}[-_][A-Z_-]+|[\w/-]+\.(?:md|txt|pdf|html?|docx?)")
 _CAPITAL_CODE = re.compile("[A-Z]+-[0-9]+")
@@ -116,7 +116,7 @@ def _bare(name: str, known: Documents) -> str:
     if dagger:
         return file if known.resolve(file) and not known.resolve(place) else place.rpartition(":")[2]
     said = _SAID.match(name)
-    short = _LOCATOR.sub("", name[said.end() :] if said else name).strip("\"' ^")
+    short = _LOCATOR.sub("", name[said.end() :] if said else name).strip("\"' ^_")
     forms = (name, short, short.partition("|")[0], re.split("[|^]|#(?![0-9]+$)", short)[0], short.partition(": ")[0])
     return next((form for form in forms if form and known.resolve(form)), short)
 

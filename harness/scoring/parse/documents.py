@@ -47,8 +47,7 @@ _ARGUMENT = re.compile(r"""(\w++)'?(?:=|: )(?:'([^'\n]{1,200}+)'|([0-9]++))""")
 _RUN_IN = re.compile(rf"(?i)(?<=[.!?:] )(?:\[([0-9]{{1,3}})\](?= \w)|{LABEL} ([0-9]{{1,3}}):)")
 _TITLE = re.compile(rf"(?i)[ \n(]{{0,4}}{any_of('title_keys')} ?: ?([^\n)]{{1,200}})|\s?\(([^\n()]{{1,200}})\)")
 _ELEMENT = re.compile(
-    r"(?i)<((?:doc|document|source|passage|chunk|note|result|search_result|article|context|item|reference|file|snippet"
-    r"|excerpt|evidence|entry|page|record|paper|hit))[_-]?([0-9]{1,4})?((?: [^<>]{0,600})?)>"
+    rf"(?i)<((?!\w+s\b){_HEADER}|search_result|item|page|record|hit)[_-]?([0-9]{{1,4}})?((?: [^<>]{{0,600}})?)>"
 )
 _TAG = re.compile(r"</?[A-Za-z][\w:-]{0,40}(?: [^<>]{0,600})?>")
 _XML_FIELD = re.compile(

@@ -32,7 +32,7 @@ _ORDINARY = re.compile(
     r"(?:[^s]s|ed|ing|ly|ion|ment|ity|ive|ous|ful|ness|[ae]nce|able|ure|ship|ism|[ia]st|al|ic|er|or)$"
 )
 _ABSTRACT = re.compile(r".{4}(?:tion|ment|ity|ities|ness|ship|ysis|ology)s?$")
-_PEOPLE = re.compile(r".{2}(?:ian|ean|[cx]an|ese|ish|[nql]i)s?$")
+_PEOPLE = re.compile(r".{2}(?:ian|ean|[cx]an|ese|ish|(?:ael|aq|stan|mal|men|pal|gal)i)s?$")
 _ENDINGS = re.compile(r"(?:ians?|ans?|ese|ish|ern|ers?|ic|es|ia|ns?|[aeiosy])$")
 _SEARCHED = 20_000
 """How far a word is looked for directly, before the text's words are indexed."""
