@@ -78,15 +78,19 @@ def _check_codes(passage: Passage, evidence: Evidence) -> Iterator[Check]:
 
 
 def _check_ordinals(passage: Passage, evidence: Evidence) -> Iterator[Check]:
-    """'Her third album' where the evidence has 'her second album', and no third of anything."""
+    """'Her third album' where the evidence has 'her second album', and no third of anything; or a higher one that it lacks."""
     for ordinal in read_ordinals(passage.rest):
         word = evidence.vocabulary.word(ordinal.family or "the")
         if not word.terms or word.key in evidence.vocabulary.terms["discourse"] or "place" in word.cues:
             continue
-        other = evidence.ordinals.get(ordinal.family) if ordinal.key != "1" else None
-        if other and ordinal.key not in evidence.ordinals:
-            near, reading = evidence.plain.span(other.start, other.end), f"{ordinal.family} {ordinal.key}"
+        if ordinal.key == "1" or ordinal.key in evidence.ordinals:
+            continue
+        number, reading = Decimal(ordinal.key), f"{ordinal.family} {ordinal.key}"
+        if other := evidence.ordinals.get(ordinal.family):
+            near = evidence.plain.span(other.start, other.end)
             yield _finding(passage, ordinal, reading, f"not in the evidence; the nearest is {near.text}", near)
+        elif number > 3 and _lacks(number, evidence) and not _has_value(number - 1, evidence):
+            yield _finding(passage, ordinal, reading, "not in the evidence", None)
 
 
 def bare_numbers(number: Quantity, evidence: Evidence) -> list[Fact]:

@@ -146,7 +146,8 @@ def is_excused(stated: Fact, aligner: Aligner) -> bool:
     terms, rest = evidence.vocabulary.terms, text[quantity.end : stated.sentence.end]
     if any("itemised" in word.cues for word in stated.trail) and quantity.number < 10:
         return True
-    if quantity.text.isalpha() and not quantity.unit and _ITEMISES.search(text, stated.sentence.start, quantity.start):
+    spelled = quantity.text.isalpha() and not quantity.unit
+    if spelled and (":" in rest or _ITEMISES.search(text, stated.sentence.start, quantity.start)):
         return True
     if quantity.role != "soft":
         return quantity.role == "hint"

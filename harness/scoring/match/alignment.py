@@ -10,11 +10,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.scoring.match.arithmetic import THROUGH
 from harness.scoring.match.cells import shares_named
 from harness.scoring.match.equality import comparable, equals, last_digit, same_side, within_bound
 from harness.scoring.match.evidence import Evidence
@@ -209,21 +210,24 @@ class Aligner:
         return Alignment(support, ranked("number", against))
 
     def _parted(self, stated: Fact, source: Fact) -> Features:
-        """Whether the other half of a score or a range, such as 3-1, stands somewhere else in the evidence.
+        """Whether the other half of a score or a range, such as 3-1, has another partner or stands somewhere else.
 
         A range may sum up several measurements of its subject. In a table the halves share a row or a column.
         """
-        text, ours = self.passage.plain.text, stated.quantity
-        if ours.unit and stated.terms & source.terms:
+        other = _other_half(stated, self.passage.plain.text)
+        if not (other and (found := self.supporters(other))) or source.quantity.role == "hint":
             return {}
-        for other in stated.sentence.facts[:_NEIGHBOURS]:
-            gap = text[min(ours.end, other.quantity.end) : max(ours.start, other.quantity.start)]
-            if gap.strip() == "-" and (found := self.supporters(other)):
-                if source.sentence.row:
-                    return _paired(source, other, found) if _is_bare(source) else {}
-                gaps = (abs(each.quantity.start - source.quantity.start) for each in found if each is not source)
-                return {"apart": 1} if min(gaps, default=_PAIR_REACH) >= _PAIR_REACH else {}
-        return {}
+        ends = sorted((stated.quantity.end, other.quantity.end))
+        dashed = self.passage.plain.text[ends[0] : ends[1]].lstrip().startswith("-")
+        if source.sentence.row:
+            return _paired(source, other, found) if dashed and _is_bare(source) else {}
+        partners = [_other_half(each, self.evidence.plain.text) for each in (source, *found[:_NEIGHBOURS])]
+        if not partners[0] and all(each and not equals(each.quantity, stated.quantity) for each in partners[1:]):
+            return {"apart": 1}
+        if not dashed or (stated.quantity.unit and stated.terms & source.terms):
+            return {}
+        gaps = (abs(each.quantity.start - source.quantity.start) for each in found if each is not source)
+        return {"apart": 1} if min(gaps, default=_PAIR_REACH) >= _PAIR_REACH else {}
 
     def _cell_names(self, stated: Fact) -> tuple[dict[str, float], dict[str, float]]:
         """The rows and the columns that a number's words name. A row may be named earlier in the sentence."""
@@ -254,6 +258,15 @@ class Aligner:
 def _is_bare(fact: Fact) -> bool:
     """Whether it is a cell with no words of its own, which only its row and its column bind."""
     return fact.sentence.row and len(fact.clause.tokens) == 1
+
+
+def _other_half(fact: Fact, text: str) -> Fact | None:
+    """The other number of a score or a range. The two ends of a change are neither."""
+    for first, last in pairwise(fact.sentence.facts[:_NEIGHBOURS]):
+        if (first is fact or last is fact) and first.position != "from":
+            if THROUGH.fullmatch(text, first.quantity.end, last.quantity.start):
+                return last if first is fact else first
+    return None
 
 
 def _paired(cell: Fact, other_half: Fact, its_places: list[Fact]) -> Features:

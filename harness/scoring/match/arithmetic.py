@@ -16,8 +16,9 @@ from harness.scoring.parse.facts import Fact
 from harness.scoring.parse.quantity import RELATIVE, Quantity
 from harness.scoring.vocabulary import agglutinates
 
-THROUGH = re.compile(f" ?(?:-|~|{any_of('range_words')}|{any_of('until')}) ?")
+THROUGH = re.compile(f" ?(?:--?|~|{any_of('range_words')}|{any_of('until')}) ?")
 _IN = re.compile(any_of("ratio_words"))
+_SIDES = {"above": 1, "at_least": 1, "below": -1, "at_most": -1}
 _MOST_OPERANDS = 10
 _CUES = frozenset(("sum", "difference", "remainder"))
 
@@ -76,11 +77,12 @@ def _apart(a: Fact, b: Fact) -> bool:
 def time_between(stated: Fact, evidence: Evidence) -> tuple[Date, Date] | None:
     """The ends of a range in the evidence, such as 'from 1998 to 2004', that is as long as `stated`."""
     quantity, units = stated.quantity, evidence.vocabulary.units
-    for first, last in pairwise(evidence.dates[:MOST]) if quantity.unit == "s" and not quantity.bound else ():
+    age = not quantity.unit and not stated.terms.isdisjoint(("age", "aged"))
+    for first, last in pairwise(evidence.dates[:MOST]) if (quantity.unit == "s" or age) and not quantity.bound else ():
         if not THROUGH.fullmatch(evidence.plain.text, first.end, last.start):
             continue
-        if quantity.size == units["year"].size and first.year and last.year:
-            lengths = [last.year - first.year]
+        if (age or quantity.size == units["year"].size) and first.year and last.year:
+            lengths = [last.year - first.year, last.year - first.year - (last.order[1:] < first.order[1:])]
         elif quantity.size == units["day"].size and first.day and last.day and first.month == last.month:
             lengths = [last.day - first.day, last.day - first.day + 1]
         elif quantity.size == units["hour"].size and first.minute is not None and last.minute is not None:
@@ -109,7 +111,8 @@ def derive_from(stated: Fact, operands: list[Fact], companions: list[Fact]) -> D
     quantity = stated.quantity
     allowed = tolerance(replace(quantity, bound="about") if quantity.bound else quantity) * quantity.size
     for value, source, arithmetic in _steps(stated, operands, companions):
-        if abs(abs(value) - quantity.number * quantity.size) <= allowed and value:
+        excess = abs(value) - quantity.number * quantity.size
+        if abs(excess) <= allowed and value and excess * _SIDES.get(quantity.bound, 0) >= 0:
             return Derivation(source, f"not in the evidence, but a {arithmetic}")
     return None
 
@@ -136,7 +139,7 @@ def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterat
         operands = [fact for fact in operands if comparable(fact.quantity, quantity)]
     for a, b in combinations(operands, 2):
         x, y = a.quantity, b.quantity
-        if not comparable(x, y) or not x.number or not y.number:
+        if not (comparable(x, y) and x.number and y.number) or (x.value == y.value and a.sentence is not b.sentence):
             continue
         named = all(any(fact is other for other in companions) for fact in (a, b))
         series = _series(a, b)

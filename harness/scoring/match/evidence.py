@@ -73,7 +73,9 @@ class Evidence:
         found = self._values.equal_to(stated, terms)
         if (stated.unit or stated.step >= 1) and (hints := self._hints.equal_to(stated)):
             loose = not terms or stated.unit
-            found += [f for f in hints if loose or f.terms & terms or not (f.quantity.unit or f.quantity.noun == ORDINAL)]
+            found += [
+                f for f in hints if loose or f.terms & terms or not (f.quantity.unit or f.quantity.noun == ORDINAL)
+            ]
         if self.has_namesake(stated):
             return [fact for fact in found if fact.quantity.noun in (stated.noun, "") and not fact.quantity.unit]
         if stated.bound and not any(fact.terms & terms for fact in found):

@@ -44,7 +44,9 @@ _RUNNING = re.compile(
 _MAY_RUN = re.compile(rf"[0-9](?:(?<=[^\W\d].)|(?<=[-_#].))|{LABEL}(?: ?:|[ #]{{0,2}}[0-9])")
 _AUTHOR_BEFORE = re.compile(r"[^\W\d_][\w'-]*(?: (?:et al\.?|(?:and|&) [^\W\d]+|외|등))?(?:'s)? ?$")
 _SAID = re.compile(rf"(?i) *(?:[\^@]|{_CITING}\.? ?[:=] ?|(?P<weak>{_CITING}\.? ))")
-_SEPARATOR = re.compile(rf" ?(?:[,;·˒]|(?<=[0-9])/(?=[A-Z])|\] ?\[| {any_of('conjunctions')} )(?: ?{any_of('conjunctions')} )? ?")
+_SEPARATOR = re.compile(
+    rf" ?(?:[,;·˒]|(?<=[0-9])/(?=[A-Z])|\] ?\[| {any_of('conjunctions')} )(?: ?{any_of('conjunctions')} )? ?"
+)
 _LOCATOR = re.compile(rf"(?i)(?:^|[ ,:]+){any_of('locators')}$")
 _ID = re.compile(rf"{_CODE}|(?=.*[0-9])[^\W\d][\w./#:-]*|[A-Z]{{2,}}[-_][A-Z_-]+|[\w/-]+\.(?:md|txt|pdf|html?|docx?)")
 _CAPITAL_CODE = re.compile("[A-Z]+-[0-9]+")

@@ -88,7 +88,10 @@ def heading_in(text: str, vocabulary: Vocabulary, *, cell: bool) -> Heading | No
     options = [
         option
         for option in options
-        if len(option.strip()) > 1 or (option in "gsh" and text.endswith(f"_{option}")) or not option.strip().encode().isalpha() or (cell and option != text.strip())
+        if len(option.strip()) > 1
+        or (option in "gsh" and text.endswith(f"_{option}"))
+        or not option.strip().encode().isalpha()
+        or (cell and option != text.strip())
     ]
     return next((heading for option in options if (heading := read_heading(option, vocabulary))), None)
 

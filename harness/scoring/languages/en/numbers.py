@@ -31,7 +31,9 @@ NUMBER_LIKE = {
     "a quarter point": (25, "bp"), "half a point": (50, "bp"), "a decade": (10, "year"), "a century": (100, "year"),
     "centenary": (100, "year"), "centennial": (100, "year"), "a fortnight": (2, "week"),
     "a year and a half": (18, "month"), "an hour and a half": (90, "minute"), "an hour": (1, "hour"),
-    "an inch": (1, "inch"),
+    "an inch": (1, "inch"), "duo": (2, ""), "twins": (2, ""), "brace": (2, ""), "trio": (3, ""), "triplets": (3, ""),
+    "trilogy": (3, ""), "hat-trick": (3, ""), "quartet": (4, ""), "goalless": (0, ""), "scoreless": (0, ""),
+    "a quarter of a million": (250_000, ""),
 }  # fmt: skip
 _SINGLES = "minute day week month year cup teaspoon tablespoon pound mile foot dollar"
 NUMBER_LIKE |= {f"a {unit}": (1, unit) for unit in _SINGLES.split()} | {w: (n, "") for w, n in ORDINALS.items()}

@@ -47,6 +47,8 @@ def read_words(text: str, start: int) -> Numeral | None:
     if (native := _NATIVE.match(text, start)) and (native[1] or native[2]):
         end = native.end(2 if native[2] else 1)
         numeral = Numeral(end, Decimal(_TENS.get(native[1], 0) + _ONES.get(native[2], 0)), role="unsure")
+        if len(native[2] or "") > 1:
+            return numeral._replace(role="amount")
         return numeral if end - start > 1 or text[end : end + 1] == " " else None
     match = _SINO_WORD.match(text[start : start + 64].translate(_HANJA))
     if match is None or match[0][1:3].rstrip() == "조" or (len(match[0]) < 2 and text[start + 1] not in " 퍼"):
