@@ -11,6 +11,7 @@ from harness.scoring.languages import any_of
 from harness.scoring.match.alignment import CONFLICTS, Aligner, Alignment, Mention
 from harness.scoring.match.arithmetic import derive, share_of_pair, time_between
 from harness.scoring.match.equality import comparable, converted, equals, same_sign
+from harness.scoring.match.evidence import Evidence
 from harness.scoring.match.hints import list_lengths
 from harness.scoring.match.trends import align_claim
 from harness.scoring.parse.claims import read_claims
@@ -78,24 +79,30 @@ def _rule(stated: Fact, aligner: Aligner) -> Ruling | None:
         return ruling
     kind: Kind = "L1" if quantity.money else "L3" if quantity.unit in RELATIVE else "L2"
     if found and equals(found.quantity, quantity):
-        features = next(each.features for each in alignment.support if each.source is found)
-        given_as = next((_GIVEN_AS[name] for name in CONFLICTS if name in features), "")
-        reason = f"the evidence gives this value {given_as or 'for something else'}"
-        reason = "the evidence does not have these two numbers together" if "apart" in features else reason
-        reason += f"; for these words it gives {rival.quantity.text}" if rival else ""
-        mixed_up = bool(given_as or (alignment.against[0].source and "apart" not in features))
-        if evidence.is_crowded(quantity) and not found.sentence.row:
-            mixed_up = bool(rival and alignment.against[0].features.get("side by side"))
+        mixed_up, reason = _misplaced(stated, found, rival, alignment, evidence)
         return "misbound" if mixed_up else kind, reason, rival or found
     counts = evidence.supporters(replace(quantity, counter="")) if quantity.counter and not found else []
     if rival and any(fact.sentence is rival.sentence for fact in counts):
-        return (
-            "misbound",
-            f"the evidence counts something else with this number; for this it gives {rival.quantity.text}",
-            rival,
-        )
+        reason = f"the evidence counts something else with this number; for this it gives {rival.quantity.text}"
+        return "misbound", reason, rival
     nearest = evidence.same_digits(quantity, stated.terms) or rival or evidence.nearest(quantity)
     return kind, _why_not(nearest.quantity, quantity) if nearest else "the evidence has no number", nearest
+
+
+def _misplaced(
+    stated: Fact, found: Fact, rival: Fact | None, alignment: Alignment, evidence: Evidence
+) -> tuple[bool, str]:
+    """Whether a value that the evidence has elsewhere was mixed up, and not matched by chance; and the reason."""
+    features, against = next(c.features for c in alignment.support if c.source is found), alignment.against[0]
+    given_as = next((_GIVEN_AS[name] for name in CONFLICTS if name in features), "")
+    reason = f"the evidence gives this value {given_as or 'for something else'}"
+    if "apart" in features:
+        reason = "the evidence does not have these two numbers together"
+    reason += f"; for these words it gives {rival.quantity.text}" if rival else ""
+    if found.sentence.row or not evidence.is_crowded(stated.quantity):
+        return bool(given_as or (against.source and "apart" not in features)), reason
+    alike = against.features.get("side by side") and against.features["far"] < 0.6
+    return bool(rival and (rival.sentence is found.sentence or alike)), reason
 
 
 def _is_affirmed(stated: Fact, source: Fact) -> bool:

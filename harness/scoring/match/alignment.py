@@ -215,7 +215,7 @@ class Aligner:
         A range may sum up several measurements of its subject. In a table the halves share a row or a column.
         """
         other = _other_half(stated, self.passage.plain.text)
-        if not (other and (found := self.supporters(other))) or source.quantity.role == "hint":
+        if not (other and (found := self.supporters(other))) or (source.quantity.role == "hint" and found[0] is source):
             return {}
         ends = sorted((stated.quantity.end, other.quantity.end))
         dashed = self.passage.plain.text[ends[0] : ends[1]].lstrip().startswith("-")

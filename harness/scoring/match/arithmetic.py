@@ -20,7 +20,13 @@ THROUGH = re.compile(f" ?(?:--?|~|{any_of('range_words')}|{any_of('until')}) ?")
 _IN = re.compile(any_of("ratio_words"))
 _SIDES = {"above": 1, "at_least": 1, "below": -1, "at_most": -1}
 _MOST_OPERANDS = 10
+_ADJACENT = 24
+"""Two numbers that begin within this many characters are read together."""
 _CUES = frozenset(("sum", "difference", "remainder"))
+
+
+Step = tuple[Decimal, Fact, str]
+"""A result, the evidence to show for it, and its arithmetic."""
 
 
 class Derivation(NamedTuple):
@@ -117,81 +123,77 @@ def derive_from(stated: Fact, operands: list[Fact], companions: list[Fact]) -> D
     return None
 
 
-def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterator[tuple[Decimal, Fact, str]]:
-    quantity, cues = stated.quantity, stated.clause.cues
-    cues |= {"sum"} & stated.sentence.clauses[0].cues
+def _steps(stated: Fact, operands: list[Fact], companions: list[Fact]) -> Iterator[Step]:
+    """The steps that the sentence has a word for."""
+    quantity, cues = stated.quantity, stated.clause.cues | ({"sum"} & stated.sentence.clauses[0].cues)
     senses = {token.word.sense for token in stated.clause.tokens}
-    change = not senses.isdisjoint(("up", "down", "better", "worse", "change"))
-    change = (change or ("difference" in cues and not quantity.bound)) and stated.position not in ("from", "to")
-    share = "proportion" in cues or not change
-    topic = {term for token in stated.clause.tokens if "topic" in token.word.cues for term in token.word.terms}
     for a, b in permutations(operands[:6], 2) if quantity.unit not in RELATIVE else ():
         x, y = a.quantity, b.quantity
-        if (
-            x.unit == "%"
-            and a.clause is b.clause
-            and not a.clause.directed
-            and abs(x.start - y.start) < 24
-            and comparable(y, quantity)
-        ):
+        close = a.clause is b.clause and not a.clause.directed and abs(x.start - y.start) < _ADJACENT
+        if x.unit == "%" and close and comparable(y, quantity):
             yield x.value * y.value / 100, a, f"share: {x.text} of {y.text}"
-    if quantity.unit not in (*RELATIVE, "x") and quantity.noun != "time":
-        operands = [fact for fact in operands if comparable(fact.quantity, quantity)]
-    for a, b in combinations(operands, 2):
-        x, y = a.quantity, b.quantity
-        if not (comparable(x, y) and x.number and y.number) or (x.value == y.value and a.sentence is not b.sentence):
-            continue
-        named = all(any(fact is other for other in companions) for fact in (a, b))
-        series = _series(a, b)
-        picked = [(one.terms - other.terms) & stated.sentence.terms for one, other in ((a, b), (b, a))]
-        both = named or all(picked)
-        if (change or ("remainder" in cues and quantity.noun)) and (series or both):
-            if quantity.unit == "pp" if x.unit == "%" else comparable(x, quantity):
-                yield (
-                    x.value - y.value,
-                    a,
-                    f"difference: {x.text} − {y.text}" if x.value > y.value else f"difference: {y.text} − {x.text}",
-                )
-            if quantity.unit == "%":
-                for old, new in _orders(a, b):
-                    if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
-                        yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
-        kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and not agglutinates(x.noun)
-        kinds = kinds or (quantity.counter == x.counter == y.counter != "" and agglutinates(quantity.noun))
-        listed = a.sentence is b.sentence and abs(x.start - y.start) < 24 and (kinds or (both and x.noun and y.noun))
-        listed = (
-            listed
-            and not {a.position, b.position} & {"whole", "from"}
-            and (both or topic.isdisjoint(picked[0] | picked[1]))
-        )
-        if comparable(x, quantity) and (listed or ("sum" in cues and (series or both or a.sentence is b.sentence))):
-            yield x.value + y.value, a, f"sum: {x.text} + {y.text}"
-        part, whole = (a, b) if abs(x.value) < abs(y.value) else (b, a)
-        if quantity.unit == "%" and x.unit not in RELATIVE and share and (both or _share_of(stated, part, whole)):
-            yield (
-                part.quantity.value / whole.quantity.value * 100,
-                part,
-                f"ratio: {part.quantity.text} / {whole.quantity.text}",
-            )
-        if (quantity.unit == "x" or quantity.noun == "time") and (series or both):
-            yield (
-                whole.quantity.value / part.quantity.value,
-                whole,
-                f"ratio: {whole.quantity.text} / {part.quantity.text}",
-            )
     alike = [fact for fact in operands if comparable(fact.quantity, quantity)]
+    for a, b in combinations(operands if quantity.unit in (*RELATIVE, "x") or quantity.noun == "time" else alike, 2):
+        x, y = a.quantity, b.quantity
+        if comparable(x, y) and x.number and y.number and (x.value != y.value or a.sentence is b.sentence):
+            named = all(any(fact is other for other in companions) for fact in (a, b))
+            yield from _pair_steps(stated, a, b, named, cues, senses)
     for group in (alike, [fact for fact in alike if fact.sentence is alike[0].sentence]):
         total, added = sum((f.quantity.value for f in group), Decimal(0)), " + ".join(f.quantity.text for f in group)
         if "sum" in cues and len(group) > 2:
             yield total, group[0], f"sum: {added}"
         if "mean" in stated.terms and len(group) > 1 and not any("mean" in fact.terms for fact in group):
             yield total / len(group), group[0], f"mean: ({added}) / {len(group)}"
-    for fact in operands[:2]:
+    for fact in operands[:2] if quantity.unit == "%" else ():
         x = fact.quantity
-        if quantity.unit == "%" and "down" in senses and not x.unit and x.number < 1 and "ratio" in fact.terms:
+        if "down" in senses and not x.unit and x.number < 1 and "ratio" in fact.terms:
             yield (1 - x.number) * 100, fact, f"reduction: 1 − {x.text}"
-        if quantity.unit == x.unit == "%" and "remainder" in cues and not senses & {"up", "down"}:
+        if x.unit == "%" and "remainder" in cues and not senses & {"up", "down"}:
             yield 100 - x.number, fact, f"remainder: 100% − {x.text}"
+
+
+def _pair_steps(
+    stated: Fact, a: Fact, b: Fact, named: bool, cues: frozenset[str], senses: set[str | None]
+) -> Iterator[Step]:
+    """The difference, change, sum and ratio of two values. `named` is whether the answer restates both."""
+    quantity, x, y = stated.quantity, a.quantity, b.quantity
+    change = not senses.isdisjoint(("up", "down", "better", "worse", "change"))
+    change = (change or ("difference" in cues and not quantity.bound)) and stated.position not in ("from", "to")
+    picked = [(one.terms - other.terms) & stated.sentence.terms for one, other in ((a, b), (b, a))]
+    both = named or all(picked)
+    related = both or _series(a, b)
+    part, whole = (a, b) if abs(x.value) < abs(y.value) else (b, a)
+    if related and (change or ("remainder" in cues and quantity.noun)):
+        if quantity.unit == "pp" if x.unit == "%" else comparable(x, quantity):
+            high, low = (x, y) if x.value > y.value else (y, x)
+            yield x.value - y.value, a, f"difference: {high.text} − {low.text}"
+        for old, new in _orders(a, b) if quantity.unit == "%" else ():
+            if not senses & {"up", "down"} or ("up" if abs(new.value) > abs(old.value) else "down") in senses:
+                yield (new.value / old.value - 1) * 100, a, f"change: ({new.text} − {old.text}) / {old.text}"
+    summed = "sum" in cues and (related or a.sentence is b.sentence)
+    if comparable(x, quantity) and (summed or _are_parts(stated, a, b, both, picked[0] | picked[1])):
+        yield x.value + y.value, a, f"sum: {x.text} + {y.text}"
+    x, y = part.quantity, whole.quantity
+    share = quantity.unit == "%" and x.unit not in RELATIVE and ("proportion" in cues or not change)
+    if share and (both or _share_of(stated, part, whole)):
+        yield x.value / y.value * 100, part, f"ratio: {x.text} / {y.text}"
+    if related and (quantity.unit == "x" or quantity.noun == "time"):
+        yield y.value / x.value, whole, f"ratio: {y.text} / {x.text}"
+
+
+def _are_parts(stated: Fact, a: Fact, b: Fact, both: bool, picked: frozenset[str]) -> bool:
+    """Whether two counts stand together as parts of what is stated: 'seven women and five men' of a jury."""
+    quantity, x, y = stated.quantity, a.quantity, b.quantity
+    kinds = len({x.noun, y.noun, quantity.noun} - {""}) == 3 and not agglutinates(x.noun)
+    kinds = kinds or (quantity.counter == x.counter == y.counter != "" and agglutinates(quantity.noun))
+    if (
+        a.sentence is not b.sentence
+        or abs(x.start - y.start) >= _ADJACENT
+        or {a.position, b.position} & {"whole", "from"}
+    ):
+        return False
+    topic = {term for token in stated.clause.tokens if "topic" in token.word.cues for term in token.word.terms}
+    return (kinds and (both or topic.isdisjoint(picked))) or bool(both and x.noun and y.noun)
 
 
 def _series(a: Fact, b: Fact) -> bool:
