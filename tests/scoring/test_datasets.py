@@ -33,10 +33,10 @@ def behind(name, most, why):
         ("klue-nli", 0.04),
         ("summedits", 0.07),
         ("ragtruth-qa", 0.11),
-        behind("ragtruth-summary", 0.105, "most of its 11 faults give a real number to the wrong person"),
+        behind("ragtruth-summary", 0.105, "6 of its 11 faults use a real number of the source in a false statement"),
         ("ragtruth-records", 0.08),
         ("xent", 0.16),
-        ("box-scores", 0.15),
+        ("box-scores", 0.11),
     ],
 )
 def test_error_against_the_labels(datasets, name, most):

@@ -78,7 +78,7 @@ def _check_codes(passage: Passage, evidence: Evidence) -> Iterator[Check]:
 
 
 def _check_ordinals(passage: Passage, evidence: Evidence) -> Iterator[Check]:
-    """'Her third album' where the evidence has 'her second album', and no third of anything; or a higher one that it lacks."""
+    """'Her third album' where the evidence has only 'her second album'; or a higher ordinal that it lacks."""
     for ordinal in read_ordinals(passage.rest):
         word = evidence.vocabulary.word(ordinal.family or "the")
         if not word.terms or word.key in evidence.vocabulary.terms["discourse"] or "place" in word.cues:

@@ -87,10 +87,15 @@ def likeness(stated: Mention, other: Mention, vocabulary: Vocabulary) -> Feature
             features["other group"] = 0.5 if mentioned else 1
     if (when := stated.period) and (then := other.period) and when.is_known and then.is_known:
         features["other period" if when.differs(then) else "period"] = 1
-    elif len(said := stated.clause.cues & _YEARS) == 1 and not (stated.clause.directed or other.clause.directed):
-        if len(given := other.clause.cues & _YEARS) == 1:
-            features["period" if said == given else "other period"] = 1
+    elif (said := _relative_year(stated)) and (given := _relative_year(other)):
+        features["period" if said == given else "other period"] = 1
     return features
+
+
+def _relative_year(mention: Mention) -> frozenset[str] | None:
+    """'last' or 'this', where a clause speaks of one of those years and compares nothing with it."""
+    years = mention.clause.cues & _YEARS
+    return years if len(years) == 1 and not mention.clause.directed else None
 
 
 def _is_measured(stated: Mention) -> bool:
@@ -263,9 +268,9 @@ def _is_bare(fact: Fact) -> bool:
 def _other_half(fact: Fact, text: str) -> Fact | None:
     """The other number of a score or a range. The two ends of a change are neither."""
     for first, last in pairwise(fact.sentence.facts[:_NEIGHBOURS]):
-        if (first is fact or last is fact) and first.position != "from":
-            if THROUGH.fullmatch(text, first.quantity.end, last.quantity.start):
-                return last if first is fact else first
+        half = (first is fact or last is fact) and first.position != "from"
+        if half and THROUGH.fullmatch(text, first.quantity.end, last.quantity.start):
+            return last if first is fact else first
     return None
 
 
