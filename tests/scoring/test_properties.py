@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from harness.cli.main import main
 from harness.scoring import read_quantities, score_text, split_sentences
+from harness.scoring.languages import unread_language
 from tests.scoring.test_cases import cases
 
 CASES = [case.values[1:] for case in cases() if not case.marks]
@@ -37,7 +38,8 @@ def decisions(output, evidence):
 def test_unrelated_sentences_change_no_decision():
     rng = random.Random(0)
     changed = []
-    for evidence, output in PROSE:
+    # English padding would make another language's evidence English, and its trends would then be judged.
+    for evidence, output in (case for case in PROSE if not unread_language(case[0])):
         padding, cut = rng.sample(UNRELATED, len(UNRELATED)), rng.randrange(len(UNRELATED))
         padded = "\n".join([*padding[:cut], evidence, *padding[cut:]])
         changed += [(evidence, output)] if decisions(output, padded) != decisions(output, evidence) else []
