@@ -174,3 +174,9 @@ def test_a_third_language_is_a_folder(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", CHECK], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.splitlines() == ["en None", "de L3 None", "en citation None", "de L2 None"]
+
+
+@pytest.mark.parametrize(("word", "kinds"), [("brenagampate", ["name"]), ("Brenaglutide", []), ("treatment", [])])
+def test_a_drug_with_a_wrong_ending_is_an_invented_name(word, kinds):
+    found = score_text(f"Nausea affected 21% of the {word} group.", "Nausea affected 21% on brenaglutide.")
+    assert list(found.kinds) == kinds
