@@ -130,7 +130,11 @@ class TeachJob(TrainJob):
         else:
             text = f"{name} trains on {counted(len(self.sides[0]), 'row')}"
         text += f", in {len(self.sweep)} settings" if self.sweep else ""
-        return f"{text}, and chosen on {validation} more." if self.sides[1] else f"{text}."
+        return f"{text}, and chosen on {validation} more." if self.sides[1] and self._chooses else f"{text}."
+
+    @property
+    def _chooses(self) -> bool:
+        return bool(self.sweep or (self.teach or UNTAUGHT).rounds)
 
     @cached_property
     def base_teaches(self) -> bool:
@@ -186,8 +190,8 @@ class TeachJob(TrainJob):
         say(f"Teaching {folder.name} with {counted(len(rows), 'row')}, from {teacher}.")
         stages = _Stages(self, folder, seed, checkpoint_of(folder, self.key(seed, parent)))
         generator = generator.with_adapter(None, [row.target or "" for row in rows])
-        chooses = self.sweep or teach.rounds
-        selector = Selector(generator, self._validation_cases(validation, seed) if chooses else [], self.vocabulary)
+        judged = self._validation_cases(validation, seed) if self._chooses else []
+        selector = Selector(generator, judged, self.vocabulary)
         best = stages.sweep(rows, parent.adapter.lora if parent else None, selector)
         for number in range(1, teach.rounds + 1):
             asked = self._rows(requests, teach.samples, f"{seed} round {number}")
