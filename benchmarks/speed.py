@@ -114,6 +114,8 @@ def run_pairs(job: dict, repeats: int, scratch: Path) -> list[dict]:
 def describe(pairs: list[dict]) -> dict:
     ours, peer = pairs[0]["ours"], pairs[0]["peer"]
     gaps = [abs(a - b) for a, b in zip(ours["losses"], peer["losses"], strict=True)]
+    if max(gaps) > 0.01:
+        raise click.ClickException(f"The losses differ by {max(gaps):.3f}, so the two sides did not do the same work.")
     texts = list(zip(ours["texts"], peer["texts"], strict=True))
     figures = {key: {"ours": ours[key], "peer": peer[key]} for key in ("peak_mlx_mb", "peak_rss_mb", "counts")}
     figures["peer"] = peer.get("peer", "mlx-lm")

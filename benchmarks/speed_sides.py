@@ -79,7 +79,12 @@ def ours(job, base, settings, folder):
         key: f"{job['data']}/{name}.jsonl"
         for key, name in (("train", "train"), ("validation", "valid"), ("eval", "test"))
     }
-    overrides = {"model": job["model"], "backend": "mlx", "data": data, "train": settings.model_dump(exclude_none=True)}
+    overrides = {
+        "model": job["model"],
+        "backend": "mlx",
+        "data": data | {"unsupported": "keep"},
+        "train": settings.model_dump(exclude_none=True),
+    }
     overrides["generate"] = {"max_tokens": job["max_tokens"], "stop_loops": False}
     run = harness.run(folder / "recipe.toml", folder / "run", overrides).run
     (training,) = run.arms["tuned"].trainings
@@ -131,27 +136,18 @@ def peer_answers(network, tokenizer, prompts, max_tokens):
         mx.eval([layer.state for layer in cache])
     order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
     rests, caches = [prompts[index][len(prefix) :] for index in order], [cache] * len(order) if prefix else None
-    options = {"prefill_batch_size": 2} if mx.default_device() == mx.cpu else {}  # There it beats 1, and 8.
+    options = {"prefill_batch_size": 32} if mx.default_device() == mx.cpu else {}  # There it beats 2, 4 and 8.
     found = batch_generate(network, tokenizer, rests, caches, max_tokens, return_token_ids=True, **options).token_ids
     return [tokens for _, tokens in sorted(zip(order, found, strict=True))]
 
 
 def lend_cpu_kernels(network):
-    """Our attention and SwiGLU are faster on a CPU than MLX's. That does not carry to a Mac, so the peer gets them."""
-    import mlx.core as mx
+    """Our SwiGLU is faster on a CPU than MLX's. That does not carry to a Mac, so the peer gets it.
 
-    from harness.backends.mlx.layers import attend_causally, attend_in_float32, swiglu
+    On its padded batches, MLX's own attention is faster than ours.
+    """
+    from harness.backends.mlx.layers import swiglu
 
-    masks = [None, None]
-
-    def attend(queries, keys, values, *, scale, mask, **_):
-        if not isinstance(mask, mx.array):
-            return mx.concatenate(attend_causally(queries, keys, values, scale), axis=2)
-        if mask is not masks[0]:
-            masks[:] = mask, mx.where(mask, 0.0, -1e30)
-        return attend_in_float32(queries, keys, values, scale, masks[1])
-
-    mx.fast.scaled_dot_product_attention = attend
     sys.modules[type(network).__module__].swiglu = swiglu
 
 
